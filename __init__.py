@@ -1,0 +1,1 @@
+"""A safety monitor for end-to-end driving."""

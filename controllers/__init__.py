@@ -1,0 +1,1 @@
+"""Preprocessing, PilotNet, its posteriors and the model file."""

@@ -1,0 +1,1 @@
+"""Proved explanations, feature scores and concept theories."""

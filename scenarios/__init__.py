@@ -1,0 +1,1 @@
+"""Scenario files, routes, weather, safe sets and the simulators."""

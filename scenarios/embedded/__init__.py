@@ -1,0 +1,1 @@
+"""The built-in simulator: a bicycle model and a software camera."""

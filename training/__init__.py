@@ -1,0 +1,1 @@
+"""Recordings, data collection, fitting the posteriors and calibration."""
