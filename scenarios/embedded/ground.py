@@ -1,0 +1,103 @@
+"""The ground's texture: asphalt, markings, pavements and grass, painted only on tiles near a road."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ..route import Points
+from .roads import Road, clearance
+
+TEXEL = 0.08  # metres
+TILE = 256  # texels a side
+LEVELS = 5  # of detail, each half as fine as the last
+PAVEMENT = 2.2  # metres
+DASH = 3  # metres painted, and as many left bare
+
+Colour = tuple[float, ...]  # red, green, blue, and how well the surface holds water
+
+
+class Ground(NamedTuple):
+    origin: Points
+    index: NDArray[np.int32]  # [row, column] gives a tile; tile 0 is bare grass
+    tiles: NDArray[np.uint32]  # (tiles, texels): every level of detail in turn, four bytes a texel
+
+
+def paint_ground(roads: list[Road], rng: np.random.Generator) -> Ground:
+    origin = np.concatenate([road.line for road in roads]).min(axis=0) - 40
+    grass = (rng.uniform(60, 125), rng.uniform(100, 135), rng.uniform(45, 75), 0)
+    strokes: dict[tuple[int, int], list[tuple[NDArray[np.int32], Colour]]] = defaultdict(list)
+    for quads, colour in _paint(roads, rng):
+        texels = (quads - origin) / TEXEL - 0.5
+        reach = np.hstack([texels.min(axis=1) - 2, texels.max(axis=1) + 2]) // TILE
+        for quad, (left, top, right, bottom) in zip(
+            (texels * 16).astype(np.int32), reach.astype(int).tolist(), strict=True
+        ):
+            for row in range(top, bottom + 1):
+                for column in range(left, right + 1):
+                    strokes[row, column].append((quad, colour))
+
+    grain = _grain(rng)
+    bare = np.full((TILE, TILE, 4), grass, np.uint8)
+    index = np.zeros(np.max(list(strokes), axis=0) + 1, np.int32)
+    tiles = np.empty((len(strokes) + 1, sum((TILE >> level) ** 2 for level in range(LEVELS))), np.uint32)
+    tiles[0] = _levels(bare, grain)
+    for number, ((row, column), painted) in enumerate(strokes.items(), 1):
+        tile, corner = bare.copy(), np.array([column, row], np.int32) * TILE * 16
+        for quad, colour in painted:
+            cv2.fillConvexPoly(tile, quad - corner, colour, cv2.LINE_AA, 4)
+        index[row, column], tiles[number] = number, _levels(tile, grain)
+    return Ground(origin, index, tiles)
+
+
+def _paint(roads: list[Road], rng: np.random.Generator) -> Iterator[tuple[Points, Colour]]:
+    """Quadrilaterals and their colour, lowest coat first."""
+    asphalt, paving, line = rng.uniform(70, 115), rng.uniform(135, 175), rng.uniform(190, 240)
+    for road in roads:
+        for outer, inner in ((road.left - PAVEMENT, road.left), (road.right + PAVEMENT, road.right)):
+            yield strip(road, outer, inner), (paving, paving * 0.97, paving * 0.92, 70)
+    for road in roads:
+        yield strip(road, road.left, road.right), (asphalt, asphalt, asphalt * 1.04, 200)
+    for road in roads:
+        for _ in range(len(road.line) // 25):  # repairs and stains
+            first, left = rng.integers(len(road.line) - 1), rng.uniform(road.left, road.right - 1.5)
+            patch = Road(road.line[first : first + rng.integers(2, 6)], 0, 0, ())
+            yield strip(patch, left, left + rng.uniform(0.3, 1.5)), (*[asphalt * rng.uniform(0.75, 1.2)] * 3, 200)
+    for road in roads:
+        others = [other for other in roads if other is not road]
+        for offset, dashed, yellow in road.markings:
+            quads = strip(road, offset - 0.03, offset + 0.03)
+            shown = clearance(others, quads.mean(axis=1)) > -0.6  # lines end where roads meet
+            shown &= (np.arange(len(quads)) // DASH % 2 == 0) | (not dashed)
+            yield quads[shown], (line, line * 0.82, line * 0.25, 150) if yellow else (line, line, line, 150)
+
+
+def strip(road: Road, one: float, other: float) -> Points:
+    """(quadrilaterals, 4, 2) between two offsets."""
+    a, b = road.beside(one), road.beside(other)
+    return np.stack([a[:-1], a[1:], b[1:], b[:-1]], axis=1)
+
+
+def tiling_noise(rng: np.random.Generator, shape: tuple[int, int], roughness: float) -> NDArray[np.float32]:
+    """Noise of unit variance that wraps round; its spectrum falls as frequency ** -roughness."""
+    frequency = np.hypot(np.fft.fftfreq(shape[0])[:, None], np.fft.rfftfreq(shape[1]))
+    frequency[frequency < 2 / max(shape)] = np.inf
+    field = np.fft.irfft2(np.fft.rfft2(rng.standard_normal(shape)) * frequency**-roughness, shape)
+    return (field / field.std()).astype(np.float32)
+
+
+def _grain(rng: np.random.Generator) -> NDArray[np.uint8]:
+    """Factors for each texel, with 128 for one: wear in the colours, hollows for puddles in the fourth."""
+    wear = 128 + rng.uniform(5, 10) * tiling_noise(rng, (TILE, TILE), 0.8)
+    hollows = 100 + 35 * tiling_noise(rng, (TILE, TILE), 1.8)
+    return np.dstack([wear, wear, wear, hollows]).clip(0, 255).astype(np.uint8)
+
+
+def _levels(tile: NDArray[np.uint8], grain: NDArray[np.uint8]) -> NDArray[np.uint32]:
+    levels = [cv2.multiply(tile, grain, scale=1 / 128)]
+    for _ in range(LEVELS - 1):
+        levels.append(cv2.resize(levels[-1], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+    return np.concatenate([level.ravel() for level in levels]).view(np.uint32)

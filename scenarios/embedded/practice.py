@@ -1,0 +1,63 @@
+"""Random roads for training and calibration, so that the built-in scenarios stay unseen."""
+
+from math import radians
+
+import numpy as np
+
+from ..episode import random_stream
+from ..route import Points
+from ..scenario import ObstacleSpec, Roundabout, RouteSpec, SafeSet, Scenario
+
+Section = tuple[float, float]  # length, curvature (positive to the right)
+
+
+def practice_scenario(seed: int) -> Scenario:
+    rng = random_stream(seed, "practice")
+    kind = rng.choice(["roundabout", "bends", "pass"], p=[0.35, 0.4, 0.25])
+    yaw, width = rng.uniform(-np.pi, np.pi), rng.uniform(3.3, 3.9)
+    if kind == "roundabout":
+        return Scenario(name="practice roundabout", route=_roundabout(rng, yaw, width))
+    if kind == "bends":
+        sections = [(rng.uniform(8, 30), 0.0)]
+        while sum(length for length, _ in sections) < 105:
+            radius = np.exp(rng.uniform(np.log(11), np.log(90)))
+            turned = sum(length * curvature for length, curvature in sections)
+            side = -np.sign(turned) if abs(turned) > 0.7 else rng.choice([-1, 1])
+            sections += [(min(radius * rng.uniform(0.4, 1.5), 40), side / radius), (rng.uniform(1, 25), 0.0)]
+        left, right = (rng.random(2) < 0.15).astype(int).tolist()
+        points = _waypoints(_trace(sections, yaw))
+        route = RouteSpec(points=points, lane_width=width, lanes_left=left, lanes_right=right)
+        return Scenario(name="practice bends", route=route)
+    points = _waypoints(_trace([(75, rng.uniform(-1, 1) / 400)], yaw))
+    return Scenario(
+        name="practice pass",
+        route=RouteSpec(points=points, lane_width=width, lanes_left=1, lanes_right=1, oncoming=False),
+        obstacles=(ObstacleSpec(kind=("car",), along=(32, 50), offset=(-0.9, 0.9), heading=(-4, 4)),),
+        safe_set=SafeSet(half_width=1.45 * width),
+    )
+
+
+def _roundabout(rng: np.random.Generator, yaw: float, width: float) -> RouteSpec:
+    radius = rng.uniform(17, 28)
+    entry, leave = rng.uniform(11, 28), rng.uniform(10, 22)
+    sections = [
+        (rng.uniform(22, 36), 0.0),
+        (entry * radians(rng.uniform(35, 58)), 1 / entry),
+        (radius * radians(rng.uniform(3, 35)), -1 / radius),
+        (leave * radians(rng.uniform(35, 58)), 1 / leave),
+        (rng.uniform(20, 30), 0.0),
+    ]
+    x, y, heading = _trace(sections[:2], yaw)[-1]
+    ring = Roundabout(centre=(x + radius * np.sin(heading), y - radius * np.cos(heading)), radius=radius)
+    return RouteSpec(points=_waypoints(_trace(sections, yaw)), lane_width=width, roundabout=ring)
+
+
+def _trace(sections: list[Section], yaw: float) -> Points:
+    """(x, y, yaw) every 10 cm."""
+    curvature = np.concatenate([np.full(round(length * 10), bend) for length, bend in sections])
+    heading = yaw + np.cumsum(curvature) / 10
+    return np.column_stack([np.cumsum(np.cos(heading)) / 10, np.cumsum(np.sin(heading)) / 10, heading])
+
+
+def _waypoints(trace: Points) -> tuple[tuple[float, ...], ...]:
+    return tuple((round(x, 2), round(y, 2), round(np.degrees(yaw), 1)) for x, y, yaw in trace[::40].tolist())

@@ -1,0 +1,68 @@
+"""The roads about a route: where the asphalt is, and which lines are painted on it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..route import Points, Route
+from ..scenario import Roundabout, RouteSpec
+
+RUN_ON = 60  # metres of road beyond each end of a route
+SHOULDER = 0.3
+
+
+class Marking(NamedTuple):
+    offset: float  # metres to the right of the road's line
+    dashed: bool = False
+    yellow: bool = False
+
+
+@dataclass(frozen=True)
+class Road:
+    line: Points  # (points, 2), about a metre apart
+    left: float  # offsets of the asphalt's edges
+    right: float
+    markings: tuple[Marking, ...]
+
+    def beside(self, offset: float | Points) -> Points:
+        heading = np.gradient(self.line, axis=0)
+        normal = heading[:, ::-1] * (-1, 1) / np.hypot(*heading.T)[:, None]
+        return self.line + normal * np.reshape(offset, (-1, 1))
+
+
+def clearance(roads: list[Road], points: Points) -> Points:
+    """How far each point is from the nearest asphalt; negative on it."""
+    from scipy.spatial import KDTree
+
+    distances = np.full(len(points), np.inf)
+    for road in roads:
+        from_middle, _ = KDTree(road.beside((road.left + road.right) / 2)).query(points)
+        distances = np.minimum(distances, from_middle - (road.right - road.left) / 2)
+    return distances
+
+
+def roads_about(route: Route, spec: RouteSpec) -> list[Road]:
+    line = np.array([route.pose(along)[:2] for along in np.arange(-RUN_ON / 4, route.length + RUN_ON)])
+    roads = [_street(line, spec.lane_width, spec.lanes_left, spec.lanes_right, spec.oncoming)]
+    return roads + (_roundabout(spec.roundabout, route, spec.lane_width) if spec.roundabout else [])
+
+
+def _street(line: Points, width: float, lanes_left: int, lanes_right: int, oncoming: bool) -> Road:
+    left, right = -(lanes_left + oncoming + 0.5) * width, (lanes_right + 0.5) * width
+    markings = [Marking(left), Marking(right)]
+    markings += [Marking((lane + 0.5) * width, dashed=True) for lane in range(-lanes_left, lanes_right)]
+    markings += [Marking(left + width, yellow=True)] if oncoming else []
+    return Road(line, left - SHOULDER, right + SHOULDER, tuple(markings))
+
+
+def _roundabout(ring: Roundabout, route: Route, width: float) -> list[Road]:
+    """The two-lane ring, and an arm opposite each of the two that the route uses."""
+    centre = np.array(ring.centre)
+    angles = -np.linspace(0, 2 * np.pi + 2 / ring.radius, int(2 * np.pi * ring.radius) + 3)
+    roads = [_street(centre + ring.radius * np.column_stack([np.cos(angles), np.sin(angles)]), width, 1, 0, False)]
+    for end in route.points[[0, -1]]:
+        away = (centre - end) / max(float(np.hypot(*(centre - end))), 1.0)
+        if away.any():
+            roads.append(_street(centre + np.outer(ring.radius + np.arange(40), away), width, 0, 0, True))
+    return roads

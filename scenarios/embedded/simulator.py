@@ -1,0 +1,81 @@
+"""The embedded simulator, behind the `Simulator` interface."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import lru_cache
+
+import numpy as np
+
+from ..episode import Episode, Obstacle
+from ..geometry import Pose
+from ..route import Route
+from ..scenario import RouteSpec, Scenario
+from ..simulator import Camera, Command, Reading, SimulatorInfo
+from .camera import Renderer, World
+from .practice import practice_scenario
+from .roads import roads_about
+from .shapes import Faces, place
+from .vehicle import Vehicle
+
+VERSION = "1"  # raise it when images or dynamics change: thresholds calibrated on one do not hold on another
+
+
+@lru_cache(32)
+def _route(spec: RouteSpec) -> Route:
+    return Route.through(spec.points)
+
+
+@lru_cache(8)
+def _world(spec: RouteSpec) -> World:
+    return World.build(roads_about(_route(spec), spec), zlib.crc32(repr(spec.points).encode()))
+
+
+@lru_cache(1024)
+def _faces(obstacle: Obstacle, pose: Pose) -> Faces:
+    return place(obstacle.kind, np.array([pose]), np.array([obstacle.size]), np.array([obstacle.colour]))
+
+
+class _Car:
+    def __init__(self, episode: Episode, camera: Camera) -> None:
+        self.episode = episode
+        self.vehicle = Vehicle(episode.start, episode.speed)
+        self.renderer = Renderer(_world(episode.scenario.route), camera, episode.seed)
+        self.weather = episode.weather
+        self.obstacles: Sequence[Pose] = [obstacle.pose(episode.route) for obstacle in episode.obstacles]
+
+
+class EmbeddedBatch:
+    def __init__(self, episodes: Sequence[Episode], camera: Camera) -> None:
+        self._cars = [_Car(episode, camera) for episode in episodes]
+
+    def read(self, car: int) -> Reading:
+        own = self._cars[car]
+        obstacles = list(map(_faces, own.episode.obstacles, own.obstacles))
+        image = own.renderer.render(own.vehicle.pose, own.weather, obstacles)
+        return Reading(image, own.vehicle.pose, own.vehicle.speed)
+
+    def step(self, commands: Mapping[int, Command]) -> None:
+        for car, command in commands.items():
+            own = self._cars[car]
+            own.weather, own.obstacles = command.weather, command.obstacles
+            own.vehicle.advance(command.control, command.weather.precipitation_deposits / 100)
+
+
+class EmbeddedSimulator:
+    capacity = 8
+
+    def __init__(self, camera: Camera | None = None) -> None:
+        self.info = SimulatorInfo(name="embedded", version=VERSION, vehicle="bicycle", camera=camera or Camera())
+
+    def plan(self, scenario: Scenario) -> Route:
+        return _route(scenario.route)
+
+    def practice(self, seed: int) -> Scenario:
+        return practice_scenario(seed)
+
+    def start(self, episodes: Sequence[Episode]) -> AbstractContextManager[EmbeddedBatch]:
+        return nullcontext(EmbeddedBatch(episodes, self.info.camera))
+
+    def close(self) -> None:
+        """There is nothing to release."""

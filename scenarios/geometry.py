@@ -1,0 +1,44 @@
+"""Poses and footprints on the ground.
+
+The frame is CARLA's: facing +x, +y is to the right, and yaw rises in a right turn.
+"""
+
+from math import cos, hypot, sin
+from typing import NamedTuple
+
+
+class Pose(NamedTuple):
+    x: float  # metres
+    y: float
+    yaw: float  # radians
+
+    def relative(self, x: float, y: float) -> tuple[float, float]:
+        """A point as (ahead, to the right) of this pose."""
+        dx, dy = x - self.x, y - self.y
+        return dx * cos(self.yaw) + dy * sin(self.yaw), dy * cos(self.yaw) - dx * sin(self.yaw)
+
+    def moved(self, ahead: float, right: float = 0.0) -> "Pose":
+        c, s = cos(self.yaw), sin(self.yaw)
+        return Pose(self.x + ahead * c - right * s, self.y + ahead * s + right * c, self.yaw)
+
+
+class Footprint(NamedTuple):
+    centre: Pose
+    length: float
+    width: float
+
+
+def gap(one: Footprint, other: Footprint) -> float:
+    """The distance between two rectangles: 0 when they touch or overlap."""
+    apart, nearest = False, float("inf")
+    for box, guest in ((one, other), (other, one)):
+        corners = [
+            box.centre.relative(*guest.centre.moved(ahead * guest.length, right * guest.width)[:2])
+            for ahead in (-0.5, 0.5)
+            for right in (-0.5, 0.5)
+        ]
+        for values, half in zip(zip(*corners, strict=True), (box.length / 2, box.width / 2), strict=True):
+            apart = apart or min(values) > half or max(values) < -half
+        for x, y in corners:
+            nearest = min(nearest, hypot(max(abs(x) - box.length / 2, 0), max(abs(y) - box.width / 2, 0)))
+    return nearest if apart else 0.0

@@ -1,0 +1,171 @@
+"""Scenario files: what to drive, what varies from one episode to the next, and what counts as safe."""
+
+from itertools import pairwise
+from math import dist
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from ..errors import SteerwatchError
+from ..settings import Settings, checked, choose, read_toml
+
+LIBRARY = Path(__file__).with_name("library")
+MAX_ROUTE_METRES = 40_000
+
+# length, width, height in metres
+KINDS = {
+    "car": (4.5, 1.85, 1.45),
+    "van": (5.2, 2.0, 2.3),
+    "pedestrian": (0.35, 0.55, 1.75),
+    "cyclist": (1.75, 0.6, 1.75),
+    "box": (1.2, 1.2, 1.1),
+    "barrel": (0.7, 0.7, 1.05),
+    "barrier": (0.4, 2.2, 1.05),
+    "bin": (0.8, 0.75, 1.2),
+    "cone": (0.55, 0.55, 0.9),
+    "boulder": (1.3, 1.5, 0.85),
+}
+
+
+def _ordered(span: tuple[float, float]) -> tuple[float, float]:
+    if span[0] > span[1]:
+        raise ValueError("write a range as [least, greatest]")
+    return span
+
+
+def _within(least: float, greatest: float) -> AfterValidator:
+    def check(span: tuple[float, float]) -> tuple[float, float]:
+        if span[0] < least or span[1] > greatest:
+            raise ValueError(f"must lie between {least:g} and {greatest:g}")
+        return span
+
+    return AfterValidator(check)
+
+
+def _kinds(value: Any) -> tuple[str, ...]:
+    names = value if isinstance(value, list | tuple) else [value]
+    try:
+        return tuple(choose(str(name), KINDS, "kind") for name in names)
+    except SteerwatchError as error:
+        raise ValueError(str(error)) from None
+
+
+Span = Annotated[
+    tuple[float, float],
+    BeforeValidator(lambda value: value if isinstance(value, list | tuple) else (value, value)),
+    AfterValidator(_ordered),
+]
+"""A number, or [least, greatest] for a value that each episode draws uniformly."""
+Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
+Waypoint = Annotated[tuple[Coordinate, ...], Field(min_length=2, max_length=3)]
+Size = Annotated[float, Field(gt=0, le=30)]
+
+
+class Roundabout(Settings):
+    centre: tuple[Coordinate, Coordinate]
+    radius: float = Field(ge=8, le=200)  # of the middle of the outer of its two lanes
+
+
+class RouteSpec(Settings):
+    points: tuple[Waypoint, ...] = Field(min_length=2, max_length=50_000)
+    town: str | None = None
+    lane_width: float = Field(3.5, ge=2.5, le=6)
+    lanes_left: int = Field(0, ge=0, le=4)  # going our way
+    lanes_right: int = Field(0, ge=0, le=4)
+    oncoming: bool = True  # one more lane on the left, across a yellow line
+    roundabout: Roundabout | None = None
+
+    @property
+    def length(self) -> float:
+        """Of the straight lines between the points."""
+        return sum(dist(one[:2], other[:2]) for one, other in pairwise(self.points))
+
+    @model_validator(mode="after")
+    def _drivable(self) -> Self:
+        for number, (one, other) in enumerate(pairwise(self.points), 1):
+            if dist(one[:2], other[:2]) < 0.01:
+                raise ValueError(f"points {number} and {number + 1} are the same place; remove one")
+        if not 10 <= self.length <= MAX_ROUTE_METRES:
+            raise ValueError(f"the route is {self.length:,.0f} m long; it must be 10 to {MAX_ROUTE_METRES:,} m")
+        return self
+
+
+class Start(Settings):
+    along: Annotated[Span, _within(0, MAX_ROUTE_METRES)] = (0, 2)
+    offset: Annotated[Span, _within(-20, 20)] = (-0.4, 0.4)
+    heading: Annotated[Span, _within(-90, 90)] = (-3, 3)  # degrees
+
+
+class Motion(Settings):
+    """The obstacle sets off when the car is `trigger` metres short of it."""
+
+    trigger: Annotated[Span, _within(0, MAX_ROUTE_METRES)] = (MAX_ROUTE_METRES, MAX_ROUTE_METRES)
+    along: Annotated[Span, _within(-50, 50)] = (0, 0)  # m/s
+    across: Annotated[Span, _within(-20, 20)] = (0, 0)  # m/s, to the right
+    until_offset: Annotated[Span, _within(-50, 50)] | None = None
+
+
+class ObstacleSpec(Settings):
+    kind: Annotated[tuple[str, ...], BeforeValidator(_kinds), Field(min_length=1)] = ("box",)
+    size: tuple[Size, Size, Size] | None = None
+    shade: Annotated[Span, _within(0, 1)] = (0.1, 0.9)
+    along: Annotated[Span, _within(0, MAX_ROUTE_METRES)]
+    offset: Annotated[Span, _within(-50, 50)] = (0, 0)
+    heading: Annotated[Span, _within(-360, 360)] = (0, 0)
+    motion: Motion | None = None
+
+
+class Impairment(Settings):
+    """Something that spoils the view, setting in during the drive."""
+
+    kind: Literal["fog", "darkness", "glare", "dirty_lens"]
+    severity: Annotated[Span, _within(0, 1)]
+    onset: Annotated[Span, _within(0, 86_400)] = (2, 4)  # seconds
+    ramp: float = Field(1, gt=0)  # seconds to full severity
+
+
+class SafeSet(Settings):
+    half_width: float = Field(1.5, gt=0, le=100)
+
+
+class Scenario(Settings):
+    name: str = Field(min_length=1, max_length=200)
+    route: RouteSpec
+    start: Start = Start()
+    speed: float = Field(30, ge=1, le=150)  # km/h
+    horizon: float | None = Field(None, gt=0, le=86_400)  # seconds
+    obstacles: tuple[ObstacleSpec, ...] = Field((), max_length=500)
+    noise: float = Field(0.01, ge=0, le=1)  # standard deviation, as a fraction of full brightness
+    delay: float = Field(0.05, ge=0, le=5)  # seconds from a control to its effect
+    impairment: Impairment | None = None
+    safe_set: SafeSet = SafeSet()
+
+    @model_validator(mode="after")
+    def _on_the_route(self) -> Self:
+        length = self.route.length
+        if self.start.along[1] > length - 5:
+            raise ValueError(f"start.along must be at least 5 m short of the route's end, at {length:.0f} m")
+        if max(map(abs, self.start.offset)) >= self.safe_set.half_width:
+            raise ValueError("start.offset reaches outside safe_set.half_width; narrow the one or widen the other")
+        if any(obstacle.along[1] > length + 20 for obstacle in self.obstacles):
+            raise ValueError(f"an obstacle lies beyond the route's end, at {length:.0f} m; lower its `along`")
+        return self
+
+
+def built_in() -> list[str]:
+    return sorted(path.stem for path in LIBRARY.glob("*.toml"))
+
+
+def load_scenario(name: str | Path) -> Scenario:
+    """A built-in scenario by its name, or a TOML file by its path.
+
+    A file with `extends = "NAME"` replaces whole keys and tables of that built-in scenario.
+    """
+    path = Path(name)
+    if path.suffix.lower() != ".toml" and not path.is_file():
+        path = LIBRARY / f"{choose(str(name), built_in(), 'scenario')}.toml"
+    values = {"name": path.stem} | read_toml(path)
+    if "extends" in values:
+        values = load_scenario(choose(str(values.pop("extends")), built_in(), "scenario")).model_dump() | values
+    return checked(Scenario, values, path)

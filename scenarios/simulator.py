@@ -1,0 +1,108 @@
+"""What a simulator must do. Everything else about an episode is shared: see `trial`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..settings import Settings, choose
+from .episode import Episode
+from .geometry import Pose
+from .route import Route
+from .scenario import Scenario
+from .weather import Weather
+
+Image = NDArray[np.uint8]  # (rows, columns, 3), red first
+
+RATE = 20  # ticks a second
+TICK = 1 / RATE
+WHEELBASE = 2.9
+CAR_LENGTH, CAR_WIDTH = 4.7, 1.85
+
+
+class Camera(Settings):
+    width: int = 128
+    height: int = 96
+    fov: float = 70  # horizontal, degrees
+    ahead: float = 2.0  # of the car's centre, metres
+    above: float = 1.7  # the road
+    pitch: float = -7  # degrees; negative looks down
+
+
+class SimulatorInfo(Settings):
+    """What runs and models record of their origin."""
+
+    name: str
+    version: str
+    vehicle: str
+    camera: Camera
+
+
+class Control(NamedTuple):
+    steering: float
+    """Road-wheel angle in degrees on a 2.9 m wheelbase, positive to the right: the path's curvature is
+    tan(steering) / 2.9 on every simulator, whatever its car."""
+    speed: float
+    """Target speed in m/s. 0 brakes hard and holds the car."""
+
+
+@dataclass(frozen=True)
+class Command:
+    """How one car's world is to be during the next tick."""
+
+    control: Control
+    obstacles: Sequence[Pose]
+    weather: Weather
+
+
+@dataclass(frozen=True)
+class Reading:
+    image: Image | None  # None when the camera gave nothing for this tick
+    pose: Pose  # of the car's centre
+    speed: float  # m/s
+    collided: bool = False  # with anything that the simulator knows of and the scenario does not
+
+
+class Batch(Protocol):
+    """Episodes under way. Cars are numbered in the order of their episodes."""
+
+    def read(self, car: int) -> Reading:
+        """The car at the current tick. Called once a tick."""
+        ...
+
+    def step(self, commands: Mapping[int, Command]) -> None:
+        """Advance one tick. A car without a command has finished, and is not read again."""
+        ...
+
+
+class Simulator(Protocol):
+    """A failure of the simulator itself raises `SimulatorError`."""
+
+    info: SimulatorInfo
+    capacity: int  # the most episodes in one batch
+
+    def plan(self, scenario: Scenario) -> Route:
+        """The scenario's route on this simulator's roads."""
+        ...
+
+    def practice(self, seed: int) -> Scenario:
+        """A scenario for training or calibration, on a road that no built-in scenario uses."""
+        ...
+
+    def start(self, episodes: Sequence[Episode]) -> AbstractContextManager[Batch]:
+        """Place the cars, rolling at their speed, and the obstacles. Leaving the context removes them."""
+        ...
+
+    def close(self) -> None: ...
+
+
+@contextmanager
+def open_simulator(name: str = "embedded", host: str = "127.0.0.1", port: int = 2000) -> Iterator[Simulator]:
+    choose(name, ["embedded"], "simulator")
+    from .embedded.simulator import EmbeddedSimulator
+
+    with closing(EmbeddedSimulator()) as simulator:
+        yield simulator
