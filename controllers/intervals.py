@@ -11,7 +11,9 @@ from torch import Tensor
 Linear = Callable[[Tensor, Tensor, Tensor | None], Tensor]
 
 
-def through_linear(apply: Linear, weight: Tensor, bias: Tensor, centre: Tensor, radius: Tensor) -> tuple[Tensor, Tensor]:
+def through_linear(
+    apply: Linear, weight: Tensor, bias: Tensor, centre: Tensor, radius: Tensor
+) -> tuple[Tensor, Tensor]:
     """The box after `apply(input, weight, bias)`, a dense layer or a convolution."""
     return apply(centre, weight, bias), apply(radius, weight.abs(), None)
 

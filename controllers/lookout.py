@@ -1,0 +1,62 @@
+"""A small second network that watches the road ahead, in colour.
+
+A network trained to steer learns to ignore whatever never changed the steering, so its posterior stays
+sure of itself before an obstacle. The lookout is trained to notice just such things.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .layers import Conv, Floats, Pixels
+from .preprocessing import exposed, normalised
+from .runtime import Runtime
+
+ROWS, COLUMNS = slice(24, 88), slice(16, 112)  # the part of a view that it watches
+SHAPE = (3, ROWS.stop - ROWS.start, COLUMNS.stop - COLUMNS.start)
+CELL = 8  # view pixels a side for each output
+ROAD = slice(2, 6)  # rows of cells from the horizon to 4 m ahead
+EARLY = (0, 1)  # the layers whose activations describe a scene
+
+Box = tuple[float, float, float, float]  # left, top, right, bottom, as fractions of the image
+
+
+class Sighting(NamedTuple):
+    obstacle: float  # log-odds that something stands in the path
+    obscured: float  # the share of the road ahead that cannot be seen
+    novelty: float  # how unlike the training scenes this is; about 1 for a usual one
+    cell: tuple[int, int]  # row and column of the likeliest obstacle
+
+
+def lookout_input(patch: Pixels) -> Floats:
+    """From the watched part of a view."""
+    return normalised(np.ascontiguousarray(exposed(patch).transpose(2, 0, 1)))
+
+
+@dataclass(frozen=True)
+class Lookout:
+    layers: tuple[Conv, ...]
+    usual: Floats  # the mean description of training scenes
+    whitening: Floats  # makes their descriptions uncorrelated, with unit variance
+
+    @cached_property
+    def _runtime(self) -> Runtime:
+        return Runtime(self.layers, SHAPE, EARLY)
+
+    def maps(self, view: Pixels) -> tuple[Floats, Floats]:
+        """Log-odds of an obstacle and of a spoilt view as (2, rows, columns) of cells, and the scene's description."""
+        cells, *early = self._runtime(lookout_input(view[ROWS, COLUMNS]))
+        return cells, np.sqrt(np.concatenate(early).ravel())
+
+    def __call__(self, view: Pixels) -> Sighting:
+        (obstacle, obscured), description = self.maps(view)
+        likeliest, road = int(obstacle.argmax()), obscured[ROAD]
+        distance = self.whitening @ (description - self.usual)
+        return Sighting(
+            obstacle.item(likeliest),
+            0.5 + 0.5 * float(np.tanh(road / 2).sum()) / road.size,
+            (float(distance @ distance) / len(distance)) ** 0.5,
+            divmod(likeliest, obstacle.shape[1]),
+        )

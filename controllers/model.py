@@ -1,0 +1,135 @@
+"""A trained controller, and the file that holds it: safetensors, with the card as JSON in its header."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError, safe_open
+
+from ..errors import SteerwatchError
+from ..files import write_new
+from ..settings import checked
+from .card import Card
+from .layers import Conv, Dense, Floats, Layer, Pixels, run_dense
+from .lookout import Lookout
+from .posteriors import Chain, Dropout, MeanField, Posterior
+from .preprocessing import FRAME, VIEW, normalised
+from .runtime import Runtime
+
+FORMAT = 1
+SHIPPED = Path(__file__).with_name("shipped.safetensors")
+MAX_BYTES = 2**30
+
+
+@dataclass(frozen=True)
+class Model:
+    """Logits are `head(relu(trunk(normalised(frame))))`, for a head drawn from the posterior."""
+
+    card: Card
+    trunk: tuple[Layer, ...]
+    posterior: Posterior
+    lookout: Lookout | None = None
+
+    @cached_property
+    def _runtime(self) -> Runtime:
+        return Runtime(self.trunk, (1, *FRAME))
+
+    def features(self, frame: Pixels) -> Floats:
+        return np.maximum(self._runtime(normalised(frame))[0], 0)
+
+    def to_bytes(self) -> bytes:
+        stacks: dict[str, Sequence[Layer]] = {"trunk": self.trunk}
+        arrays: dict[str, Floats] = {}
+        match self.posterior:
+            case MeanField(mean, deviation):
+                stacks |= {"mean": mean, "deviation": deviation}
+            case Dropout(mean, rates):
+                stacks["mean"], arrays["rates"] = mean, rates
+            case Chain(draws):
+                stacks["draws"] = draws
+        if self.lookout:
+            stacks["lookout"] = self.lookout.layers
+            arrays |= {"usual": self.lookout.usual, "whitening": self.lookout.whitening}
+        for name, layers in stacks.items():
+            for depth, layer in enumerate(layers):
+                arrays |= {f"{name}.{depth}.weight": layer.weight, f"{name}.{depth}.bias": layer.bias}
+        geometry = {name: list(map(_geometry, layers)) for name, layers in stacks.items()}
+        header = {"format": FORMAT, "card": self.card.model_dump(mode="json"), "layers": geometry}
+        packed = {name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()}
+        return safetensors.numpy.save(packed, {"steerwatch": json.dumps(header, sort_keys=True)})
+
+    @cached_property
+    def digest(self) -> str:
+        """Names these weights and thresholds, wherever the file lies."""
+        return hashlib.sha256(self.to_bytes()).hexdigest()[:16]
+
+    def save(self, path: str | Path) -> None:
+        write_new(Path(path), self.to_bytes())
+
+
+def load_model(path: str | Path | None = None) -> Model:
+    """The model in a file, or the shipped one."""
+    path = SHIPPED if path is None else Path(path)
+    if not path.is_file():
+        raise SteerwatchError(f"There is no model file at {path}. Make one with `steerwatch train --out {path}`.")
+    if path.stat().st_size > MAX_BYTES:
+        raise SteerwatchError(f"{path} is over 1 GiB, the limit for a model file.")
+    try:
+        with safe_open(path, "numpy") as file:
+            header = json.loads((file.metadata() or {})["steerwatch"])
+            if header["format"] != FORMAT:
+                raise SteerwatchError(f"{path} has model format {header['format']}, not {FORMAT}. Upgrade steerwatch.")
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if not all(array.dtype == np.float32 and np.isfinite(array).all() for array in arrays.values()):
+            raise ValueError("some weights are not finite float32 numbers")
+        model = _assemble(checked(Card, header["card"], path), header["layers"], arrays)
+        _try_out(model)
+    except (SafetensorError, LookupError, TypeError, ValueError, RecursionError) as error:
+        raise SteerwatchError(f"{path} is not a whole steerwatch model ({error}). Copy or train it again.") from None
+    return model
+
+
+def _geometry(layer: Layer) -> list[int] | None:
+    return [layer.stride, layer.padding, layer.dilation] if isinstance(layer, Conv) else None
+
+
+def _assemble(card: Card, geometry: dict[str, list[list[int] | None]], arrays: dict[str, Floats]) -> Model:
+    def stack(name: str) -> tuple[Any, ...]:
+        return tuple(
+            (Conv if shape else Dense)(arrays[f"{name}.{depth}.weight"], arrays[f"{name}.{depth}.bias"], *shape or ())
+            for depth, shape in enumerate(geometry[name])
+        )
+
+    match card.posterior:
+        case "vi":
+            posterior = MeanField(stack("mean"), stack("deviation"))
+        case "mcd":
+            posterior = Dropout(stack("mean"), arrays["rates"])
+        case "hmc":
+            posterior = Chain(stack("draws"))
+    lookout = Lookout(stack("lookout"), arrays["usual"], arrays["whitening"]) if "lookout" in geometry else None
+    return Model(card, stack("trunk"), posterior, lookout)
+
+
+def _try_out(model: Model) -> None:
+    """The compiled loops trust the arrays' shapes, so let checked code meet them first."""
+    try:
+        features = model.features(np.zeros(FRAME, np.uint8))
+        if model.lookout:
+            model.lookout(np.zeros((*VIEW, 3), np.uint8))
+    except Exception as error:  # ONNX Runtime's errors have no common base
+        raise ValueError("its layers do not fit together") from error
+    posterior = model.posterior
+    heads = [posterior.mean, posterior.sample_weights(1, np.random.default_rng(0))]
+    heads += [posterior.deviation] if isinstance(posterior, MeanField) else []
+    shapes = [(layer.weight.shape[-2:], layer.weight.shape[-2:-1]) for layer in posterior.mean]
+    for head in heads:
+        fits = shapes == [(layer.weight.shape[-2:], layer.bias.shape[-1:]) for layer in head]
+        if len(head) < 2 or not fits or run_dense(head, features).size != model.card.classes.count:
+            raise ValueError("its head does not fit its steering classes")

@@ -1,0 +1,73 @@
+"""From a camera image to what the networks see, and between steering angles and classes.
+
+A *view* is the camera's image at 128x96. A *frame* is PilotNet's input: the view in grey at 64x48, with
+its exposure corrected.
+"""
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import Field
+
+from ..errors import SteerwatchError
+from ..settings import Settings
+from .layers import Floats, Pixels
+
+VIEW = (96, 128)
+FRAME = (48, 64)
+MID_GREY, CONTRAST = 128.0, 48.0  # a corrected frame's mean and standard deviation
+LEAST_CONTRAST = 4.0  # keeps the gain finite
+
+
+def to_view(image: Pixels) -> Pixels:
+    if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
+        raise SteerwatchError(
+            f"Expected an RGB image as uint8 of shape (rows, columns, 3), but got {image.dtype} of shape "
+            f"{image.shape}. For CARLA's BGRA pixels, pass image[:, :, 2::-1]."
+        )
+    if image.shape[:2] == VIEW:
+        return image
+    return np.asarray(cv2.resize(image, VIEW[::-1], interpolation=cv2.INTER_AREA))
+
+
+def to_grey(view: Pixels) -> Pixels:
+    return np.asarray(cv2.resize(cv2.cvtColor(view, cv2.COLOR_RGB2GRAY), FRAME[::-1], interpolation=cv2.INTER_AREA))
+
+
+def exposed(image: Pixels) -> Pixels:
+    """The image with a standard mean and contrast."""
+    mean, deviation = (value.item() for value in cv2.meanStdDev(image.reshape(len(image), -1)))
+    gain = CONTRAST / (deviation + LEAST_CONTRAST)
+    return np.asarray(cv2.addWeighted(image, gain, image, 0, MID_GREY - gain * mean))
+
+
+def normalised(pixels: Pixels) -> Floats:
+    """PilotNet's fixed first layer."""
+    return (pixels - np.float32(MID_GREY)) / np.float32(CONTRAST)
+
+
+class Preprocessing(Settings):
+    standardise: bool = True
+
+    def frame(self, view: Pixels) -> Pixels:
+        return self.corrected(to_grey(view))
+
+    def corrected(self, grey: Pixels) -> Pixels:
+        return exposed(grey) if self.standardise else grey
+
+
+class SteeringClasses(Settings):
+    count: int = Field(21, ge=2, le=1001)
+    spacing: float = Field(2.0, gt=0)  # degrees
+
+    @property
+    def limit(self) -> float:
+        return (self.count - 1) / 2 * self.spacing
+
+    @property
+    def angles(self) -> NDArray[np.float64]:
+        return np.arange(self.count) * self.spacing - self.limit
+
+    def position(self, degrees: ArrayLike) -> NDArray[np.float64]:
+        """Angles on the scale of class numbers, not rounded."""
+        return np.clip((np.asarray(degrees) + self.limit) / self.spacing, 0, self.count - 1)

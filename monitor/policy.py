@@ -1,0 +1,93 @@
+"""From signals to a warning, and from a warning to what the car does."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ..controllers.card import Level, Rule, Signal
+from ..scenarios.simulator import RATE
+
+
+class Action(NamedTuple):
+    speed: float  # as a share of the cruising speed
+    alert: bool
+    advice: str
+
+
+ACTIONS = {
+    Level.NONE: Action(1.0, False, "driving"),
+    Level.SLOW: Action(0.5, False, "slowing"),
+    Level.STANDARD: Action(0.5, True, "slowing, be ready to take over"),
+    Level.SEVERE: Action(0.0, True, "braking, take over"),
+}
+
+CAUSES = {
+    "": "",
+    "confidence": "unsure how to steer",
+    "mutual_information": "posterior samples disagree",
+    "obstacle": "something in the path",
+    "obscured": "cannot see the road",
+    "novelty": "unfamiliar scene",
+    "missing": "no camera image",
+    "frozen": "camera image frozen",
+    "blank": "camera image blank",
+    "not_finite": "no usable result",
+}
+"""What each signal or fault tells a person. Logs store a cause by its place here: add new ones at the end."""
+
+CLEARING: dict[Signal, float] = {
+    "confidence": 0.05,
+    "mutual_information": 0.03,
+    "obstacle": 1.0,
+    "obscured": 0.03,
+    "novelty": 0.1,
+}
+"""How far back past its threshold a signal must go before its warning can clear."""
+SHOWN_FOR = 1.0  # seconds that a warning outlasts its signal
+
+THESIS = (
+    Rule(signal="confidence", level=Level.SEVERE, threshold=0.6),
+    Rule(signal="confidence", level=Level.STANDARD, threshold=0.7),
+    Rule(signal="mutual_information", level=Level.SLOW, threshold=0.45),
+)
+
+
+def worse(signal: Signal) -> int:
+    """The direction in which a signal gets worse."""
+    return -1 if signal == "confidence" else 1
+
+
+class Alarm:
+    """One car's warning from frame to frame. With `latch`, a severe one stays until the alarm is replaced."""
+
+    def __init__(self, rules: Sequence[Rule], latch: bool) -> None:
+        self._rules = sorted(rules, key=lambda rule: -rule.level)
+        self._recent = [deque([False] * rule.frames, rule.frames) for rule in self._rules]
+        self._frames_left = [0] * len(rules)
+        self._latch = latch
+        self._severe: str | None = None
+        self._fault, self._fault_left = "", 0
+
+    def update(self, signals: Mapping[Signal, float], fault: str = "") -> tuple[Level, str]:
+        """The level and its cause. A fault is severe at once, and its frame's signals are not trusted."""
+        shown = round(SHOWN_FOR * RATE)
+        self._fault, self._fault_left = (fault, shown) if fault else (self._fault, max(self._fault_left - 1, 0))
+        level, cause = (Level.SEVERE, self._fault) if self._fault_left else (Level.NONE, "")
+        for index, rule in enumerate(() if fault else self._rules):
+            excess = worse(rule.signal) * (signals[rule.signal] - rule.threshold)
+            self._recent[index].append(excess >= 0)
+            if all(self._recent[index]):
+                self._frames_left[index] = shown
+            elif self._frames_left[index] and excess < -_clearing(rule):
+                self._frames_left[index] -= 1
+            if self._frames_left[index] and rule.level > level:
+                level, cause = rule.level, rule.signal
+        if self._latch and level is Level.SEVERE:
+            self._severe = self._severe or cause
+        return (Level.SEVERE, self._severe) if self._severe else (level, cause)
+
+
+def _clearing(rule: Rule) -> float:
+    """Never so far that a signal which ends at 0 or 1 could not get there."""
+    room = {"confidence": 1 - rule.threshold, "obstacle": 2 * CLEARING["obstacle"]}.get(rule.signal, rule.threshold)
+    return min(CLEARING[rule.signal], room / 2)

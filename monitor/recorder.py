@@ -1,0 +1,114 @@
+"""The listener that turns steps into pieces of a log."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from math import degrees, isnan, nan
+from time import monotonic
+from typing import Any, Literal, Self
+
+import cv2
+import numpy as np
+
+from ..controllers.layers import Pixels
+from ..controllers.preprocessing import to_view
+from .agent import Step, Ticket
+from .logformat import CODES, ROW, Piece
+from .measures import UNMEASURED
+
+FLUSH_STEPS, FLUSH_SECONDS = 10, 0.5
+AROUND = 10  # frames kept before and after a warning begins
+BEFORE_FAILURE = 40
+
+_CODE = {column: {name: code for code, name in enumerate(names)} for column, names in CODES.items()}
+
+
+@dataclass
+class _Episode:
+    rows: list[tuple[Any, ...]] = field(default_factory=list)
+    frames: dict[int, bytes] = field(default_factory=dict)
+    recent: deque[tuple[int, Pixels]] = field(default_factory=lambda: deque(maxlen=BEFORE_FAILURE))
+    level: int = 0
+    keep_until: int = -1
+    flushed: float = field(default_factory=monotonic)
+
+
+class Recorder:
+    """`keep` is n for every nth frame, or "events" for those around rising warnings and before failures.
+
+    With `whole`, each episode goes to the sink in one piece, at its end.
+    """
+
+    def __init__(self, sink: Callable[[Piece], None], keep: int | Literal["events"] = 1, whole: bool = False) -> None:
+        self._sink, self._keep, self._whole = sink, keep, whole
+        self._open: dict[Ticket, _Episode] = defaultdict(_Episode)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for ticket, episode in self._open.items():
+            if episode.rows and not self._whole:
+                self._sink(_piece(ticket, episode, None))
+
+    def __call__(self, step: Step) -> None:
+        episode = self._open[step.ticket]
+        episode.rows.append(_row(step))
+        for index, view in self._views(step, episode):
+            episode.frames[index] = cv2.imencode(".png", cv2.cvtColor(view, cv2.COLOR_RGB2BGR))[1].tobytes()
+        due = len(episode.rows) >= FLUSH_STEPS or monotonic() - episode.flushed > FLUSH_SECONDS
+        if step.outcome or (due and not self._whole):
+            self._sink(_piece(step.ticket, episode, step))
+        if step.outcome:
+            del self._open[step.ticket]
+
+    def _views(self, step: Step, episode: _Episode) -> list[tuple[int, Pixels]]:
+        judgement, image = step.decision.judgement, step.observation.image
+        if isinstance(self._keep, int) and step.index % self._keep:
+            return []
+        if image is not None:
+            view = judgement.view if judgement and judgement.view is not None else to_view(image)
+            episode.recent.append((step.index, view))
+        level = judgement.level if judgement else 0
+        if level > episode.level:
+            episode.keep_until = step.index + AROUND
+        episode.level = level
+        failed = step.outcome is not None and not step.outcome.safe
+        if self._keep == "events" and not failed and step.index > episode.keep_until:
+            return []
+        views = list(episode.recent)[0 if failed else -AROUND - 1 :]
+        episode.recent.clear()
+        return views
+
+
+def _piece(ticket: Ticket, episode: _Episode, last: Step | None) -> Piece:
+    piece = Piece(ticket, np.array(episode.rows, ROW), episode.frames, last.outcome if last else None)
+    episode.rows, episode.frames, episode.flushed = [], {}, monotonic()
+    return piece
+
+
+def _row(step: Step) -> tuple[Any, ...]:
+    seen, decision, judgement = step.observation, step.decision, step.decision.judgement
+    place, motion = (nan, nan), (nan,) * 6
+    if state := seen.state:
+        place = state.pose[:2]
+        motion = degrees(state.pose.yaw), state.speed, state.along, state.offset, state.gap, state.severity
+    sighting = judgement.sighting if judgement else None
+    return (
+        step.ticket.episode,
+        step.index,
+        *place,
+        seen.recorded,
+        *motion,
+        *decision.control,
+        seen.reference if isnan(decision.reference) else decision.reference,
+        judgement.mean_steering if judgement else nan,
+        *(judgement.measures if judgement else UNMEASURED)[1:5],
+        *(sighting[:3] if sighting else (nan, nan, nan)),
+        step.latency_ms,
+        *(sighting.cell if sighting else (0, 0)),
+        judgement.level if judgement else 0,
+        _CODE["cause"][judgement.cause if judgement else ""],
+        _CODE["driver"][decision.driver],
+        _CODE["weather"][seen.weather],
+    )

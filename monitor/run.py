@@ -1,0 +1,111 @@
+"""Reading a run, finished or not."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ..controllers.layers import Pixels
+from ..controllers.model import Model, load_model
+from ..controllers.preprocessing import VIEW
+from ..errors import SteerwatchError
+from ..settings import checked
+from .logformat import FORMAT, LOG_FILE, ROW, Cell
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def is_run(path: Path) -> bool:
+    return (path / LOG_FILE).is_file() or (path.name == LOG_FILE and path.is_file())
+
+
+class Run:
+    def __init__(self, path: str | Path) -> None:
+        path = Path(path)
+        if not is_run(path):
+            raise SteerwatchError(f"{path} is not a run. Give the folder that --out named; it holds {LOG_FILE}.")
+        self.folder = path if path.is_dir() else path.parent
+        [(found,)] = self._query("PRAGMA user_version")
+        if found != FORMAT:
+            remedy = "Upgrade steerwatch." if found > FORMAT else "It ended before anything was logged."
+            raise SteerwatchError(f"{path} has log format {found}, not {FORMAT}. {remedy}")
+        self.settings: dict[str, Any] = {key: json.loads(text) for key, text in self._query("SELECT * FROM settings")}
+
+    @cached_property
+    def cells(self) -> dict[int, Cell]:
+        rows = self._query("SELECT * FROM cells ORDER BY cell")
+        return {number: checked(Cell, json.loads(text), self.folder) for number, text in rows}
+
+    def model(self, cell: int = 0) -> Model:
+        digest = self.cells[cell].model
+        if not digest.isalnum():
+            raise SteerwatchError(f"No steerwatch model drove in {self.folder}. Replay it with one first.")
+        return load_model(self.folder / f"{digest}.safetensors")
+
+    def episodes(self) -> pd.DataFrame:
+        """One row an episode. `outcome` is missing where the episode was cut short."""
+        import pandas as pd
+
+        columns = ["episode", "cell", "seed", "steps", "outcome"]
+        return pd.DataFrame(self._query("SELECT * FROM episodes ORDER BY episode"), columns=columns)
+
+    def rows(self, episode: int | None = None) -> NDArray[Any]:
+        """Steps as stored: a structured array, with numbers for the columns in `settings["codes"]`."""
+        blobs = self._query(f"SELECT rows FROM steps {_only(episode)} ORDER BY episode, first")
+        return np.frombuffer(b"".join(blob for (blob,) in blobs), ROW)
+
+    def steps(self, episode: int | None = None) -> pd.DataFrame:
+        """One row a frame."""
+        import pandas as pd
+
+        table = pd.DataFrame(self.rows(episode))
+        for column, names in self.settings.get("codes", {}).items():
+            table[column] = pd.Categorical.from_codes(table[column].to_numpy(), names, ordered=column == "warning")
+        return table
+
+    def kept(self, episode: int | None = None) -> list[tuple[int, int]]:
+        """The episode and step of each stored frame."""
+        return list(self._query(f"SELECT episode, step FROM frames {_only(episode)} ORDER BY episode, step"))
+
+    def view(self, episode: int, step: int) -> Pixels | None:
+        """The RGB view at a step, if it was kept."""
+        found = list(self._query(f"SELECT png FROM frames {_only(episode)} AND step = {int(step)}"))
+        return self._decode(found[0][0]) if found else None
+
+    def views(self, episode: int) -> Iterator[tuple[int, Pixels]]:
+        """Each kept view of an episode, with its step."""
+        for step, png in self._query(f"SELECT step, png FROM frames {_only(episode)} ORDER BY step"):
+            yield step, self._decode(png)
+
+    def _decode(self, png: bytes) -> Pixels:
+        image = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR)
+        if image is None or image.shape[:2] != VIEW:
+            raise SteerwatchError(f"A frame in {self.folder} is damaged. Restore the run from a copy.")
+        return np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2RGB))
+
+    def _query(self, statement: str) -> Iterator[Any]:
+        try:
+            with closing(sqlite3.connect(self.folder / LOG_FILE, timeout=30)) as database:
+                database.executescript("PRAGMA query_only = ON; PRAGMA trusted_schema = OFF;")
+                yield from database.execute(statement)
+        except sqlite3.Error as error:
+            raise SteerwatchError(f"Cannot read {self.folder}: {error}. Restore the run from a copy.") from None
+
+
+def _only(episode: int | None) -> str:
+    return "" if episode is None else f"WHERE episode = {int(episode)}"
+
+
+def read_run(path: str | Path) -> pd.DataFrame:
+    """Every step of a run as a table."""
+    return Run(path).steps()
