@@ -70,5 +70,5 @@ class RunWriter:
                 yield self._database
         except sqlite3.OperationalError as error:
             raise SteerwatchError(
-                f"Cannot write to {self.folder}: {error}. What was logged before is intact. Check the disk's free space."
+                f"Cannot write to {self.folder}: {error}. What was logged before is intact. Free some disk space."
             ) from None

@@ -8,7 +8,14 @@ import typer
 from ..errors import SteerwatchError
 from .output import note
 
-COMMANDS = ()
+COMMANDS = (
+    "drive",
+    "collect",
+    "train",
+    "calibrate",
+    "replay",
+    "export",
+)
 
 app = typer.Typer(
     help="A safety monitor for end-to-end driving.",
@@ -17,7 +24,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.callback()(lambda: None)
 for name in COMMANDS:
     app.command(name)(getattr(import_module(f".commands.{name}", __package__), name))
 

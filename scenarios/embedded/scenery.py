@@ -9,7 +9,7 @@ from .shapes import Faces, place, with_normals
 
 KERB = 0.13  # metres high
 
-# metres of roadside for each; nearest and farthest from the asphalt; least and greatest size; darkest and lightest colour
+# Metres of roadside for each one; then the range of its distance from the asphalt, of its size and of its colour.
 THINGS = {
     "tree": (16, (PAVEMENT + 0.8, 16), ((2.5, 2.5, 4), (5, 5, 8)), ((0.12, 0.28, 0.08), (0.36, 0.48, 0.2))),
     "bush": (30, (PAVEMENT + 1.2, 9), ((1, 1, 0.6), (2.2, 2.2, 1.4)), ((0.12, 0.26, 0.08), (0.35, 0.45, 0.2))),

@@ -60,11 +60,15 @@ def _shapes() -> dict[str, Points]:
     cabin = _part((0.6, 0.96), (0.6, 0.95), GLASS, (-0.06, 0), 0.75) + _part((0.96, 1), (0.45, 0.72), at=(-0.06, 0))
     shapes = {
         "car": _vehicle(0.6, cabin),
-        "van": _vehicle(0.5, _part((0.5, 1), (0.82, 1), at=(-0.09, 0)) + _part((0.62, 0.85), (0.84, 0.8), GLASS, (-0.09, 0))),
+        "van": _vehicle(
+            0.5, _part((0.5, 1), (0.82, 1), at=(-0.09, 0)) + _part((0.62, 0.85), (0.84, 0.8), GLASS, (-0.09, 0))
+        ),
         "pedestrian": _person(0.48, 1),
         "cyclist": _person(0.55, 0.25) + _part((0, 0.4), (1, 0.14), BLACK),
         "box": _part((0, 1)),
-        "barrel": _part((0, 0.45), round_=True) + _part((0.45, 0.6), colour=DARKER, round_=True) + _part((0.6, 1), round_=True),
+        "barrel": _part((0, 0.45), round_=True)
+        + _part((0.45, 0.6), colour=DARKER, round_=True)
+        + _part((0.6, 1), round_=True),
         "barrier": [
             *(f for n in range(5) for f in _part((0.55, 1), (0.3, 0.2), WHITE if n % 2 else PAINT, (0, n / 5 - 0.4))),
             *(f for y in (-0.42, 0.42) for f in _part((0, 0.55), (1, 0.07), DARKER, (0, y))),
@@ -76,7 +80,8 @@ def _shapes() -> dict[str, Points]:
             *_part((0.5, 0.7), (0.51, 0.51), WHITE, taper=0.7, round_=True),
             *_part((0.7, 1), (0.36, 0.36), taper=0.35, round_=True),
         ],
-        "boulder": _part((0, 0.4), (0.8, 0.8), DARKER, taper=1.25, round_=True) + _part((0.4, 1), taper=0.45, round_=True),
+        "boulder": _part((0, 0.4), (0.8, 0.8), DARKER, taper=1.25, round_=True)
+        + _part((0.4, 1), taper=0.45, round_=True),
         "tree": [
             *_part((0, 0.35), (0.1, 0.1), BARK)[:4],
             *_part((0.3, 0.55), (0.5, 0.5), taper=2, round_=True)[:6],
@@ -86,7 +91,7 @@ def _shapes() -> dict[str, Points]:
         "lamp": _part((0, 1), (0.2, 0.2))[:4] + _part((0.97, 1), (0.4, 1)),
         "house": _building(2) + _part((1, 1.3), (1.05, 1.05), (0.4, 0.22, 0.17), taper=0.2),
         "block": _building(4),
-    }  # fmt: skip
+    }
     return {kind: np.array(faces) for kind, faces in shapes.items()}
 
 

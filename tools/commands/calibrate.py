@@ -1,0 +1,72 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from ...errors import SteerwatchError
+from ..options import AsJson, Host, Port, Samples, Seed, Sim, SteeringScale, StopRate
+from ..output import finish, progress_bars
+
+if TYPE_CHECKING:
+    from ...controllers.model import Model
+
+
+def calibrate(
+    model: Annotated[str, Argument(help="A model file, or `shipped`.")],
+    out: Annotated[Path, Option(help="A new file for the calibrated model.")],
+    data: Annotated[
+        list[Path] | None, Argument(help="Nominal runs or recordings that training never saw. Default: drive in --sim.")
+    ] = None,
+    stop_rate: StopRate = None,
+    scenario: Annotated[list[str] | None, Option(help="Drive this, not the practice roads. May be repeated.")] = None,
+    weather: Annotated[list[str] | None, Option(help="May be repeated. Default: those of training.")] = None,
+    samples: Samples = 738,
+    steering_scale: SteeringScale = None,
+    sim: Sim = "embedded",
+    host: Host = "127.0.0.1",
+    port: Port = 2000,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Set a model's warning thresholds from nominal driving."""
+    from ...controllers.model import load_model
+    from ...files import require_new
+    from ...scenarios.scenario import load_scenario
+    from ...scenarios.simulator import open_simulator
+    from ...training.calibration import calibrate_by_driving, calibrate_on_frames
+    from ...training.footage import common_origin, open_footage
+
+    if data and (scenario or weather):
+        raise SteerwatchError("--scenario and --weather say what to drive, but DATA is given. Use one or the other.")
+    network, scenarios = load_model(None if model == "shipped" else model), list(map(load_scenario, scenario or []))
+    require_new(out)
+    with progress_bars() as progress:
+        common: dict[str, Any] = {"rate": stop_rate, "samples": samples, "seed": seed, "progress": progress}
+        if data:
+            footage = [open_footage(path, steering_scale, network.card.classes) for path in data]
+            stretches = (stretch.observations() for part in footage for stretch in part.stretches)
+            network = calibrate_on_frames(network, stretches, common_origin(footage), **common)
+        else:
+            with open_simulator(sim, host, port) as simulator:
+                network = calibrate_by_driving(
+                    network, simulator, scenarios=scenarios, weathers=weather or (), **common
+                )
+    network.save(out)
+    finish(*describe_calibration(network, out), as_json)
+
+
+def describe_calibration(model: "Model", path: Path) -> tuple[dict[str, Any], str]:
+    calibration = model.card.calibration
+    assert calibration is not None
+    thresholds: dict[str, dict[str, float]] = {}
+    for rule in calibration.rules:
+        thresholds.setdefault(rule.signal, {})[rule.level.label] = rule.threshold
+    lines = [
+        f"  {signal:<20}" + ", ".join(f"{level} at {value:.2f}" for level, value in levels.items())
+        for signal, levels in thresholds.items()
+    ]
+    rate = f"at most {calibration.stop_rate:.2%} a {calibration.unit}, from {calibration.units} of them"
+    result = {"thresholds": thresholds, **calibration.model_dump(include={"stop_rate", "unit", "units"})}
+    return result | {"model": str(path)}, "\n".join(
+        ["Thresholds:", *lines, f"Needless stops: {rate}", f"Model: {path}"]
+    )

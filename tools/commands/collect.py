@@ -1,0 +1,51 @@
+from contextlib import ExitStack, closing
+from itertools import takewhile
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ...errors import SteerwatchError
+from ..options import AsJson, Host, Port, Seed, Sim
+from ..output import finish, progress_bars
+
+
+def collect(
+    scenarios: Annotated[list[str], Argument(help="Built-in scenarios' names, or TOML files.")],
+    out: Annotated[Path, Option(help="A new folder for the data.")],
+    episodes: Annotated[
+        int | None,
+        Option(min=1, max=100_000, help="For each scenario and weather. Default: 10, or 1 with --manual."),
+    ] = None,
+    weather: Annotated[list[str] | None, Option(help="May be repeated. Default: ClearNoon.")] = None,
+    manual: Annotated[bool, Option("--manual", help="Drive yourself, by keyboard or gamepad.")] = False,
+    sim: Sim = "embedded",
+    host: Host = "127.0.0.1",
+    port: Port = 2000,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Record the expert's driving, or your own, for training."""
+    from ...files import require_new
+    from ...scenarios.scenario import load_scenario
+    from ...scenarios.simulator import open_simulator
+    from ...scenarios.weather import weather_named
+    from ...training import collection
+
+    chosen, skies = list(map(load_scenario, scenarios)), list(map(weather_named, weather or ["ClearNoon"]))
+    total = (episodes or (1 if manual else 10)) * len(chosen) * len(skies)
+    require_new(out)
+    with open_simulator(sim, host, port) as simulator, progress_bars() as progress, ExitStack() as stack:
+        drives, cockpit = collection.scenario_episodes(simulator, chosen, skies, seed), None
+        if manual:
+            from ..cockpit import Cockpit
+            from ..hud import has_display
+
+            if not has_display():
+                raise SteerwatchError("--manual needs a display, and none was found. Leave it out to use the expert.")
+            seated = cockpit = stack.enter_context(closing(Cockpit(manual=True)))
+            drives = takewhile(lambda _: not seated.quit, drives)
+        result = collection.collect(simulator, drives, total, out, cockpit=cockpit, progress=progress)
+    finish(
+        {**result, "run": str(out)}, f"{result['frames']} frames of {result['episodes']} drives are in {out}", as_json
+    )

@@ -1,0 +1,67 @@
+from contextlib import ExitStack, closing
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ..options import AllowMismatch, AsJson, Host, ModelPath, Policy, Port, Samples, Seed, Sim
+from ..output import finish, note
+
+
+def drive(
+    scenario: Annotated[str, Argument(help="A built-in scenario's name, or a TOML file.")] = "roundabout",
+    model: ModelPath = None,
+    sim: Sim = "embedded",
+    host: Host = "127.0.0.1",
+    port: Port = 2000,
+    weather: Annotated[str, Option(help="One of CARLA's presets.")] = "ClearNoon",
+    headless: Annotated[bool, Option("--headless", help="No window, and as fast as the simulator goes.")] = False,
+    monitor: Annotated[bool, Option(help="Whether warnings slow and stop the car. They are logged either way.")] = True,
+    policy: Policy = "calibrated",
+    samples: Samples = 738,
+    allow_mismatch: AllowMismatch = False,
+    out: Annotated[Path | None, Option(help="A new folder for the log. Default: one under runs/.")] = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Drive one scenario with the monitored network."""
+    from ...controllers.model import load_model
+    from ...files import require_new
+    from ...monitor import driving
+    from ...monitor.monitor import Monitor
+    from ...monitor.origins import require_calibrated_on
+    from ...scenarios.episode import draw_episode
+    from ...scenarios.scenario import load_scenario
+    from ...scenarios.simulator import open_simulator
+    from ...scenarios.weather import weather_named
+
+    chosen, sky = load_scenario(scenario), weather_named(weather)
+    out = out or Path("runs", f"{Path(scenario).stem}-{datetime.now():%Y%m%d-%H%M%S-%f}"[:-3])
+    require_new(out)
+    network = load_model(model)
+    watcher = Monitor(network, samples=samples, policy=policy, acting=monitor)
+    with open_simulator(sim, host, port) as simulator, ExitStack() as stack:
+        if not allow_mismatch:
+            require_calibrated_on(network, simulator.info)
+        episode, cockpit = draw_episode(chosen, simulator.plan(chosen), sky, seed), None
+        if not headless:
+            from ..cockpit import Cockpit
+            from ..hud import has_display
+
+            if has_display():
+                cockpit = stack.enter_context(closing(Cockpit(watcher)))
+            else:
+                note("No display was found, so this drive runs headless.")
+        name = model.stem if model else "shipped"
+        result = driving.drive(simulator, episode, watcher, out, model_name=name, cockpit=cockpit)
+
+    warnings = ", ".join(f"{count} {level}" for level, count in result["warnings"].items())
+    causes = f" ({', '.join(result['causes'])})" if result["causes"] else ""
+    text = (
+        f"{chosen.name} in {sky.name} on the {simulator.info.name} simulator: {result['outcome']}, "
+        f"{'safe' if result['safe'] else 'NOT SAFE'}\n"
+        f"{result['frames']} frames at {samples} samples, {result['latency_ms']['p50']:.2f} ms each (median)\n"
+        f"Frames warned: {warnings}{causes}\nLog: {out}"
+    )
+    finish({**result, "simulator": simulator.info.name, "run": str(out)}, text, as_json)

@@ -1,0 +1,125 @@
+"""Set a model's thresholds, by driving it or from recorded frames."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from ..controllers.card import Calibration, Origin, Rule, Signal
+from ..controllers.model import Model
+from ..errors import SteerwatchError
+from ..monitor.agent import Observation, Step, Ticket, World, run_agent
+from ..monitor.assessors import Assessment
+from ..monitor.chernoff import DEFAULT_SAMPLES
+from ..monitor.drivers import NetworkDriver
+from ..monitor.monitor import Monitor
+from ..monitor.origins import origin_of
+from ..monitor.worlds import Recorded, simulate
+from ..progress import Progress, silent
+from ..scenarios.scenario import Scenario
+from ..scenarios.simulator import RATE, Simulator
+from ..scenarios.trial import Outcome
+from ..scenarios.weather import weather_named
+from .collection import TRAINING_WEATHERS, random_episodes
+from .conformal import Peaks, mild_rules, peaks, severe_rules, units_needed
+
+STOP_RATE = 0.005
+BLOCK = RATE  # frames
+SHAPING = 0.25  # the share of units that set the milder warnings
+LEAST_BLOCKS = 3
+
+Signals = list[dict[Signal, float]]
+
+
+def calibrate_by_driving(
+    model: Model,
+    simulator: Simulator,
+    *,
+    rate: float | None = None,
+    scenarios: Sequence[Scenario] = (),
+    weathers: Sequence[str] = (),
+    samples: int = DEFAULT_SAMPLES,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Model:
+    """Drive `scenarios` in `weathers`: by default the practice roads, in the weathers of the model's training."""
+    rate = STOP_RATE if rate is None else rate
+    scored_count = units_needed(rate)
+    shaping_count = max(round(scored_count * SHAPING / (1 - SHAPING)), 2)
+    trained = {weather for origin in model.card.trained_on for weather in origin.weathers}
+    weathers = [weather_named(name).name for name in weathers] or sorted(trained) or TRAINING_WEATHERS
+    supply = random_episodes(simulator, weathers, seed, "calibration", scenarios)
+
+    def nominal(rules: Sequence[Rule], wanted: int, stage: str) -> list[Peaks]:
+        # A drive that fails is not nominal: a stop there would not have been needless.
+        monitor, found, driven = Monitor(model, policy=rules, samples=samples), [], 0
+        while len(found) < wanted:
+            if driven >= 20 + 4 * len(found):
+                raise SteerwatchError(
+                    f"The model completed only {len(found)} of {driven} calibration drives. Train it further, or "
+                    "calibrate it where it can drive: give --scenario, or recorded DATA."
+                )
+            batch = list(islice(supply, min(simulator.capacity, wanted - len(found))))
+            tickets = [Ticket(car, 0, episode.seed) for car, episode in enumerate(batch)]
+            with simulate(simulator, batch, tickets) as world:
+                found += [peaks(signals) for outcome, signals in _watch(world, monitor) if outcome is Outcome.COMPLETED]
+            driven += len(batch)
+            progress(stage, len(found), wanted)
+        return found
+
+    shaping = nominal((), shaping_count, "Calibrating warnings")
+    mild = mild_rules(shaping)
+    # These drives slow for the milder warnings, as later ones will, or the two would not be exchangeable.
+    scored = nominal(mild, scored_count, "Calibrating stops")
+    rules = severe_rules(shaping, scored, rate) + mild
+    origin = origin_of(simulator.info, weathers)
+    return _with(
+        model, Calibration(rules=rules, stop_rate=rate, unit="drive", units=len(scored), samples=samples, origin=origin)
+    )
+
+
+def calibrate_on_frames(
+    model: Model,
+    stretches: Iterable[Iterator[Observation]],
+    origin: Origin,
+    *,
+    rate: float | None = None,
+    samples: int = DEFAULT_SAMPLES,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Model:
+    """Calibrate on blocks of time. Without a `rate`, take the lowest that the data supports, down to the default."""
+    monitor, blocks = Monitor(model, policy=(), samples=samples, acting=False), []
+    for number, observations in enumerate(stretches):
+        [(_, signals)] = _watch(Recorded(observations, Ticket(0, 0, seed + number)), monitor)
+        for first in range(0, len(signals) - BLOCK + 1, BLOCK):
+            blocks.append(peaks(signals[max(first - BLOCK, 0) : first + BLOCK], min(first, BLOCK)))
+        progress("Calibrating", len(blocks) * BLOCK, max(origin.frames, len(blocks) * BLOCK))
+    if len(blocks) < LEAST_BLOCKS:
+        raise SteerwatchError(
+            f"Calibration needs at least {LEAST_BLOCKS} blocks of {BLOCK} consecutive usable frames that training "
+            f"did not see, but there are {len(blocks)}. Give a longer recording."
+        )
+    cut = max(round(len(blocks) * SHAPING), 1)
+    shaping, scored = blocks[:cut], blocks[cut:]
+    rate = max(STOP_RATE, 1 / (len(scored) + 1)) if rate is None else rate
+    # Warnings cannot change a recording, so every block may help to set the milder ones.
+    rules, unit = severe_rules(shaping, scored, rate) + mild_rules(blocks), f"block of {BLOCK} frames"
+    return _with(
+        model, Calibration(rules=rules, stop_rate=rate, unit=unit, units=len(scored), samples=samples, origin=origin)
+    )
+
+
+def _watch(world: World, monitor: Monitor) -> list[tuple[Outcome, Signals]]:
+    seen: dict[int, Signals] = defaultdict(list)
+
+    def listen(step: Step) -> None:
+        if (judgement := step.decision.judgement) and judgement.measures.decision >= 0:
+            seen[step.ticket.episode].append(Assessment(judgement.measures, judgement.sighting).signals)
+
+    outcomes = run_agent(world, NetworkDriver(monitor, world.tickets), [listen])
+    return [(outcome, seen[car]) for car, outcome in enumerate(outcomes)]
+
+
+def _with(model: Model, calibration: Calibration) -> Model:
+    return replace(model, card=model.card.model_copy(update={"calibration": calibration}))

@@ -1,0 +1,90 @@
+"""Drives by the expert or a person, logged for training."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, islice
+from pathlib import Path
+
+import numpy as np
+
+from ..monitor.agent import Driver, Listener, Ticket, run_agent
+from ..monitor.drivers import ExpertDriver
+from ..monitor.driving import Cockpit, Tally, describe
+from ..monitor.recorder import Recorder
+from ..monitor.worlds import simulate
+from ..monitor.writer import RunWriter
+from ..progress import Progress, silent
+from ..scenarios.episode import Episode, draw_episode
+from ..scenarios.scenario import Scenario
+from ..scenarios.simulator import Simulator
+from ..scenarios.weather import WEATHERS, Weather
+
+UNSEEN_WEATHERS = (
+    "WetCloudyNoon",
+    "WetCloudySunset",
+    "WetCloudyNight",
+    "MidRainSunset",
+    "CloudyNight",
+    "SoftRainNight",
+    "DustStorm",
+)
+"""Left out of training and calibration, so that they can test a model."""
+TRAINING_WEATHERS = tuple(name for name in WEATHERS if name not in UNSEEN_WEATHERS)
+
+
+def random_episodes(
+    simulator: Simulator, weathers: Sequence[str], seed: int, purpose: str, scenarios: Sequence[Scenario] = ()
+) -> Iterator[Episode]:
+    """Independent episodes without end, by default on practice roads. No user can give their seeds."""
+    rng = np.random.default_rng([seed, *purpose.encode()])
+    while True:
+        own = int(rng.integers(2**61, 2**62))
+        scenario = scenarios[rng.integers(len(scenarios))] if scenarios else simulator.practice(own)
+        yield draw_episode(scenario, simulator.plan(scenario), WEATHERS[weathers[rng.integers(len(weathers))]], own)
+
+
+def scenario_episodes(
+    simulator: Simulator, scenarios: Sequence[Scenario], weathers: Sequence[Weather], seed: int
+) -> Iterator[Episode]:
+    """Each scenario in each weather in turn, without end."""
+    rng = np.random.default_rng([seed, *b"collection"])
+    for number in count():
+        turn, which = divmod(number, len(scenarios))
+        route, own = simulator.plan(scenarios[which]), int(rng.integers(2**61, 2**62))
+        yield draw_episode(scenarios[which], route, weathers[turn % len(weathers)], own)
+
+
+def batches(simulator: Simulator, episodes: Iterable[Episode], size: int | None = None) -> Iterator[list[Episode]]:
+    episodes = iter(episodes)
+    while batch := list(islice(episodes, size or simulator.capacity)):
+        yield batch
+
+
+def collect(
+    simulator: Simulator,
+    episodes: Iterable[Episode],
+    total: int,
+    out: Path,
+    *,
+    every: int = 1,
+    cockpit: Cockpit | None = None,
+    progress: Progress = silent,
+) -> dict[str, int]:
+    """Log `total` episodes, keeping the image of every `every`th step."""
+    tally, done = Tally(), 0
+    settings = {"simulator": simulator.info.model_dump()}
+    with RunWriter.create(out, "collect", settings) as writer, Recorder(writer.add, every) as recorder:
+        for batch in batches(simulator, islice(episodes, total), 1 if cockpit else None):
+            progress("Collecting drives", done, total)
+            tickets = [Ticket(number, number, episode.seed) for number, episode in enumerate(batch, done)]
+            with simulate(simulator, batch, tickets) as world:
+                for ticket, episode in zip(tickets, batch, strict=True):
+                    writer.add_cell(ticket.cell, describe(episode.scenario.name, episode))
+                driver: Driver = ExpertDriver(batch)
+                listeners: list[Listener] = [recorder, tally]
+                if cockpit:
+                    driver, display = cockpit(world, driver)
+                    listeners.append(display)
+                run_agent(world, driver, listeners)
+            done += len(batch)
+    progress("Collecting drives", done, total)
+    return {"frames": tally.frames, "episodes": done}

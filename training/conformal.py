@@ -1,0 +1,87 @@
+"""Thresholds from nominal driving, with a chosen rate of needless stops.
+
+A *unit* is a whole drive, or a block of a recording. Its peak for a signal is the worst value that the
+signal kept up for as many frames as its rule asks. Some units set the milder warnings and fix a base for
+each signal that can stop the car. Other units each get one score: the furthest that any of their peaks
+passes its base. A new unit that is exchangeable with those n outscores the kth largest of them with
+probability at most k / (n + 1), whatever the signals' distributions.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from math import ceil, floor, inf
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ..controllers.card import Level, Rule, Signal
+from ..errors import SteerwatchError
+from ..monitor.policy import worse
+
+Peaks = dict[Signal, float]  # signed, so that higher is worse
+
+
+class Tier(NamedTuple):
+    frames: int  # in a row
+    level: Level  # of the milder warning
+    mild: float  # no threshold is more sensitive than these, however calm the nominal drives were
+    severe: float | None = None  # None for a signal that never stops the car
+    unit: float = 1.0  # how far the threshold moves for one point of score
+
+
+TIERS: dict[Signal, Tier] = {
+    "confidence": Tier(4, Level.STANDARD, mild=0.7, severe=0.6, unit=0.25),
+    "mutual_information": Tier(4, Level.SLOW, mild=0.05),
+    "obstacle": Tier(3, Level.STANDARD, mild=-1.0, severe=0.0, unit=0.7),
+    "obscured": Tier(3, Level.STANDARD, mild=0.15, severe=0.3, unit=0.05),
+    "novelty": Tier(5, Level.STANDARD, mild=2.0),
+}
+MILD_RATE = 0.02  # of units, for each signal's milder warning
+_ABOVE = 1e-6  # rules fire at their threshold, so it goes just past a nominal peak
+
+
+def peaks(signals: Sequence[Mapping[Signal, float]], first: int = 0) -> Peaks:
+    """Of a unit that begins at frame `first`; the frames before it only fill the windows."""
+    found: Peaks = {}
+    for signal in signals[0]:
+        values, frames = np.array([worse(signal) * frame[signal] for frame in signals]), TIERS[signal].frames
+        held = sliding_window_view(np.r_[[-inf] * (frames - 1), values], frames).min(axis=1)
+        found[signal] = float(held[first:].max())
+    return found
+
+
+def units_needed(rate: float) -> int:
+    if not 1e-5 <= rate < 1:
+        raise SteerwatchError(f"The rate of needless stops must lie between 0.00001 and 1, not {rate}. 0.5% is 0.005.")
+    return ceil(1 / rate - 1e-9) - 1
+
+
+def _kth_largest(values: Iterable[float], rate: float) -> float:
+    ordered = sorted(values, reverse=True)
+    return ordered[max(floor(rate * (len(ordered) + 1) + 1e-9), 1) - 1]
+
+
+def _rule(signal: Signal, level: Level, peak: float) -> Rule:
+    return Rule(signal=signal, level=level, threshold=worse(signal) * (peak + _ABOVE), frames=TIERS[signal].frames)
+
+
+def _base(units: Sequence[Peaks], signal: Signal, least: float) -> float:
+    return max(_kth_largest((unit[signal] for unit in units), MILD_RATE), worse(signal) * least)
+
+
+def mild_rules(units: Sequence[Peaks]) -> tuple[Rule, ...]:
+    return tuple(_rule(signal, TIERS[signal].level, _base(units, signal, TIERS[signal].mild)) for signal in units[0])
+
+
+def severe_rules(shaping: Sequence[Peaks], scored: Sequence[Peaks], rate: float) -> tuple[Rule, ...]:
+    """`shaping` and `scored` must be different units."""
+    if len(scored) < units_needed(rate):
+        raise SteerwatchError(
+            f"A rate of {rate:g} needs {units_needed(rate)} nominal drives or blocks to score, but there are "
+            f"{len(scored)}. Give more data, or a --stop-rate of at least {ceil(1e4 / (len(scored) + 1)) / 1e4:g}."
+        )
+    stopping = {signal: least for signal in shaping[0] if (least := TIERS[signal].severe) is not None}
+    bases = {signal: _base(shaping, signal, least) for signal, least in stopping.items()}
+    scores = (max((unit[signal] - base) / TIERS[signal].unit for signal, base in bases.items()) for unit in scored)
+    margin = max(_kth_largest(scores, rate), 0)
+    return tuple(_rule(signal, Level.SEVERE, base + margin * TIERS[signal].unit) for signal, base in bases.items())

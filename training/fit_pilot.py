@@ -1,0 +1,49 @@
+"""Train PilotNet from pixels to steering, as the dropout network whose trunk every posterior shares."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from ..controllers.card import Card
+from ..controllers.preprocessing import CONTRAST, normalised
+from ..progress import Progress
+from .augment import vary
+from .dataset import Dataset
+from .descent import descend
+from .networks import PilotNet
+from .recipes import Recipe
+
+BATCH = 64
+BOUNDED = 6  # frames of each batch whose bounds are tightened
+RADIUS = 8  # grey levels
+LABEL_SPREAD = 0.6  # classes
+
+
+def inputs(data: Dataset, chosen: NDArray[np.intp], card: Card, rng: np.random.Generator | None) -> Tensor:
+    """Network inputs for some frames, varied if there is an `rng`."""
+    frames = [card.preprocessing.corrected(vary(grey, rng) if rng else grey) for grey in data.greys[chosen]]
+    return torch.from_numpy(normalised(np.stack(frames)))[:, None]
+
+
+def fit_pilot(
+    network: PilotNet, data: Dataset, card: Card, recipe: Recipe, steps: int, rate: float, progress: Progress
+) -> None:
+    rng, device = np.random.default_rng([card.seed, 1]), network.dropout.device
+    fitted = np.flatnonzero(~data.held_out)
+    positions = torch.tensor(card.classes.position(data.steering), dtype=torch.float32, device=device)
+    classes = torch.arange(card.classes.count, device=device)
+    spread = LABEL_SPREAD if recipe.augment else 0.01
+
+    def loss(done: float) -> Tensor:
+        chosen = rng.choice(fitted, BATCH)
+        frames = inputs(data, chosen, card, rng if recipe.augment else None).to(device)
+        targets = torch.softmax(-(((classes - positions[chosen, None]) / spread) ** 2) / 2, 1)
+        total = functional.cross_entropy(network(frames), targets) + network.dropout_divergence() / len(fitted)
+        # The penalty comes in gently: at full weight from the start, it is cheapest to ignore the image.
+        if weight := recipe.tightness * min(max(done - 0.1, 0) / 0.3, 1):
+            total = total + weight * network.logit_width(frames[:BOUNDED], RADIUS / CONTRAST).log1p().mean()
+        return total
+
+    descend(network, loss, steps, rate, "Training PilotNet", progress)

@@ -1,0 +1,117 @@
+"""From a data set to an uncalibrated model."""
+
+import os
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from dataclasses import replace
+from threading import Event
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..controllers.card import Card
+from ..controllers.lookout import Lookout
+from ..controllers.model import Model
+from ..controllers.posteriors import Dropout, Posterior
+from ..monitor.measures import measure
+from ..progress import Progress, silent
+from .dataset import Dataset
+from .fit_lookout import LookoutNet, fit_lookout
+from .fit_pilot import BATCH, fit_pilot, inputs
+from .fit_posterior import fit_hmc, fit_vi
+from .networks import PilotNet, best_device, load_layers, to_array, to_dense
+from .recipes import Recipe
+
+EPOCHS = 25  # at most, so that a small data set is not learnt by heart
+RATE, CONTINUED_RATE = 2.5e-3, 5e-4
+VI_STEPS, HMC_DRAWS = 2500, 400
+POSTERIOR_FRAMES, VALIDATION_FRAMES = 100_000, 5000
+
+
+def fit(
+    data: Dataset,
+    card: Card,
+    recipe: Recipe,
+    *,
+    start: Model | None = None,
+    effort: float = 1.0,
+    keep_trunk: bool = False,
+    progress: Progress = silent,
+) -> Model:
+    """`effort` scales every count of steps. With `keep_trunk`, only the posterior is fitted anew."""
+    torch.manual_seed(card.seed)
+    device, rate = best_device(), CONTINUED_RATE if start else RATE
+    pilot, lookout = PilotNet(card.classes.count), start.lookout if start else None
+    watcher = LookoutNet(lookout).to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
+    if start:
+        load_layers(pilot.layers, (*start.trunk, *start.posterior.mean))
+        if isinstance(start.posterior, Dropout):
+            pilot.dropout.data = torch.logit(torch.tensor(start.posterior.rates))
+    pilot.to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
+    steps = round(effort * min(recipe.steps, EPOCHS * len(data.greys) / BATCH))
+    lookout_steps = round(effort * min(recipe.lookout_steps, recipe.lookout_steps * len(data.views) / 4000))
+    abandoned = Event()
+
+    def report(stage: str, done: int, total: int) -> None:
+        if abandoned.is_set():
+            raise CancelledError
+        progress(stage, done, total)
+
+    def train_lookout() -> Lookout | None:
+        torch.set_num_threads(threads)
+        if keep_trunk or not recipe.lookout_steps:
+            return lookout
+        return fit_lookout(watcher, data, card.seed, lookout_steps, 2 * (rate if lookout else RATE), report)
+
+    # The two networks train side by side, which uses two cores far better than one network on both.
+    before, threads = torch.get_num_threads(), min(max((os.cpu_count() or 2) // 2, 1), 4)
+    torch.set_num_threads(threads)
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            watching = pool.submit(train_lookout)
+            fit_pilot(pilot, data, card, recipe, 0 if keep_trunk else steps, rate, progress)
+            posterior, diagnostics = _posterior(pilot, data, card, recipe, effort, progress)
+            model = Model(card, pilot.trunk_layers(), posterior, watching.result())
+        finally:
+            abandoned.set()
+            torch.set_num_threads(before)
+    return replace(model, card=card.model_copy(update={"validation": validate(model, data) | diagnostics}))
+
+
+def _posterior(
+    pilot: PilotNet, data: Dataset, card: Card, recipe: Recipe, effort: float, progress: Progress
+) -> tuple[Posterior, dict[str, Any]]:
+    head, device = tuple(map(to_dense, pilot.head)), pilot.dropout.device
+    if card.posterior == "mcd":
+        rates = to_array(torch.sigmoid(pilot.dropout))
+        return Dropout(head, rates), {"dropout_rates": rates.tolist()}
+    rng = np.random.default_rng([card.seed, 3])
+    chosen = rng.permutation(np.flatnonzero(~data.held_out))[:POSTERIOR_FRAMES]
+    with torch.no_grad():
+        parts = np.array_split(chosen, len(chosen) // 256 + 1)
+        varied = rng if recipe.augment else None
+        features = torch.cat([pilot.features(inputs(data, part, card, varied).to(device)) for part in parts])
+    labels = torch.tensor(card.classes.position(data.steering[chosen]).round(), dtype=torch.long, device=device)
+    if card.posterior == "vi":
+        return fit_vi(head, features, labels, max(round(VI_STEPS * effort), 1), progress), {}
+    chain, diagnostics = fit_hmc(head, features, labels, max(round(HMC_DRAWS * effort), 8), progress)
+    return chain, {"hmc": diagnostics}
+
+
+def validate(model: Model, data: Dataset) -> dict[str, Any]:
+    """Scores on the held-out frames, by the code that drives. Errors are in degrees."""
+    rng, classes = np.random.default_rng(0), model.card.classes
+    chosen = rng.permutation(np.flatnonzero(data.held_out))[:VALIDATION_FRAMES]
+    features = (model.features(model.card.preprocessing.corrected(grey)) for grey in data.greys[chosen])
+    measured = [measure(model.posterior.sample_logits(own, 100, rng)) for own in features]
+    wanted = data.steering[chosen]
+    misses = np.abs([own.decision for own in measured] - classes.position(wanted).round())
+    errors = np.array([own.distribution @ classes.angles for own in measured]) - wanted
+    return {
+        "frames": len(chosen),
+        "accuracy": float(np.mean(misses == 0)),
+        "within_one_class": float(np.mean(misses <= 1)),
+        "steering_mae": float(np.abs(errors).mean()),
+        "steering_mse": float(np.mean(errors**2)),
+        "straight_mse": float(np.mean(wanted**2)),
+    }
