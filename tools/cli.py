@@ -15,6 +15,7 @@ COMMANDS = (
     "calibrate",
     "replay",
     "export",
+    "explain",
 )
 
 app = typer.Typer(

@@ -1,0 +1,149 @@
+"""Counterexamples: inputs that change the decision, moving as few features as can be found."""
+
+import numpy as np
+
+from ..controllers.layers import Floats
+from .bounds import ROUNDING
+from .network import Mask, Packed
+from .passes import ZERO, extent, kernel, multiply, multiply_back, unsigned
+from .problem import Problem
+
+PRE, POST, BEFORE, AFTER, LIVE, DRIFT = range(6)
+REMEMBERED = 8
+
+
+@kernel
+def _descend(
+    net: Packed,
+    table: Floats,
+    allowed: Mask,
+    rival: int,
+    low: Floats,
+    high: Floats,
+    point: Floats,
+    gradient: Floats,
+    steps: int,
+    stride: float,
+) -> tuple[float, int]:
+    """Projected gradient descent on the margin over `rival`, or over the best rival if that is negative.
+
+    Leaves the best point and its gradient in place. Returns its margin, negative only beyond doubt, and the passes.
+    """
+    top, inputs, first = len(net.layers) - 1, len(point), np.int64(0)
+    logits, bias, floor = net.layers[top, 0], net.bias, net.floor
+    for n in range(inputs):
+        table[POST, n], table[DRIFT, n] = min(max(point[n], low[n]), high[n]), 0
+    best, step = np.inf, 0
+    for step in range(steps + 1):
+        size = ZERO
+        for layer in range(1, top + 1):
+            multiply(net, net.weights, layer, first, net.layers[layer, 1], table[POST], table[PRE], table[LIVE])
+            start, end = extent(net, layer, first, net.layers[layer, 1])
+            for n in range(unsigned(start), unsigned(end)):
+                table[POST, n] = max(table[PRE, n] + bias[n], floor[n]) * table[LIVE, n]
+        holder = leader = -1
+        for k in range(len(allowed)):
+            value, table[BEFORE, logits + k] = table[POST, logits + k], 0
+            size = max(size, abs(value) + abs(bias[logits + k]))
+            if allowed[k] and (holder < 0 or value > table[POST, logits + holder]):
+                holder = k
+            if not allowed[k] and (leader < 0 or value > table[POST, logits + leader]):
+                leader = k
+        margin = table[POST, logits + holder] - table[POST, logits + leader] + ROUNDING * size
+        table[BEFORE, logits + holder], table[BEFORE, logits + (leader if rival < 0 or margin < 0 else rival)] = 1, -1
+        for layer in range(top, 0, -1):
+            multiply_back(net, layer, first, net.layers[layer, 1], table[BEFORE], table[AFTER])
+            for n in range(unsigned(net.layers[layer - 1, 0]), unsigned(net.layers[layer, 0])):
+                table[BEFORE, n] = table[AFTER, n] if table[POST, n] > floor[n] else ZERO
+        if margin < best:
+            best = margin
+            for n in range(inputs):
+                point[n], gradient[n] = table[POST, n], table[AFTER, n]
+        if best < 0:
+            break
+        length = np.float32(stride * 0.03 ** (step / max(steps, 6)))
+        for n in range(inputs):
+            drift = table[DRIFT, n] = np.float32(0.4) * table[DRIFT, n] + table[AFTER, n]
+            move = length * (high[n] - low[n]) * (np.float32(drift < 0) - np.float32(drift > 0))
+            table[POST, n] = min(max(table[POST, n] + move, low[n]), high[n])
+    return float(best), 2 * step + 2
+
+
+class Attacker:
+    """Attacks one problem many times, starting from what worked before."""
+
+    def __init__(self, problem: Problem, seed: int = 0, live: Floats | None = None) -> None:
+        self.problem, self.passes = problem, 0
+        self._net, self._allowed = problem.network.packed, problem.allowed
+        self._random = np.random.default_rng(seed)
+        self._table = np.zeros((6, len(self._net.bias)), np.float32)
+        self._table[LIVE] = 1 if live is None else live != 0
+        self.gradient = np.zeros_like(problem.point)
+        self.memory: list[Floats] = []
+        self.closest = np.inf
+        """The least margin that the last call of `attack` reached."""
+        logits = problem.network.logits(problem.point)
+        self._rivals = [int(k) for k in np.argsort(-logits) if not self._allowed[k]]
+        beside = [k for k in self._rivals if abs(k - problem.decision) == problem.tolerance + 1 > 1]
+        self._rivals = list(dict.fromkeys(beside + self._rivals))
+
+    def descend(
+        self, start: Floats, box: tuple[Floats, Floats], steps: int, stride: float = 0.5, rival: int = -1
+    ) -> tuple[float, Floats]:
+        point = start.copy()
+        margin, passes = _descend(
+            self._net, self._table, self._allowed, rival, *box, point, self.gradient, steps, stride
+        )
+        self.passes += passes
+        return margin, point
+
+    def attack(self, fixed: Mask, restarts: int = 0) -> Floats | None:
+        """A counterexample that leaves the `fixed` features alone, if one is found."""
+        box, self.closest = self.problem.limits(fixed), np.inf
+        tries = [(start, 3, 0.5, -1) for start in self.memory]
+        tries += [(self.problem.point, 8, 0.6, rival) for rival in self._rivals[:2]]
+        for attempt in range(len(tries) + restarts):
+            if attempt < len(tries):
+                start, steps, stride, rival = tries[attempt]
+            else:
+                start = np.where(self._random.random(len(box[0])) < 0.5, *box)
+                steps, stride = 20, 1.0
+                rival = self._rivals[min(self._random.geometric(0.4), len(self._rivals)) - 1]
+            margin, point = self.descend(start, box, steps, stride, rival)
+            self.closest = min(self.closest, margin)
+            if margin < 0:
+                if attempt < len(self.memory):
+                    self.memory.insert(0, self.memory.pop(attempt))
+                else:
+                    self.remember(point, fixed)
+                return point
+        return None
+
+    def remember(self, point: Floats, fixed: Mask) -> None:
+        """Keep a counterexample, with the fixed features moved the way that would have helped it."""
+        downhill = np.where(self.gradient > 0, self.problem.low, self.problem.high)
+        self.memory[:] = [np.where(fixed[self.problem.owner], downhill, point), *self.memory[: REMEMBERED - 1]]
+
+    def sparsify(self, point: Floats) -> Mask:
+        """Put features back, the least useful first, while the decision stays changed. Returns those still moved:
+        every robust set holds one of them."""
+        problem = self.problem
+        moved = problem.by_feature(point != problem.point) > 0
+        margin, _ = self.descend(point, (point, point), 0)
+        gradient, most, failures = self.gradient.copy(), problem.features, 0
+        needed = np.zeros_like(moved)
+        while margin < 0 and failures < 2 and (spare := np.flatnonzero(moved & ~needed)).size:
+            use = problem.by_feature(gradient * (problem.point - point))[spare]
+            order = np.argsort(use)
+            count = min(max(int((np.cumsum(use[order]) < -margin).sum()), 1), most)
+            trial = moved.copy()
+            trial[spare[order[:count]]] = False
+            reached, found = self.descend(point, problem.limits(~trial), 3, 0.4)
+            if reached < 0:
+                margin, point, moved, gradient = reached, found, trial, self.gradient.copy()
+            elif count > 1:
+                most = count // 2
+            else:
+                needed[spare[order[0]]] = True
+                failures += 1
+        return moved

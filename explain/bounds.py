@@ -1,0 +1,200 @@
+"""Linear bound propagation: CROWN, with optimised slopes and multipliers for split neurons (alpha-beta-CROWN).
+
+The state of one proof is a table with a column for each neuron and the rows named below. Any slopes in [0, 1] and any
+non-negative multipliers give a sound bound, so the optimiser affects only how tight it is.
+"""
+
+import numpy as np
+
+from ..controllers.layers import Floats
+from .network import Indices, Packed
+from .passes import HALF, ONE, ZERO, extent, kernel, multiply, multiply_back, unsigned
+
+LOW, HIGH = 0, 1  # bounds before the ReLU
+SLOPE, CHORD, SHIFT = 2, 3, 4  # slope * z <= relu(z) <= chord * z + shift
+PUSH = 5  # the signed multiplier of a split
+LIVE = 6  # zero where the neuron is off throughout the box
+BEFORE, AFTER = 7, 8  # the bound's coefficients on the neuron, before and after its ReLU
+PRE, POST = 9, 10  # values at the bound's worst input
+MEAN = 11  # averaged over the optimiser's steps: for an input its worst value, for a neuron what its chord costs
+ROWS = 12
+
+UNBOUNDED = 1e30
+ROUNDING = np.float32(2.0**-19)
+"""Every bound gives away this share of the size of its terms: 32 times the rounding error of one operation."""
+
+
+@kernel
+def relax(net: Packed, state: Floats, start: int, end: int) -> None:
+    """Enclose each ReLU between two lines, given its bounds."""
+    for n in range(unsigned(start), unsigned(end)):
+        low, high = state[LOW, n], state[HIGH, n]
+        on, off = low >= net.floor[n], high <= net.floor[n]
+        chord = ONE if on else ZERO if off else high / (high - low)
+        state[CHORD, n], state[SHIFT, n] = chord, ZERO if on else -low * chord
+        state[SLOPE, n], state[PUSH, n] = ONE if chord > HALF else ZERO, ZERO
+        state[LIVE, n] = chord
+
+
+@kernel
+def _intervals(net: Packed, state: Floats, layer: int) -> None:
+    before, start, windows = net.layers[layer - 1, 0], net.layers[layer, 0], net.layers[layer, 1]
+    first, floor = np.int64(0), net.floor
+    for n in range(unsigned(before), unsigned(start)):
+        low, high = max(state[LOW, n], floor[n]), max(state[HIGH, n], floor[n])
+        state[PRE, n] = (high + low) * HALF
+        state[POST, n] = (high - low) * HALF + ROUNDING * max(abs(low), abs(high))
+    multiply(net, net.weights, layer, first, windows, state[PRE], state[PRE], state[LIVE])
+    multiply(net, net.magnitudes, layer, first, windows, state[POST], state[POST], state[LIVE])
+    for n in range(unsigned(start), unsigned(start + windows * net.layers[layer, 2])):
+        if state[LIVE, n] != 0:
+            centre, radius = state[PRE, n] + net.bias[n], state[POST, n] + ROUNDING * abs(net.bias[n])
+            state[LOW, n] = centre - radius if centre - radius > state[LOW, n] else state[LOW, n]
+            state[HIGH, n] = centre + radius if centre + radius < state[HIGH, n] else state[HIGH, n]
+
+
+@kernel
+def _substitute(net: Packed, state: Floats, top: int, spans: Indices) -> float:
+    """A lower bound on the sum of layer `top` weighted by its BEFORE row, by substitution down to the input."""
+    total = size = 0.0
+    bias = net.bias
+    for layer in range(top, -1, -1):
+        start, end = extent(net, layer, spans[layer, 0], spans[layer, 1])
+        part = weight = ZERO
+        if layer == 0:
+            for n in range(unsigned(start), unsigned(end)):
+                state[POST, n] = state[LOW, n] if state[AFTER, n] > 0 else state[HIGH, n]
+                state[BEFORE, n] = state[AFTER, n]
+                part += state[AFTER, n] * state[POST, n]
+        elif layer < top:
+            for n in range(unsigned(start), unsigned(end)):
+                after, slope, chord = state[AFTER, n], state[SLOPE, n], state[CHORD, n]
+                state[BEFORE, n] = after * (slope if after > 0 else chord) - state[PUSH, n]
+                part += (ZERO if after > 0 else after) * state[SHIFT, n]
+        for n in range(unsigned(start), unsigned(end)):
+            part += state[BEFORE, n] * bias[n]
+            weight += abs(state[BEFORE, n]) * (abs(bias[n]) + max(abs(state[LOW, n]), abs(state[HIGH, n])))
+        total, size = total + part, size + weight
+        if layer:
+            reach = multiply_back(net, layer, spans[layer, 0], spans[layer, 1], state[BEFORE], state[AFTER])
+            spans[layer - 1, 0], spans[layer - 1, 1] = reach
+    return float(total - ROUNDING * size)
+
+
+@kernel
+def _follow(net: Packed, state: Floats, top: int, spans: Indices) -> None:
+    """Run the relaxed network on the worst input. Its values are the bound's gradient."""
+    bias = net.bias
+    for layer in range(1, top + 1):
+        multiply(net, net.weights, layer, spans[layer, 0], spans[layer, 1], state[POST], state[PRE], state[LIVE])
+        start, end = extent(net, layer, spans[layer, 0], spans[layer, 1])
+        for n in range(unsigned(start), unsigned(end)):
+            pre = state[PRE, n] + bias[n] if state[LIVE, n] != 0 else ZERO
+            under, over = state[SLOPE, n] * pre, state[CHORD, n] * pre + state[SHIFT, n]
+            state[PRE, n], state[POST, n] = pre, over if state[AFTER, n] < 0 else under
+
+
+@kernel
+def optimise(
+    net: Packed,
+    state: Floats,
+    top: int,
+    neuron: int,
+    sign: float,
+    unstable: Indices,
+    sides: Indices,
+    duals: Floats,
+    steps: int,
+    rate: float,
+) -> tuple[float, int]:
+    """A lower bound on `sign * neuron + mix @ logits`, and the passes spent. Stops as soon as it is positive.
+
+    `sides` splits the `unstable` neurons: 1 on, -1 off, 0 not split. `duals` has the slope or the multiplier of each,
+    then the mix if there is one, which sums to 1. It is improved in place.
+    """
+    count, inputs = len(unstable), net.layers[1, 0]
+    mixed = len(duals) - count
+    spans = np.zeros((top + 1, 2), np.int64)
+    window = (neuron - net.layers[top, 0]) // net.layers[top, 2]
+    spans[top, 0], spans[top, 1] = (0, net.layers[top, 1]) if mixed else (window, window + 1)
+    start, end = extent(net, top, spans[top, 0], spans[top, 1])
+    adam = np.zeros((4, len(duals) if steps else 0), np.float32)
+    trial, momentum, energy, unit = adam[0], adam[1], adam[2], adam[3]
+    for k in range(len(trial)):
+        trial[k] = duals[k]
+    best, step = -UNBOUNDED, 0
+    for step in range(steps + 1):
+        now = trial if step else duals
+        for k in range(count):
+            n = unstable[k]
+            if sides[k]:
+                state[SLOPE, n] = state[CHORD, n] = sides[k] > 0
+                state[SHIFT, n], state[PUSH, n] = 0, sides[k] * now[k]
+            else:
+                chord = state[HIGH, n] / (state[HIGH, n] - state[LOW, n])
+                state[SLOPE, n], state[CHORD, n] = now[k], chord
+                state[SHIFT, n], state[PUSH, n] = -state[LOW, n] * chord, 0
+        for n in range(start, end):
+            state[BEFORE, n] = now[count + n - start] if mixed else 0
+        state[BEFORE, neuron] += sign
+        value = _substitute(net, state, top, spans)
+        if value > best:
+            best = value
+            for k in range(len(trial)):
+                duals[k] = trial[k]
+        if mixed:
+            share = np.float32(2 / (step + 2))
+            for n in range(unsigned(inputs)):
+                state[MEAN, n] += share * (state[POST, n] - state[MEAN, n])
+            for n in unstable:
+                loss = max(-state[AFTER, n], 0.05 * state[AFTER, n]) * state[SHIFT, n]
+                state[MEAN, n] += share * (loss - state[MEAN, n])
+        if best > 0 or step == steps:
+            break
+        _follow(net, state, top, spans)
+        blend = ZERO
+        for k in range(mixed):
+            blend += trial[count + k] * state[PRE, start + k]
+        pace = np.float32(rate * (1 - step / steps) * np.sqrt(1 - 0.9 ** (step + 1.0)) / (1 - 0.6 ** (step + 1.0)))
+        total = ZERO
+        for k in range(len(duals)):
+            if k >= count:
+                n = start + k - count
+                gradient, reach, ceiling = ZERO if n == neuron else state[PRE, n] - blend, np.float32(0.3), ONE
+            elif sides[k]:
+                n = unstable[k]
+                unit[k] = max(unit[k], abs(state[AFTER, n]), trial[k], abs(value) / (state[HIGH, n] - state[LOW, n]))
+                gradient, reach, ceiling = np.float32(-sides[k]) * state[PRE, n], unit[k], np.float32(UNBOUNDED)
+            else:
+                n = unstable[k]
+                gradient, reach, ceiling = max(state[AFTER, n], ZERO) * state[PRE, n], ONE, ONE
+            momentum[k] += np.float32(0.4) * (gradient - momentum[k])
+            energy[k] += np.float32(0.1) * (gradient * gradient - energy[k])
+            move = pace * reach * momentum[k] / (np.sqrt(energy[k]) + np.float32(1e-20))
+            trial[k] = min(max(trial[k] + move, ZERO), ceiling)
+            total += trial[k] if k >= count else ZERO
+        for k in range(count, len(duals)):
+            trial[k] = trial[k] / total if total > 0 else duals[k]
+    return best, 2 * step + 1
+
+
+@kernel
+def tighten(net: Packed, state: Floats, layer: int, unstable: Indices, slopes: Floats, steps: int) -> int:
+    """Narrow one layer's bounds: by intervals, then where the sign is still open by substitution, unless `steps` is
+    negative. `unstable` and `slopes` are the earlier neurons to optimise over. Returns the passes spent."""
+    _intervals(net, state, layer)
+    start, end = extent(net, layer, np.int64(0), net.layers[layer, 1])
+    sides, passes = np.zeros(len(unstable), np.int64), 2
+    for n in range(start, end if steps >= 0 and layer > 1 else start):
+        sign = 1.0 if state[LOW, n] + state[HIGH, n] > 0 else -1.0  # first the bound that is nearer to settling it
+        for _ in range(2):
+            if state[LOW, n] < net.floor[n] < state[HIGH, n]:
+                value, spent = optimise(net, state, layer, n, sign, unstable, sides, slopes.copy(), steps, 0.6)
+                if sign > 0:
+                    state[LOW, n] = max(state[LOW, n], value)
+                else:
+                    state[HIGH, n] = min(state[HIGH, n], -value)
+                passes += spent
+            sign = -sign
+    relax(net, state, start, end)
+    return passes

@@ -1,0 +1,82 @@
+"""Explain an ONNX network on a case: a JSON file with one input and what may change about it."""
+
+import json
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import Field, StrictInt
+
+from ..errors import SteerwatchError
+from ..settings import Settings, checked
+from .network import Network
+from .onnx_file import load_onnx
+from .ore import check_bias, explain
+from .problem import Problem
+from .verifier import start_clock
+
+MAX_CASE_BYTES = 50_000_000
+
+
+class Case(Settings):
+    input: list[float]
+    groups: list[list[StrictInt]] | None = None
+    eps: float | None = Field(None, ge=0)
+    valid: tuple[float, float] = (-np.inf, np.inf)
+    lower: list[float] | None = None
+    upper: list[float] | None = None
+    tolerance: int = Field(0, ge=0)
+    costs: list[float] | None = None
+    include: list[StrictInt] = Field(default_factory=list)
+    exclude: list[StrictInt] = Field(default_factory=list)
+    protected: list[StrictInt] = Field(default_factory=list)
+    names: list[str] | None = None
+
+    def problem(self, network: Network) -> Problem:
+        if self.eps is not None and self.lower is None and self.upper is None:
+            return Problem.ball(network, self.input, self.eps, self.groups, valid=self.valid, tolerance=self.tolerance)
+        if self.eps is None and self.lower is not None and self.upper is not None:
+            low, high = np.maximum(self.lower, self.valid[0]), np.minimum(self.upper, self.valid[1])
+            return Problem.box(network, self.input, low, high, self.groups, tolerance=self.tolerance)
+        raise SteerwatchError('A case must say how far the input may move: give "eps", or "lower" and "upper".')
+
+
+def read_case(path: Path) -> Case:
+    """Keys of the user's own are ignored, unless they look like a slip for one of ours."""
+    if not path.is_file() or path.stat().st_size > MAX_CASE_BYTES:
+        raise SteerwatchError(f"{path} is not a file of at most {MAX_CASE_BYTES // 10**6} MB. Check --input.")
+    try:
+        values = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise SteerwatchError(f"{path} is not valid JSON: {error}") from None
+    if not isinstance(values, dict):
+        raise SteerwatchError(f'{path} must hold one JSON object, such as {{"input": [0.1, 0.2], "eps": 0.05}}.')
+    for key in values.keys() - Case.model_fields.keys():
+        for near in get_close_matches(key.lower(), Case.model_fields, 1, 0.8):
+            raise SteerwatchError(f"{path} has an unknown key {key!r}. Did you mean {near!r}?")
+    return checked(Case, {key: value for key, value in values.items() if key in Case.model_fields}, path)
+
+
+def explain_case(
+    network: Path, case: Case, every: bool = False, timeout: float = 60.0, seed: int = 0
+) -> dict[str, Any]:
+    problem, extras = case.problem(load_onnx(network)), {}
+    if case.names is not None and len(case.names) != problem.features:
+        raise SteerwatchError(
+            f'The case has {len(case.names)} "names". Give one for each of {problem.features} features.'
+        )
+    deadline = start_clock() + timeout
+    if case.protected:
+        holds = check_bias(problem, case.protected, timeout / 2, seed).holds
+        extras["biased"], timeout = None if holds is None else not holds, max(deadline - start_clock(), 0)
+    found = explain(
+        problem, costs=case.costs, include=case.include, exclude=case.exclude, every=every, timeout=timeout, seed=seed
+    )
+    if every:
+        extras |= {"collection": found.collection, "complete": found.complete}
+    return (
+        {"step": None, "features": problem.features, "eps": case.eps, "decision": problem.decision}
+        | found.summary()
+        | extras
+    )

@@ -1,0 +1,84 @@
+"""A camera frame as a problem: patches of pixels, a radius, and the steering decision within the monitor's tolerance.
+
+Proofs are about the frame that the network receives: 64x48 grey levels, after exposure correction.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..controllers.layers import Pixels
+from ..controllers.preprocessing import CONTRAST, FRAME, normalised
+from ..errors import SteerwatchError
+from ..monitor.measures import TOLERANCE
+from .attacks import Attacker
+from .bayesian import BayesianNetwork
+from .network import Network
+from .problem import Problem
+from .store import Region, patch_numbers
+
+WHITE = 255
+RADII = (5, 6, 7, 8, 10, 12, 14, 16, 19, 22, 26, 30, 35, 40, 48, 56, 64, 80, 100, 128, 180, 255)  # grey levels
+SEARCHED_SAMPLES = 200
+
+
+@dataclass(frozen=True)
+class FrameProblem:
+    problem: Problem
+    eps: float  # of full brightness
+    sample: int | None  # None for the posterior's mean
+
+    def region(self, region: Region) -> Problem:
+        """The same with two features: the rest of the frame, and the region."""
+        owner = np.zeros(FRAME, np.int64)
+        owner[region[0] : region[2], region[1] : region[3]] = 1
+        return replace(self.problem, owner=owner.ravel(), features=2)
+
+
+def frame_problem(
+    network: BayesianNetwork,
+    frame: Pixels,
+    decision: int | None = None,
+    patch: int = 8,
+    eps: float | None = None,
+    seed: int = 0,
+) -> FrameProblem:
+    """Without `eps`, the least of `RADII` at which an attack changes the decision, so that something must be fixed."""
+    if frame.shape != FRAME or frame.dtype != np.uint8:
+        raise SteerwatchError(f"Expected a uint8 frame of shape {FRAME}, as `model.card.preprocessing.frame` gives.")
+    point, numbers = normalised(frame), patch_numbers(patch).ravel()
+    chosen, sample, decision = _deciding(network, point, decision, seed)
+    darkest, brightest = normalised(np.array([0, WHITE], np.uint8)).tolist()
+    groups = [part.tolist() for part in np.split(np.argsort(numbers), np.cumsum(np.bincount(numbers))[:-1])]
+    whole = Problem.box(
+        chosen,
+        point,
+        np.full(FRAME, darkest),
+        np.full(FRAME, brightest),
+        groups,
+        tolerance=TOLERANCE,
+        decision=decision,
+    )
+
+    def within(levels: float) -> Problem:
+        radius = np.float32(levels / CONTRAST)
+        low, high = np.maximum(whole.point - radius, whole.low), np.minimum(whole.point + radius, whole.high)
+        return replace(whole, low=low, high=high)
+
+    if eps is None:
+        free = whole.mask([])
+        eps = next((k for k in RADII if Attacker(within(k), seed).attack(free) is not None), WHITE) / WHITE
+    return FrameProblem(within(eps * WHITE), eps, sample)
+
+
+def _deciding(
+    network: BayesianNetwork, point: np.ndarray, decision: int | None, seed: int
+) -> tuple[Network, int | None, int]:
+    """The mean network, unless it disagrees with the decision and some posterior sample makes it."""
+    own = int(network.mean.logits(point).argmax())
+    if decision is None or abs(own - decision) <= TOLERANCE:
+        return network.mean, None, own if decision is None else decision
+    for number, sample in enumerate(network.networks(SEARCHED_SAMPLES, np.random.default_rng(seed))):
+        if sample.logits(point).argmax() == decision:
+            return sample, number, decision
+    return network.mean, None, own

@@ -1,0 +1,139 @@
+"""What is to be explained: a network's decision at one input, its features, and how far each may move."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..controllers.layers import Floats
+from ..errors import SteerwatchError
+from .network import Doubles, Indices, Mask, Network
+
+MAX_FEATURES = 10_000
+MAX_VALUE = 1e9
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A set of features is robust if, with those fixed and the others anywhere in their box, some allowed class
+    has a larger logit than every class that is not allowed."""
+
+    network: Network
+    point: Floats  # flat, like `low`, `high` and `owner`
+    low: Floats
+    high: Floats
+    owner: Indices  # the feature of each input; an input of no feature never moves
+    features: int
+    decision: int
+    tolerance: int
+
+    @classmethod
+    def box(
+        cls,
+        network: Network,
+        point: ArrayLike,
+        low: ArrayLike,
+        high: ArrayLike,
+        groups: Sequence[Sequence[int]] | None = None,
+        *,
+        tolerance: int = 0,
+        decision: int | None = None,
+    ) -> Self:
+        """`groups` lists each feature's positions in the flattened input; by default each input is a feature.
+        Classes within `tolerance` of `decision`, by default the network's own, count as the same decision."""
+        point, low, high = (
+            _flat(network, *named) for named in ((point, "input"), (low, "lower bounds"), (high, "upper bounds"))
+        )
+        if (outside := np.flatnonzero((point < low) | (point > high))).size:
+            raise SteerwatchError(f"Input {outside[0]} lies outside its own bounds. Widen them to contain the input.")
+        owner = _owners(groups, network.inputs)
+        low, high = np.where(owner < 0, point, low), np.where(owner < 0, point, high)
+        problem = cls(network, point, low, high, np.maximum(owner, 0), int(owner.max()) + 1, 0, tolerance)
+        return problem.of(network, decision)
+
+    @classmethod
+    def ball(
+        cls,
+        network: Network,
+        point: ArrayLike,
+        eps: float,
+        groups: Sequence[Sequence[int]] | None = None,
+        *,
+        valid: tuple[float, float] = (-np.inf, np.inf),
+        tolerance: int = 0,
+        decision: int | None = None,
+    ) -> Self:
+        """An L-infinity ball, cut to the `valid` range of an input."""
+        if not 0 <= eps <= MAX_VALUE:
+            raise SteerwatchError(f"The radius is {eps}. Give a number from 0 to {MAX_VALUE:g}.")
+        centre = np.asarray(point, np.float64)
+        low, high = np.maximum(centre - eps, valid[0]), np.minimum(centre + eps, valid[1])
+        return cls.box(network, centre, low, high, groups, tolerance=tolerance, decision=decision)
+
+    def of(self, network: Network, decision: int | None = None) -> Self:
+        """The same question about another network, such as another posterior sample."""
+        logits = network.logits(self.point)
+        problem = replace(self, network=network, decision=int(logits.argmax()) if decision is None else decision)
+        if problem.allowed.all() or not problem.allowed.any():
+            raise SteerwatchError(
+                f"The network has {len(logits)} outputs, which leaves no choice between class {problem.decision} "
+                f"(tolerance {self.tolerance}) and another. Give it one logit a class, or lower the tolerance."
+            )
+        if not problem.margin(logits) > 0:
+            raise SteerwatchError(
+                f"Class {problem.decision} does not win outright on the input itself, so nothing can explain it. "
+                "Check the input's order and scale."
+            )
+        return problem
+
+    @property
+    def allowed(self) -> Mask:
+        return abs(np.arange(self.network.output.size) - self.decision) <= self.tolerance
+
+    def margin(self, logits: Doubles) -> float:
+        """Positive while the decision holds."""
+        allowed = self.allowed
+        return float(logits[allowed].max() - logits[~allowed].max())
+
+    def mask(self, features: Iterable[int]) -> Mask:
+        mask = np.zeros(self.features, bool)
+        for feature in features:
+            if not isinstance(feature, int | np.integer) or not 0 <= feature < self.features:
+                raise SteerwatchError(f"There is no feature {feature}. Use numbers from 0 to {self.features - 1}.")
+            mask[feature] = True
+        return mask
+
+    def limits(self, fixed: Mask) -> tuple[Floats, Floats]:
+        """The box that is left when some features are fixed."""
+        held = fixed[self.owner]
+        return np.where(held, self.point, self.low), np.where(held, self.point, self.high)
+
+    def by_feature(self, values: ArrayLike) -> Doubles:
+        return np.bincount(self.owner, values, self.features).astype(np.float64, copy=False)
+
+
+def _flat(network: Network, values: ArrayLike, name: str) -> Floats:
+    flat = np.ravel(np.asarray(values, np.float64))
+    if flat.size != network.inputs:
+        raise SteerwatchError(f"The {name} must have the network's {network.inputs} values, not {flat.size}.")
+    if not (abs(flat) <= 2 * MAX_VALUE).all():
+        raise SteerwatchError(f"The {name} must be finite numbers no larger than {MAX_VALUE:g}.")
+    return flat.astype(np.float32)
+
+
+def _owners(groups: Sequence[Sequence[int]] | None, inputs: int) -> Indices:
+    count = inputs if groups is None else len(groups)
+    if not 0 < count <= MAX_FEATURES:
+        raise SteerwatchError(f"There are {count:,} features. Group the inputs into between 1 and {MAX_FEATURES:,}.")
+    if groups is None:
+        return np.arange(inputs)
+    owner = np.full(inputs, -1)
+    for feature, group in enumerate(groups):
+        if len(group) == 0 or min(group) < 0 or max(group) >= inputs:
+            raise SteerwatchError(f"Group {feature} must list input positions from 0 to {inputs - 1}.")
+        if (other := owner[list(group)].max()) >= 0:
+            raise SteerwatchError(f"Groups {other} and {feature} share an input. Put each input in one group at most.")
+        owner[list(group)] = feature
+    return owner

@@ -1,0 +1,72 @@
+"""Relevance scores of posterior samples, by LRP, integrated gradients or Deep SHAP. These prove nothing."""
+
+import time
+import warnings
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+import torch
+from captum.attr import LRP, DeepLift, DeepLiftShap, IntegratedGradients
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from ..controllers.layers import Layer
+from ..errors import SteerwatchError
+from .bayesian import MAX_SAMPLES, BayesianNetwork
+from .network import Doubles
+from .problem import Problem
+from .torch_module import TorchNetwork
+
+Method = Literal["lrp", "ig", "shap"]
+INTEGRATION_STEPS = 24
+PATIENCE = 50  # draws for each sample wanted
+
+
+def relevance(layers: Sequence[Layer], point: Tensor, target: int, method: Method, background: Tensor) -> Doubles:
+    """Each input's share in one logit. `point` is a batch of one; IG starts from the mean of `background`."""
+    module, point = TorchNetwork(layers), point.clone().requires_grad_()
+    with warnings.catch_warnings(action="ignore"):  # captum announces each hook that it sets
+        match method:
+            case "lrp":
+                scores = LRP(module).attribute(point, target)
+            case "ig":
+                start = background.mean(0, keepdim=True)
+                scores = IntegratedGradients(module).attribute(point, start, target, n_steps=INTEGRATION_STEPS)
+            case "shap":
+                scores = (DeepLiftShap if len(background) > 1 else DeepLift)(module).attribute(
+                    point, background, target
+                )
+            case _:
+                raise SteerwatchError(f"Unknown score method {method!r}. Choose lrp, ig or shap.")
+    return scores.numpy(force=True).ravel().astype(np.float64)
+
+
+def sample_scores(
+    network: BayesianNetwork,
+    problem: Problem,
+    method: Method,
+    *,
+    samples: int = 200,
+    background: ArrayLike | None = None,
+    timeout: float = 600.0,
+    seed: int = 0,
+) -> Doubles:
+    """(samples, features), from samples that make `problem`'s decision; fewer, but at least two, if time runs out.
+
+    `background` is some typical inputs for IG and SHAP to compare with; by default all zeros.
+    """
+    deadline, rows = time.monotonic() + timeout, []
+    point = torch.tensor(problem.point).reshape(1, *network.shape)
+    usual = 0 * point if background is None else torch.tensor(np.asarray(background, np.float32))
+    if not usual.numel() or usual.numel() % point.numel():
+        raise SteerwatchError(f"The background must be a batch of inputs of shape {network.shape}.")
+    usual = usual.reshape(-1, *network.shape)
+    for head in network.heads(min(samples * PATIENCE, MAX_SAMPLES), np.random.default_rng(seed)):
+        if problem.margin(network.with_head(head).logits(problem.point)) > 0:
+            rows.append(problem.by_feature(relevance((*network.trunk, *head), point, problem.decision, method, usual)))
+        if len(rows) == samples or (len(rows) > 1 and time.monotonic() > deadline):
+            break
+    if len(rows) < 2:
+        raise SteerwatchError(f"Too few posterior samples choose class {problem.decision}. Ask for more samples.")
+    return np.array(rows)

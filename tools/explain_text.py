@@ -1,0 +1,56 @@
+"""Explanations as lines for a terminal."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..explain.store import FrameExplanation, decision_maps
+from ..explain.text import highlight
+
+SHADES = ".-+*#"
+
+
+def describe_frames(explanations: Sequence[FrameExplanation], run: Path) -> str:
+    if not explanations:
+        return f"{run} has no such frames: no warning rose on a frame that it kept. Try --step K or --every N."
+    parts = []
+    for found in explanations:
+        parts.append(f"Episode {found.episode}, step {found.step} ({found.seconds:.1f} s)\n{found.statement}")
+        if found.explanation:
+            parts[-1] += "\n" + _grid(found.mask(), found.patch)
+    if len(explanations) > 1:
+        for side, picture in decision_maps(explanations).items():
+            grid = _grid(picture / max(picture.max(), 1e-9), explanations[0].patch)
+            parts.append(f"Where the explanations of steering {side} lie ({SHADES}: never to most often)\n{grid}")
+    return "\n\n".join(
+        [*parts, f"Stored with the run. To see them on the frames: steerwatch report {run} --out FILE.html"]
+    )
+
+
+def _grid(picture: NDArray[Any], patch: int) -> str:
+    levels = np.ceil(picture[::patch, ::patch] * (len(SHADES) - 1)).astype(int)
+    return "\n".join("  " + (" " if patch > 1 else "").join(SHADES[level] for level in row) for row in levels)
+
+
+def describe_case(entry: dict[str, Any], names: Sequence[str] | None) -> str:
+    def show(features: Sequence[int]) -> str:
+        return "  " + (highlight(names, features) if names else " ".join(map(str, features)) or "(none)")
+
+    quality = (
+        "optimal" if entry["optimal"] else f"not proved optimal; no explanation costs under {entry['lower_bound']:g}"
+    )
+    lines = [
+        f"Class {entry['decision']} is proved to hold with {len(entry['explanation'])} of {entry['features']} features "
+        f"fixed. Cost {entry['cost']:g}, {quality} ({entry['seconds']:.2f} s).",
+        show(entry["explanation"]),
+    ]
+    if "collection" in entry:
+        lines.append("All optimal explanations:" if entry["complete"] else "Those of that cost proved in the time:")
+        lines += map(show, entry["collection"])
+    if "biased" in entry:
+        verdicts = {True: "can change", False: "provably cannot change", None: "may or may not be able to change"}
+        lines.append(f"The protected features alone {verdicts[entry['biased']]} the decision.")
+    return "\n".join(lines)
