@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
@@ -57,12 +57,32 @@ class Run:
         import pandas as pd
 
         columns = ["episode", "cell", "seed", "steps", "outcome"]
-        return pd.DataFrame(self._query("SELECT * FROM episodes ORDER BY episode"), columns=columns)
+        return pd.DataFrame(self.episode_rows(), columns=columns)
+
+    def episode_rows(self) -> Iterator[tuple[int, int, int, int, str | None]]:
+        """The same, one at a time."""
+        return self._query("SELECT * FROM episodes ORDER BY episode")
+
+    def columns(self, names: Sequence[str], episodes: Sequence[int], steps: Sequence[int]) -> dict[str, NDArray[Any]]:
+        """Some columns of the first `steps` of each of these episodes, given in rising order."""
+        table = np.empty(sum(steps), [(name, ROW[name]) for name in names if name in (ROW.names or ())])
+        kept, filled = list(table.dtype.names or ()), 0
+        for at in range(0, len(episodes), 256):
+            wanted, counts = episodes[at : at + 256], np.array(steps[at : at + 256])
+            chosen = ",".join(str(int(episode)) for episode in wanted)
+            blobs = self._query(f"SELECT rows FROM steps WHERE episode IN ({chosen}) ORDER BY episode, first")
+            rows = self._unpack(blobs)
+            if len(rows) > counts.sum():  # a drive that is still going on
+                rows = rows[rows["step"] < counts[np.searchsorted(wanted, rows["episode"])]]
+            if len(rows) != counts.sum():
+                raise self._damaged("some steps are missing")
+            table[filled : filled + len(rows)] = rows[kept]
+            filled += len(rows)
+        return {name: table[name] for name in kept}
 
     def rows(self, episode: int | None = None) -> NDArray[Any]:
         """Steps as stored: a structured array, with numbers for the columns in `settings["codes"]`."""
-        blobs = self._query(f"SELECT rows FROM steps {_only(episode)} ORDER BY episode, first")
-        return np.frombuffer(b"".join(blob for (blob,) in blobs), ROW)
+        return self._unpack(self._query(f"SELECT rows FROM steps {_only(episode)} ORDER BY episode, first"))
 
     def steps(self, episode: int | None = None) -> pd.DataFrame:
         """One row a frame."""
@@ -87,11 +107,20 @@ class Run:
         for step, png in self._query(f"SELECT step, png FROM frames {_only(episode)} ORDER BY step"):
             yield step, self._decode(png)
 
+    def _unpack(self, blobs: Iterator[tuple[bytes]]) -> NDArray[Any]:
+        try:
+            return np.frombuffer(b"".join(blob for (blob,) in blobs), ROW)
+        except (TypeError, ValueError):
+            raise self._damaged("some steps are cut short") from None
+
+    def _damaged(self, cause: object) -> SteerwatchError:
+        return SteerwatchError(f"Cannot read {self.folder}: {cause}. Restore the run from a copy.")
+
     def _decode(self, png: bytes) -> Pixels:
         image = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR)
         if image is None or image.shape[:2] != VIEW:
             raise SteerwatchError(f"A frame in {self.folder} is damaged. Restore the run from a copy.")
-        return np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2RGB))
+        return np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2RGB), np.uint8)
 
     def _query(self, statement: str) -> Iterator[Any]:
         try:
@@ -99,7 +128,7 @@ class Run:
                 database.executescript("PRAGMA query_only = ON; PRAGMA trusted_schema = OFF;")
                 yield from database.execute(statement)
         except sqlite3.Error as error:
-            raise SteerwatchError(f"Cannot read {self.folder}: {error}. Restore the run from a copy.") from None
+            raise self._damaged(error) from None
 
 
 def _only(episode: int | None) -> str:

@@ -23,10 +23,16 @@ class Row(NamedTuple):
 
 def read_rows(path: Path) -> list[Row]:
     """Every row that holds anything, without spaces around cells or empty cells at its end."""
+    return read_head(path, None)[0]
+
+
+def read_head(path: Path, lines: int | None) -> tuple[list[Row], str]:
+    """The rows in the first so many lines, and their separator."""
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise SteerwatchError(f"{path} is over 1 GiB, the limit for a table. Split it.")
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read() if lines is None else "".join(islice(file, lines))
     except UnicodeDecodeError:
         raise SteerwatchError(f"{path} is not UTF-8 text. Save it again as CSV UTF-8.") from None
     separator = _separator(list(islice(filter(str.strip, io.StringIO(text)), 200)))
@@ -43,7 +49,7 @@ def read_rows(path: Path) -> list[Row]:
                 rows.append(Row(reader.line_num, cells))
     except csv.Error as error:
         raise SteerwatchError(f"{path}, line {reader.line_num}: {error}. Check its quotation marks.") from None
-    return rows
+    return rows, separator
 
 
 def _separator(lines: list[str]) -> str:

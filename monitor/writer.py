@@ -32,6 +32,14 @@ class RunWriter:
         writer.set({"kind": kind, "steerwatch": version("steerwatch"), "created": made, "codes": CODES, **settings})
         return writer
 
+    @classmethod
+    def reopen(cls, folder: Path) -> Self:
+        """For long additions: readers do not hold the writer up."""
+        writer = cls(folder)
+        with writer._transaction() as database:
+            database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+        return writer
+
     def __enter__(self) -> Self:
         return self
 
@@ -50,7 +58,7 @@ class RunWriter:
         if model and not (copy := self.folder / f"{model.digest}.safetensors").exists():
             model.save(copy)
         with self._transaction() as database:
-            database.execute("INSERT INTO cells VALUES (?, ?)", (number, cell.model_dump_json()))
+            database.execute("INSERT OR REPLACE INTO cells VALUES (?, ?)", (number, cell.model_dump_json()))
 
     def add(self, piece: Piece) -> None:
         ticket, first = piece.ticket, int(piece.rows["step"][0])

@@ -15,6 +15,8 @@ COMMANDS = (
     "calibrate",
     "replay",
     "export",
+    "sweep",
+    "safety",
     "explain",
 )
 

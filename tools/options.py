@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object on stdout, and nothing else there.")]
 Seed = Annotated[int, Option(min=0, max=2**40, help="The same seed gives the same result.")]
@@ -23,3 +23,9 @@ StopRate = Annotated[
     float | None,
     Option(help="The chance of a needless stop in a drive (default 0.005), or in a 20-frame block of DATA."),
 ]
+Sources = Annotated[list[Path], Argument(help="Runs, or CSV files of trajectories with episode, x and y.")]
+Centreline = Annotated[Path | None, Option(help="For CSV trajectories: a CSV file with x and y, in metres.")]
+HalfWidth = Annotated[float | None, Option(help="Metres either side of the route that are safe. Default: the run's.")]
+Horizon = Annotated[float | None, Option(help="Judge only the first so many seconds of each episode.")]
+Finish = Annotated[float | None, Option(help="For CSV trajectories: metres along the centreline that complete one.")]
+MaxJump = Annotated[float | None, Option(help="For CSV trajectories: the most metres between two points of one.")]

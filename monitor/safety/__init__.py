@@ -1,0 +1,1 @@
+"""From many episodes to a probability of safety with a stated error."""

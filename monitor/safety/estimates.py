@@ -1,0 +1,129 @@
+"""Estimates for each cell and pooled, and one verdict over them all."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from statistics import fmean, harmonic_mean
+from typing import Any, Literal
+
+from ...errors import SteerwatchError
+from ...scenarios.trial import Outcome
+from ..chernoff import chernoff_error
+from .evidence import SAFE, UNDECIDED, Evidence
+from .intervals import Interval, around, clopper_pearson_of_mean
+
+CONTROLLER = ("model", "monitor", "policy", "simulator")
+"""The labels that cells share if they are pooled."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """An undecided episode counts as unsafe in the estimate and lower bounds, and as safe in upper bounds."""
+
+    episodes: int
+    safe: int
+    undecided: int
+    completed: int | None
+    stopped: int | None
+    estimate: float | None
+    interval: Interval  # the one that the stopping rule guarantees
+    chernoff_error: float | None  # these two need a count that was fixed in advance
+    clopper_pearson: Interval | None
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Verdict:
+    verdict: Literal["safe", "not safe", "undecided"]
+    reasons: list[tuple[int, str]]  # the place of each cell that stands in the way, and why
+
+
+def bounds(cell: Evidence, risk: float, outcomes: Sequence[str] = SAFE) -> Interval:
+    """On the probability of these outcomes."""
+    sure, n = cell.count(*outcomes), len(cell.outcomes)
+    return cell.rule.interval(sure, n, risk)[0], cell.rule.interval(sure + cell.count(UNDECIDED), n, risk)[1]
+
+
+def estimate(cells: Sequence[Evidence], confidence: float | None = None) -> Estimate:
+    """Of one cell's safety, or of the mean over several independent cells, each with the same weight."""
+    confidence = _confidence(cells, confidence)
+    risk, sizes = 1 - confidence, [len(cell.outcomes) for cell in cells]
+    safe, undecided = [cell.count(*SAFE) for cell in cells], [cell.count(UNDECIDED) for cell in cells]
+    share = fmean(k / n for k, n in zip(safe, sizes, strict=True)) if all(sizes) else None
+    error = exact = None
+    if share is not None and all(cell.rule.fixed(n) for cell, n in zip(cells, sizes, strict=True)):
+        # Hoeffding's inequality for this weighted mean is Chernoff's bound at so many episodes.
+        error = chernoff_error(1, confidence) / (len(cells) * harmonic_mean(sizes)) ** 0.5
+        interval = around(share, share + fmean(k / n for k, n in zip(undecided, sizes, strict=True)), error)
+        if len(cells) == 1:
+            exact = bounds(cells[0], risk)
+        elif len(set(sizes)) == 1:
+            low, high = (clopper_pearson_of_mean(sum(safe) + more, sum(sizes), risk) for more in (0, sum(undecided)))
+            exact = low[0], high[1]
+    else:
+        lows, highs = zip(*(bounds(cell, risk / len(cells)) for cell in cells), strict=True)
+        interval = fmean(lows), fmean(highs)
+    completed, stopped = (
+        sum(cell.count(outcome) for cell in cells) if all(cell.knows_completion for cell in cells) else None
+        for outcome in (Outcome.COMPLETED, Outcome.STOPPED)
+    )
+    return Estimate(
+        sum(sizes), sum(safe), sum(undecided), completed, stopped, share, interval, error, exact, confidence
+    )
+
+
+def pools(cells: Sequence[Evidence]) -> list[list[Evidence]]:
+    """The cells of each controller in each run. Controllers meet the same episodes, so they are not pooled."""
+    found: dict[tuple[Any, ...], list[Evidence]] = defaultdict(list)
+    for cell in cells:
+        labels = cell.labels
+        found[(cell.run and cell.source, *(labels[key] for key in CONTROLLER))].append(cell)
+    return list(found.values())
+
+
+def judge(
+    cells: Sequence[Evidence], delta: float, completion: float | None = None, confidence: float | None = None
+) -> Verdict:
+    """Whether every cell is safe with probability `delta` or more, and completes with `completion` or more.
+
+    The risk is split among all these claims, so the verdict as a whole holds at the confidence.
+    """
+    floors = [("safety", SAFE, delta)]
+    if completion is not None:
+        if not all(cell.knows_completion for cell in cells):
+            raise SteerwatchError("A floor on completion needs --finish METRES, to tell which episodes completed.")
+        floors.append(("completion", [Outcome.COMPLETED.value], completion))
+    if not all(0 < floor < 1 for _, _, floor in floors):
+        raise SteerwatchError("--delta and --min-completion must lie between 0 and 1, such as 0.95.")
+    risk = (1 - _confidence(cells, confidence)) / (len(cells) * len(floors))
+    below, open_ = [], []
+    for place, cell in enumerate(cells):
+        for name, outcomes, floor in floors:
+            low, high = bounds(cell, risk, outcomes)
+            if high < floor:
+                below.append((place, f"{name} is at most {high:.4f}, below {floor:g}"))
+            elif not low >= floor:
+                open_.append((place, f"{name} is between {low:.4f} and {high:.4f}, either side of {floor:g}"))
+    return Verdict("not safe" if below else "undecided" if open_ else "safe", below or open_)
+
+
+def _confidence(cells: Sequence[Evidence], given: float | None) -> float:
+    if given is not None and not 0.5 <= given < 1:
+        raise SteerwatchError(f"The confidence must be at least 0.5 and below 1, such as 0.95, not {given:g}.")
+    return given or max(cell.rule.confidence for cell in cells)
+
+
+def summarise(cells: Sequence[Evidence], confidence: float | None = None) -> dict[str, Any]:
+    """What `sweep` and `safety` print as JSON."""
+
+    def one(cell: Evidence) -> dict[str, Any]:
+        outcomes = {outcome.value: cell.count(outcome) for outcome in Outcome} if cell.knows_completion else None
+        place = {"source": cell.source, "cell": cell.number, "half_width": cell.half_width, "finished": cell.finished}
+        return {**cell.labels, **asdict(estimate([cell], confidence)), "outcomes": outcomes, **place}
+
+    def pooled(pool: list[Evidence]) -> dict[str, Any]:
+        labels = {key: pool[0].labels[key] for key in CONTROLLER}
+        return {**labels, **asdict(estimate(pool, confidence)), "source": pool[0].source, "cells": len(pool)}
+
+    notes = [note for cell in cells for note in cell.notes]
+    return {"cells": list(map(one, cells)), "pooled": list(map(pooled, pools(cells))), "notes": notes}

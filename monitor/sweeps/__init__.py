@@ -1,0 +1,1 @@
+"""Many episodes under many conditions, driven by worker processes and safe to interrupt."""

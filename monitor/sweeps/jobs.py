@@ -1,0 +1,59 @@
+"""What a sweep asks of a worker, and what it hears back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from ...scenarios.simulator import SimulatorInfo
+from ..agent import Ticket
+from ..logformat import Cell, Piece
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where one worker drives."""
+
+    sim: str = "embedded"
+    host: str = "127.0.0.1"
+    port: int = 2000
+    allow_mismatch: bool = False
+
+    @property
+    def is_server(self) -> bool:
+        return self.sim != "embedded"
+
+
+@dataclass(frozen=True)
+class Job:
+    site: Site
+    cell: Cell
+    tickets: list[Ticket]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What only the simulator knows of a cell. It comes before a job's episodes."""
+
+    simulator: SimulatorInfo
+    route: tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True)
+class End:
+    """A job's last message. After a failure that is not fatal, its unfinished episodes are driven again."""
+
+    failure: str = ""
+    fatal: bool = False
+
+
+Message = Stage | Piece | End
+
+
+class Worker(Protocol):
+    def drive(self, job: Job, model: bytes) -> Iterator[Message]:
+        """Always ends with an `End`."""
+        ...
+
+    def close(self) -> None:
+        """May be called from another thread, to cut a job short."""
+        ...

@@ -1,0 +1,138 @@
+"""What a sweep drives: every combination of some conditions, each a cell."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BeforeValidator, Field
+
+from ...controllers.model import Model, load_model
+from ...errors import SteerwatchError
+from ...scenarios.scenario import Scenario, load_scenario
+from ...scenarios.weather import weather_named
+from ...settings import checked, read_toml
+from ..agent import Ticket
+from ..chernoff import DEFAULT_SAMPLES
+from ..driving import describe
+from ..logformat import Cell
+from ..monitor import MAX_SAMPLES, Monitor
+from ..safety.stopping import MAX_EPISODES, StoppingRule
+
+PLANS = Path(__file__).with_name("plans")
+MAX_CELLS = 2000
+
+T = TypeVar("T")
+Several = Annotated[tuple[T, ...], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Plan(StoppingRule):
+    scenarios: Several[str] = Field(min_length=1)
+    weathers: Several[str] = Field(("ClearNoon",), min_length=1)
+    noise: Several[Share] = ()  # by default, each scenario's own
+    severities: Several[Share] = ()  # for the scenarios that have an impairment
+    models: Several[str] = Field(("shipped",), min_length=1)
+    monitor: Several[bool] = Field((True,), min_length=1)
+    policies: Several[str] = Field(("calibrated",), min_length=1)
+    samples: int = Field(DEFAULT_SAMPLES, ge=1, le=MAX_SAMPLES)
+    seed: int = Field(0, ge=0, le=2**40)
+
+
+def load_plan(arguments: Sequence[str], flags: Mapping[str, Any]) -> Plan:
+    """From scenarios, or from one plan's file or name. Flags that are not None replace the plan's keys."""
+    values: dict[str, Any] = {"scenarios": list(arguments)}
+    source, given = "The sweep", {key: value for key, value in flags.items() if value is not None}
+    shipped = {path.stem: path for path in PLANS.glob("*.toml")}
+    for argument in arguments:
+        path = shipped.get(argument, Path(argument))
+        written = read_toml(path) if path.is_file() else {"route": None}
+        if written.keys() & {"route", "extends"}:
+            continue
+        if len(arguments) > 1:
+            raise SteerwatchError(f"{argument} is a plan, not a scenario. Give a plan alone.")
+        values, source = written, argument
+        if argument not in shipped:  # its files lie beside it
+            plan = checked(Plan, written, source)
+            for key in ("scenarios", "models"):
+                names = getattr(plan, key)
+                values[key] = [str(path.parent / name) if _is_file(name, path.parent) else name for name in names]
+    return checked(Plan, values | given, source)
+
+
+def _is_file(name: str, folder: Path) -> bool:
+    return name != "shipped" and (bool(Path(name).suffix) or (folder / name).is_file())
+
+
+@dataclass(frozen=True)
+class Study:
+    """A plan with its files read. Episode `index` of cell `c` has the number `index * len(cells) + c`."""
+
+    cells: tuple[Cell, ...]
+    models: Mapping[str, Model]  # by digest
+    rule: StoppingRule
+    seed: int
+
+    def ticket(self, number: int, index: int) -> Ticket:
+        """Every controller meets the same episodes. Other conditions get independent ones, so that they pool."""
+        cell = self.cells[number]
+        scenario = cell.scenario
+        assert scenario is not None
+        severity = scenario.impairment and tuple(map(float, scenario.impairment.severity))
+        key = (self.seed, cell.name, cell.weather, float(scenario.noise), severity, index)
+        seed = int.from_bytes(hashlib.sha256(repr(key).encode()).digest()[:5])
+        return Ticket(index * len(self.cells) + number, number, seed)
+
+
+def prepare(plan: Plan) -> Study:
+    scenarios = [varied for name in plan.scenarios for varied in _varied(load_scenario(name), plan)]
+    if plan.severities and not any(scenario.impairment for scenario in scenarios):
+        raise SteerwatchError("No scenario has an impairment whose severity could vary. Try fog, darkness or glare.")
+    weathers = [weather_named(name).name for name in plan.weathers]
+    rule = StoppingRule(**plan.model_dump(include=set(StoppingRule.model_fields)))
+    count = len(scenarios) * len(weathers) * len(plan.models) * len(plan.monitor) * len(plan.policies)
+    if count > MAX_CELLS or count * rule.most > MAX_EPISODES:
+        raise SteerwatchError(
+            f"This sweep has {count:,} cells of up to {rule.most:,} episodes. The limits are {MAX_CELLS:,} cells and "
+            f"{MAX_EPISODES:,} episodes in all. Split it, or raise --error."
+        )
+
+    models, controllers = {}, []
+    for path, name in zip(plan.models, _short_names(plan.models), strict=True):
+        model = load_model(None if path == "shipped" else path)
+        models[model.digest] = model
+        for policy, acting in product(plan.policies, plan.monitor):
+            monitor = Monitor(model, samples=plan.samples, policy=policy, acting=acting)
+            controllers.append(describe("", None, monitor, name))
+    cells = tuple(
+        controller.model_copy(update={"name": scenario.name, "scenario": scenario, "weather": weather})
+        for scenario, weather, controller in product(scenarios, weathers, controllers)
+    )
+    study = Study(cells, models, rule, plan.seed)
+    seen = Counter(
+        (cell.name, cell.weather, study.ticket(number, 0).seed, cell.model_name, cell.monitor, cell.rules)
+        for number, cell in enumerate(cells)
+    )
+    [((name, weather, *_), copies)] = seen.most_common(1)
+    if copies > 1:
+        raise SteerwatchError(
+            f"The sweep has {name} in {weather} twice under the same conditions. "
+            "Give each value once, and each scenario its own `name`."
+        )
+    return study
+
+
+def _varied(scenario: Scenario, plan: Plan) -> Iterator[Scenario]:
+    impairments = [scenario.impairment]
+    if scenario.impairment and plan.severities:
+        impairments = [scenario.impairment.model_copy(update={"severity": (value,) * 2}) for value in plan.severities]
+    for noise, impairment in product(plan.noise or [scenario.noise], impairments):
+        yield scenario.model_copy(update={"noise": noise, "impairment": impairment})
+
+
+def _short_names(paths: Sequence[str]) -> Sequence[str]:
+    stems = [Path(path).stem for path in paths]
+    return stems if len(set(stems)) == len(stems) else paths

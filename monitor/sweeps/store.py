@@ -1,0 +1,80 @@
+"""A sweep's run: made whole or not at all, resumed only by the same sweep, and by one process at a time."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from ...errors import SteerwatchError
+from ...files import require_new
+from ...scenarios.trial import Outcome
+from ..run import Run, is_run
+from ..writer import RunWriter
+from .plan import Study
+from .schedule import Schedule
+
+
+def _identity(study: Study, sim: str) -> dict[str, Any]:
+    return {"rule": study.rule.model_dump(), "seed": study.seed, "sim": sim}
+
+
+def resumed(study: Study, sim: str, folder: Path) -> Schedule:
+    """The schedule, less whatever `folder` holds already."""
+    schedule = Schedule(study)
+    if not is_run(folder):
+        return schedule
+    run = Run(folder)
+    if run.settings["kind"] != "sweep":
+        raise SteerwatchError(f"{folder} already holds a {run.settings['kind']}. Choose another --out.")
+    pairs = [({key: run.settings[key] for key in ("rule", "seed", "sim")}, _identity(study, sim))]
+    pairs.append(({"number of cells": len(run.cells)}, {"number of cells": len(study.cells)}))
+    for cells in zip(run.cells.values(), study.cells, strict=False):
+        theirs, ours = (cell.model_dump(exclude={"route", "model_name"}) for cell in cells)
+        pairs.append((theirs, ours))
+    for theirs, ours in pairs:
+        if theirs != ours:
+            raise SteerwatchError(
+                f"{folder} holds a sweep of another model or plan ({_difference(theirs, ours)}). "
+                "Resume it with its own command, or choose another --out."
+            )
+    for episode, _, _, _, outcome in run.episode_rows():
+        schedule.record(episode, Outcome(outcome).safe)
+    return schedule
+
+
+def _difference(theirs: Any, ours: Any, name: str = "") -> str:
+    if isinstance(theirs, dict) and isinstance(ours, dict):
+        key = next(key for key in theirs | ours if theirs.get(key) != ours.get(key))
+        return _difference(theirs.get(key), ours.get(key), key)
+    return f"other {name}" if isinstance(theirs, tuple | dict) else f"{name} was {theirs}, now {ours}"
+
+
+@contextmanager
+def claimed(study: Study, sim: str, folder: Path) -> Iterator[tuple[RunWriter, Schedule]]:
+    new = not is_run(folder)
+    if new:
+        require_new(folder)
+        with TemporaryDirectory(prefix=f".{folder.name}-", dir=folder.parent) as scratch:
+            with RunWriter.create(Path(scratch, "run"), "sweep", _identity(study, sim)) as writer:
+                for number, cell in enumerate(study.cells):
+                    writer.add_cell(number, cell, study.models[cell.model])
+            writer.folder.rename(folder)
+    folder = Run(folder).folder
+    try:
+        lock = FileLock(folder / "sweep.lock").acquire(timeout=0)
+    except Timeout:
+        raise SteerwatchError(f"Another sweep is writing to {folder}. Wait for it, or stop it first.") from None
+    with lock:
+        schedule = resumed(study, sim, folder)
+        try:
+            with RunWriter.reopen(folder) as writer:
+                yield writer, schedule
+        except SteerwatchError:
+            if new and not any(schedule.done):  # an empty run would only refuse the corrected command
+                with suppress(OSError):
+                    shutil.rmtree(folder)
+            raise

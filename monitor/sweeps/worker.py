@@ -1,0 +1,105 @@
+"""The program that a worker process runs: jobs come in on stdin, and messages go out on stdout."""
+
+import os
+import pickle
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from math import nan
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import monotonic
+
+from ...controllers.model import Model, load_model
+from ...errors import SimulatorError, SteerwatchError
+from ...scenarios.episode import draw_episode
+from ...scenarios.route import Route
+from ...scenarios.scenario import RouteSpec
+from ...scenarios.simulator import Simulator, open_simulator
+from ...scenarios.weather import WEATHERS
+from ..agent import run_agent
+from ..drivers import NetworkDriver
+from ..logformat import Piece, stored_route
+from ..monitor import Monitor
+from ..origins import require_calibrated_on
+from ..recorder import Recorder
+from ..worlds import simulate
+from .jobs import End, Job, Message, Stage
+
+BEAT = 0.25  # seconds between signs of life
+
+
+class Chauffeur:
+    """Drives jobs on one simulator, which it opens for the first."""
+
+    def __init__(self, stack: ExitStack, send: Callable[[Message | None], None]) -> None:
+        self._stack, self._send, self._due = stack, send, 0.0
+        self._simulator: Simulator | None = None
+        self._models: dict[str, Model] = {}
+        self._routes: dict[RouteSpec, Route] = {}
+
+    def drive(self, job: Job, model_file: bytes) -> None:
+        cell, scenario, site = job.cell, job.cell.scenario, job.site
+        assert scenario is not None
+        if cell.model not in self._models:
+            self._models[cell.model] = _model_from(model_file)
+        model = self._models[cell.model]
+        monitor = Monitor(model, samples=cell.samples, policy=cell.rules, acting=cell.monitor)
+        self._send(None)
+        simulator = self._simulator or self._stack.enter_context(open_simulator(site.sim, site.host, site.port))
+        self._simulator = simulator
+        if not site.allow_mismatch:
+            require_calibrated_on(model, simulator.info)
+        if scenario.route not in self._routes:
+            self._routes[scenario.route] = simulator.plan(scenario)
+        route = self._routes[scenario.route]
+        self._send(Stage(simulator.info, stored_route(route)))
+        for at in range(0, len(job.tickets), simulator.capacity):
+            tickets = job.tickets[at : at + simulator.capacity]
+            episodes = [draw_episode(scenario, route, WEATHERS[cell.weather], ticket.seed) for ticket in tickets]
+            with simulate(simulator, episodes, tickets) as world:
+                listeners = [Recorder(self._deliver, "events", whole=True), self._beat]
+                run_agent(world, NetworkDriver(monitor, tickets), listeners)
+
+    def _deliver(self, piece: Piece) -> None:
+        piece.rows["latency_ms"] = nan  # the one column that depends on the machine and the batch
+        self._send(piece)
+
+    def _beat(self, _: object) -> None:
+        if monotonic() > self._due:
+            self._due = monotonic() + BEAT
+            self._send(None)
+
+
+def _model_from(content: bytes) -> Model:
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, "model.safetensors")).write_bytes(content)
+        return load_model(path)
+
+
+def main() -> None:
+    # CARLA's client prints to stdout, so the messages get a descriptor of their own.
+    channel = os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(2, 1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that a server's actors are removed
+
+    def send(message: Message | None) -> None:
+        content = memoryview(pickle.dumps(message))
+        while content:
+            content = content[channel.write(content) :]
+
+    # These errors mean that the sweep has ended, or was killed.
+    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError), ExitStack() as stack:
+        chauffeur, end = Chauffeur(stack, send), End()
+        while not end.failure:
+            try:
+                chauffeur.drive(*pickle.load(sys.stdin.buffer))
+            except SteerwatchError as error:
+                end = End(str(error), fatal=not isinstance(error, SimulatorError))
+            send(end)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""Safety figures in words, for the terminal and the report."""
+
+from collections.abc import Mapping, Sequence
+from math import ceil, floor
+from typing import Any
+
+Row = Mapping[str, Any]
+LABELS = ("scenario", "weather", "noise", "severity", "model", "monitor", "policy", "simulator")
+
+
+def label(key: str, value: Any) -> str:
+    if value is None or value == "":
+        return ""
+    if key == "monitor":
+        return f"monitor {'on' if value else 'off'}"
+    return f"{key} {value:g}" if key in ("noise", "severity") else f"{value} policy" if key == "policy" else value
+
+
+def names(rows: Sequence[Row], keys: Sequence[str] = LABELS, always: Sequence[str] = LABELS[:2]) -> list[str]:
+    """For each row, the labels that tell it from the others."""
+    keys = [key for key in keys if key in always or len({row[key] for row in rows}) > 1]
+    return [", ".join(filter(None, (label(key, row[key]) for key in keys))) for row in rows]
+
+
+def interval(bounds: Sequence[float] | None) -> str:
+    """Rounded outwards, so that it claims no more than was shown."""
+    return f"{floor(bounds[0] * 1000) / 1000:.3f} to {ceil(bounds[1] * 1000) / 1000:.3f}" if bounds else "-"
+
+
+def figures(row: Row) -> list[str]:
+    def share(count: int | None) -> str:
+        return "-" if count is None or not row["episodes"] else f"{count / row['episodes']:.1%}"
+
+    return [
+        f"{row['safe']}/{row['episodes']}" + (f", {row['undecided']} undecided" if row["undecided"] else ""),
+        "-" if row["estimate"] is None else f"{row['estimate']:.3f}",
+        interval(row["interval"]),
+        "-" if row["chernoff_error"] is None else f"{row['chernoff_error']:.3f}",
+        interval(row["clopper_pearson"]),
+        share(row["completed"]),
+        share(row["stopped"]),
+    ]
+
+
+HEADINGS = ("Safe", "Estimate", "Interval", "Chernoff error", "Clopper-Pearson", "Completed", "Stopped")
+
+
+def table_rows(summary: Row) -> list[tuple[str, Row]]:
+    """Each cell, and then each pool of more than one."""
+    cells, pools = summary["cells"], summary["pooled"]
+    marked = [name if cell["finished"] else f"{name} (partial)" for name, cell in zip(names(cells), cells, strict=True)]
+    pooled = [
+        (f"Mean of {pool['cells']} cells" + (f": {name}" if name else ""), pool)
+        for name, pool in zip(names(pools, LABELS[4:], ()), pools, strict=True)
+        if pool["cells"] > 1
+    ]
+    return [*zip(marked, cells, strict=True), *pooled]
+
+
+def caption(cells: Sequence[Row]) -> str:
+    """What all the cells share."""
+    shared = [label(key, cells[0][key]) for key in LABELS[4:7] if len({cell[key] for cell in cells}) == 1]
+    where = {f"the {cell['simulator']} simulator" if cell["simulator"] else "imported trajectories" for cell in cells}
+    confidence = " or ".join(sorted({f"{100 * cell['confidence']:g}%" for cell in cells}))
+    controller = f" ({', '.join(filter(None, shared))})" if any(shared) else ""
+    return f"From {' and '.join(sorted(where))}{controller}. Each interval holds by itself at {confidence} confidence."
+
+
+def table(summary: Row) -> str:
+    rows = [["Cell", *HEADINGS], *([printable(name), *figures(row)] for name, row in table_rows(summary))]
+    columns = [column for column in zip(*rows, strict=True) if set(column[1:]) != {"-"}]
+    padded = [
+        [(text.rjust if place else text.ljust)(max(map(len, column))) for text in column]
+        for place, column in enumerate(columns)
+    ]
+    remarks = map(printable, [caption(summary["cells"]), *summary["notes"]])
+    return "\n".join([*map("  ".join, zip(*padded, strict=True)), *remarks])
+
+
+def printable(text: str) -> str:
+    return "".join(character if character.isprintable() else "?" for character in text)
+
+
+def duration(seconds: float) -> str:
+    return (
+        f"{seconds:.0f} s"
+        if seconds < 100
+        else f"{seconds / 60:.0f} min"
+        if seconds < 6000
+        else f"{seconds / 3600:.1f} h"
+    )
