@@ -18,6 +18,7 @@ COMMANDS = (
     "sweep",
     "safety",
     "explain",
+    "concepts",
 )
 
 app = typer.Typer(

@@ -1,0 +1,40 @@
+"""The activations that mapping networks may read: every layer's, with large ones pooled."""
+
+from collections.abc import Sequence
+from math import sqrt
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from ...controllers.layers import Conv, Floats, Layer
+
+Activations = NDArray[np.float16]  # (frames, units)
+
+WIDTH = 768  # about the most units of one layer
+
+
+def summarise(values: Tensor) -> Activations:
+    """A large convolution becomes its channels' means over a coarse grid, and each channel's peak."""
+    if values.ndim == 4 and values[0].numel() > WIDTH:
+        channels, rows, columns = values.shape[1:]
+        cells = max(WIDTH // channels, 1)
+        down = min(max(round(sqrt(cells * rows / columns)), 1), rows)
+        means = functional.adaptive_avg_pool2d(values, (down, min(max(cells // down, 1), columns)))
+        values = torch.cat([means.flatten(1), values.amax((2, 3))], 1)
+    return values.detach().flatten(1).clamp(-6e4, 6e4).half().numpy()
+
+
+def run_layers(layers: Sequence[Layer], inputs: Floats) -> tuple[dict[str, Activations], Floats]:
+    """Each layer's activations by name, from first to last, and the last layer's in full."""
+    values, found = torch.from_numpy(inputs).contiguous(memory_format=torch.channels_last), {}
+    for depth, layer in enumerate(layers, 1):
+        weight, bias = torch.tensor(layer.weight), torch.tensor(layer.bias)
+        if isinstance(layer, Conv):
+            name, values = "conv", functional.conv2d(values, weight, bias, layer.stride, layer.padding, layer.dilation)
+        else:
+            name, values = "dense", functional.linear(values.flatten(1), weight, bias)
+        found[f"{name}{depth}"] = summarise(values.relu_())
+    return found, values.numpy()

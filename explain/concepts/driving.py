@@ -1,0 +1,157 @@
+"""Theories of a model's steering and warnings, from logged runs."""
+
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ...controllers.model import Model, load_model
+from ...errors import SteerwatchError
+from ...monitor.run import Run
+from ...progress import Progress, silent
+from .clauses import Bools
+from .frames import Frames, gather
+from .induction import PRICE
+from .mapping import Mappings, fit_mappings
+from .networks import PILOT, Seen, look
+from .results import Analysis, Stored, Theory
+from .splits import TEST, UNUSED, Split, resampled, split_drives
+from .table import read_labels
+from .targets import WARNINGS, Target, steering_targets, warning_targets
+from .theories import Evidence, find_theory, first_rule
+
+SAMPLES = 20
+MOST_USED = 30_000  # frames; more are thinned evenly
+
+
+def run_theories(
+    paths: Sequence[str | Path],
+    model: Model | None = None,
+    *,
+    labels: str | Path | None = None,
+    samples: int = SAMPLES,
+    price: float = PRICE,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Analysis:
+    """Find the theories and store them in each run. The model is by default the one that drove."""
+    runs = list({run.folder.resolve(): run for run in map(Run, paths)}.values())
+    model, rng = model or _driver(runs), np.random.default_rng(seed)
+    own = read_labels(Path(labels), [run.folder for run in runs]) if labels else None
+    frames = gather(runs, model, own)
+    used = np.arange(0, len(frames.facts), (len(frames.facts) - 1) // MOST_USED + 1)
+    facts, true = frames.facts.iloc[used], frames.labels.iloc[used]
+    split = split_drives(facts["drive"].to_numpy(), facts["step"].to_numpy(), facts["kind"].tolist(), rng)
+
+    warnings = warning_targets(facts)
+    networks = list(dict.fromkeys([PILOT, *(target.network for target in warnings if target.varies(split.parts))]))
+    seen = Seen.joined(list(_look(model, frames, used, networks, "Reading activations", progress)))
+    wanted = [*steering_targets(model, seen.features, facts, samples, rng), *warnings]
+    if not (targets := [target for target in wanted if target.varies(split.parts)]):
+        raise SteerwatchError(
+            f"These {len(used):,} frames are too few or too alike to fit a theory and test it on others. "
+            "Give more drives with bends, such as six of `curves` with different seeds."
+        )
+    mappings, read, theories = {}, {}, []
+    for network, layers in seen.layers.items():
+        progress("Fitting mapping networks", len(mappings), len(networks))
+        mappings[network] = fit_mappings(layers, list(true), true.to_numpy(), split.parts, network)
+        read[network] = mappings[network].read(layers)
+    progress("Fitting mapping networks", len(networks), len(networks))
+    for target in targets:
+        theories.append(
+            _theory(target, mappings[target.network], read[target.network], true, split, samples, price, rng)
+        )
+        progress("Inducing theories", len(theories), len(targets))
+
+    analysis = Analysis(
+        theories=tuple(theories),
+        concepts=tuple(concept for mapping in mappings.values() for concept in mapping.concepts),
+        notes=(*frames.notes, *(_too_rare(target, split) for target in wanted if not target.varies(split.parts))),
+        frames=len(used),
+        held_out_by=split.unit,
+        sources=tuple(run.folder.resolve().name for run in runs),
+        simulators=tuple(sorted(set(map(_simulator, runs)))),
+        model=model.digest,
+        seed=seed,
+    )
+    # Frames that thinning passed over still need their rule.
+    causes = [cause for cause, (name, _) in WARNINGS.items() if any(theory.target == name for theory in theories)]
+    if len(rest := np.setdiff1d(np.flatnonzero(frames.facts["cause"].isin(causes)), used)):
+        batches = _look(model, frames, rest, networks, "Reading the other warned frames", progress)
+        more = [[mappings[network].read(batch.layers[network]) for network in networks] for batch in batches]
+        for network, values in zip(networks, zip(*more, strict=True), strict=True):
+            read[network] = np.vstack([read[network], *values])
+    return _store(analysis, runs, frames.facts.iloc[np.concatenate([used, rest])], mappings, read)
+
+
+def _driver(runs: list[Run]) -> Model:
+    drivers = {cell.model: (run, number) for run in runs for number, cell in run.cells.items() if cell.model}
+    if len(drivers) > 1:
+        files = ", ".join(str(run.folder / f"{digest}.safetensors") for digest, (run, _) in drivers.items())
+        raise SteerwatchError(f"{len(drivers)} models drove in these runs. Pass --model with one of {files}.")
+    return next((run.model(cell) for run, cell in drivers.values()), None) or load_model()
+
+
+def _look(
+    model: Model, frames: Frames, rows: np.ndarray, networks: Collection[str], stage: str, progress: Progress
+) -> Iterator[Seen]:
+    done = 0
+    for views in frames.views(rows):
+        yield look(model, views, networks)
+        progress(stage, done := done + len(views), len(rows))
+
+
+def _theory(
+    target: Target,
+    mappings: Mappings,
+    read: Bools,
+    true: pd.DataFrame,
+    split: Split,
+    samples: int,
+    price: float,
+    rng: np.random.Generator,
+) -> Theory:
+    names, rows = list(mappings.readers), ~np.isnan(target.output) & (split.parts != UNUSED)
+    output, labels = target.output == 1, true[names].to_numpy(float)[rows]
+    held_out = split.parts[rows] == TEST
+    evidence = Evidence(names, read[rows], output[rows], held_out, labels, target.truth[rows], mappings.surcharges)
+    known = np.flatnonzero(rows)[~held_out]
+    if target.sampled is not None:
+        over, variants = "posterior samples", ((read[known], sample[known]) for sample in target.sampled)
+    else:  # a warning comes from the whole posterior or from the lookout, so no one sample has its own
+        draws = (known[resampled(split.groups[known], rng)] for _ in range(samples))
+        over, variants = f"resamplings of the {split.unit}", ((read[draw], output[draw]) for draw in draws)
+    theory = find_theory(target.name, evidence, price, variants)
+    return theory.model_copy(update={"network": target.network, "frequency_over": f"{samples} {over}"})
+
+
+def _too_rare(target: Target, split: Split) -> str:
+    true, known = (target.output == 1).sum(), np.isfinite(target.output).sum()
+    return f"{target.name} has no theory: it holds on {true:,} of {known:,} frames, and too few {split.unit} differ."
+
+
+def _simulator(run: Run) -> str:
+    return run.settings.get("simulator", {}).get("name") or run.settings.get("origin", {}).get("simulator", "recording")
+
+
+def _store(
+    analysis: Analysis, runs: list[Run], facts: pd.DataFrame, mappings: dict[str, Mappings], read: dict[str, Bools]
+) -> Analysis:
+    """`read` has the concepts for each row of `facts`. A run that cannot be written to gets a note."""
+    applied: list[list[tuple[int, int, int, int]]] = [[] for _ in runs]
+    cause_of = {name: cause for cause, (name, _) in WARNINGS.items()}
+    for number, theory in enumerate(analysis.theories):
+        warned = (facts["cause"] == cause_of.get(theory.target, theory.target)).to_numpy()
+        rules = first_rule(theory, list(mappings[theory.network].readers), read[theory.network][warned])
+        places = facts[["run", "episode", "step"]].to_numpy()[warned].tolist()
+        for (run, episode, step), rule in zip(places, rules, strict=True):
+            applied[run].append((episode, step, number, rule))
+    failures = []
+    for run, warnings in zip(runs, applied, strict=True):
+        try:
+            Stored(analysis=analysis, warnings=tuple(sorted(warnings))).save(run.folder)
+        except OSError as error:
+            failures.append(f"The theories could not be stored in {run.folder}: {error.strerror}.")
+    return analysis.model_copy(update={"notes": (*analysis.notes, *failures)})

@@ -1,0 +1,98 @@
+"""The frames of some runs, with what the network did on each and what was true."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby, islice
+from operator import itemgetter
+
+import numpy as np
+import pandas as pd
+
+from ...controllers.layers import Pixels
+from ...controllers.model import Model
+from ...errors import SteerwatchError
+from ...monitor.run import Run
+from .labels import simulator_labels
+from .table import FrameLabels
+
+MAX_FRAMES = 1_000_000  # with a stored image
+BATCH = 128
+
+
+@dataclass(frozen=True)
+class Frames:
+    """`facts` has a row a frame: run, episode, step, drive, kind, steering, right_steering and cause.
+
+    Steering and cause are missing where the model did not watch. `labels` has a column for each concept.
+    """
+
+    runs: Sequence[Run]
+    facts: pd.DataFrame
+    labels: pd.DataFrame
+    notes: list[str] = field(default_factory=list)
+
+    def views(self, rows: np.ndarray) -> Iterator[list[Pixels]]:
+        """The images of these rows, which are in order, in batches."""
+
+        def each() -> Iterator[Pixels]:
+            places = self.facts[["run", "episode", "step"]].to_numpy()[rows].tolist()
+            for (run, episode), group in groupby(places, itemgetter(0, 1)):
+                steps = {step for _, _, step in group}
+                if 4 * len(steps) < max(steps):  # quicker than decoding all to keep a few
+                    yield from (v for step in sorted(steps) if (v := self.runs[run].view(episode, step)) is not None)
+                else:
+                    yield from (view for step, view in self.runs[run].views(episode) if step in steps)
+
+        views = each()
+        while batch := list(islice(views, BATCH)):
+            yield batch
+
+
+def gather(runs: Sequence[Run], model: Model, own: FrameLabels | None = None) -> Frames:
+    kept = [run.kept() for run in runs]
+    if not 0 < (total := sum(map(len, kept))) <= MAX_FRAMES:
+        raise SteerwatchError(
+            f"These runs hold {total:,} images, and theories need 1 to {MAX_FRAMES:,}. "
+            + ("Give fewer runs." if total else "Give runs made by drive, collect or replay.")
+        )
+    facts, labels, drives = [], [], {}
+    for number, (run, frames) in enumerate(zip(runs, kept, strict=True)):
+        episodes, codes = run.episodes().set_index("episode").to_dict("index"), run.settings["codes"]
+        for episode, group in groupby(frames, itemgetter(0)):
+            cell, seed = run.cells[episodes[episode]["cell"]], episodes[episode]["seed"]
+            rows, steps = run.rows(episode), np.array([step for _, step in group])
+            concepts, right = simulator_labels(cell, seed, rows, steps, codes["weather"])
+            rows, watched = rows[steps], cell.model == model.digest
+            steered = watched & (np.array(codes["driver"])[rows["driver"]] == "network")
+            # The same drive given twice must not end up on both sides of the split.
+            same = cell.name, cell.weather, seed, 0 if cell.scenario else episode
+            fact = {"run": number, "episode": episode, "step": steps, "drive": drives.setdefault(same, len(drives))}
+            fact |= {"kind": cell.name, "steering": np.where(steered, rows["steering"], np.nan)}
+            fact |= {"right_steering": right, "cause": np.array(codes["cause"])[rows["cause"]] if watched else None}
+            facts.append(pd.DataFrame(fact))
+            labels.append(pd.DataFrame(concepts, index=range(len(steps))))
+    frames = Frames(runs, pd.concat(facts, ignore_index=True), pd.concat(labels, ignore_index=True))
+    if total < (logged := sum(run.episodes()["steps"].sum() for run in runs)):
+        frames.notes.append(f"Only {total:,} of {logged:,} steps have a stored image; the theories are about those.")
+    if own:
+        _add_labels(frames, own)
+    if frames.labels.columns.empty:
+        raise SteerwatchError(
+            "These runs have no simulator state to take concepts from. Label some frames and pass --labels TABLE.csv."
+        )
+    return frames
+
+
+def _add_labels(frames: Frames, own: FrameLabels) -> None:
+    """A user's concept replaces the simulator's of the same name."""
+    places = map(tuple, frames.facts[["run", "episode", "step"]].to_numpy().tolist())
+    rows = np.array([own.rows.get(place, -1) for place in places])
+    if (rows < 0).all():
+        raise SteerwatchError(
+            "No row of the labels matches a stored image. `steerwatch export` lists a run's episodes and steps."
+        )
+    frames.notes.extend(own.notes)
+    if unmatched := len(own.rows) - (rows >= 0).sum():
+        frames.notes.append(f"{unmatched:,} rows of the labels match no stored image.")
+    for name, values in own.concepts.items():
+        frames.labels[name] = np.where(rows >= 0, values[rows], np.nan)

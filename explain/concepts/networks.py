@@ -1,0 +1,54 @@
+"""What a model's two networks make of stored frames."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from ...controllers.layers import Floats, Pixels
+from ...controllers.lookout import COLUMNS, ROWS, lookout_input
+from ...controllers.model import Model
+from ...controllers.preprocessing import normalised
+from .activations import Activations, run_layers
+from .clauses import Reals
+
+PILOT, LOOKOUT = "PilotNet", "lookout"
+
+
+class Seen(NamedTuple):
+    layers: dict[str, dict[str, Activations]]  # by network, then by layer
+    features: Floats  # the input of PilotNet's head
+
+    @classmethod
+    def joined(cls, batches: list["Seen"]) -> "Seen":
+        """Empties the batches, so that memory holds each layer only once."""
+        layers = {
+            network: {name: np.vstack([batch.layers[network].pop(name) for batch in batches]) for name in list(names)}
+            for network, names in batches[0].layers.items()
+        }
+        return cls(layers, np.vstack([batch.features for batch in batches]))
+
+
+def look(model: Model, views: list[Pixels], networks: Collection[str]) -> Seen:
+    """Only fixed layers are read, so a concept means the same for every posterior sample."""
+    frames = np.stack([model.card.preprocessing.frame(view) for view in views])
+    pilot, features = run_layers(model.trunk, normalised(frames)[:, None])
+    layers = {PILOT: pilot}
+    if model.lookout and LOOKOUT in networks:
+        patches = np.stack([lookout_input(view[ROWS, COLUMNS]) for view in views])
+        layers[LOOKOUT], _ = run_layers(model.lookout.layers[:-1], patches)  # the last gives the signals themselves
+    return Seen(layers, features)
+
+
+def sampled_steering(model: Model, features: Floats, samples: int, rng: np.random.Generator) -> tuple[Reals, Reals]:
+    """In degrees: what each posterior sample would steer, as (samples, frames), and what they decide together."""
+    heads, angles = model.posterior.sample_weights(samples, rng), model.card.classes.angles
+    each, together = [], np.zeros((len(features), len(angles)))
+    for sample in range(samples):
+        values = features
+        for layer in heads:
+            values = np.maximum(values, 0) @ layer.weight[sample].T + layer.bias[sample]
+        each.append(angles[values.argmax(axis=1)])
+        together += softmax(values, axis=1)
+    return np.array(each), angles[together.argmax(axis=1)]

@@ -1,0 +1,87 @@
+"""Induce a theory on some rows, and measure it on the others."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .clauses import Bools, Clause, Reals, any_holds, holds
+from .induction import PRICE, induce
+from .results import Rule, Theory
+
+ENOUGH = 0.9  # the least fidelity of a theory whose concepts suffice; it must also halve the baseline's errors
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Everything has one row for each frame."""
+
+    names: Sequence[str]
+    concepts: Bools  # (frames, concepts), as the network reads them
+    target: Bools  # the network's output
+    held_out: Bools
+    labels: Reals | None = None  # the concepts in truth: 0, 1, or NaN where unknown
+    truth: Reals | None = None  # and the right output
+    surcharges: Reals | None = None  # see `induce`
+
+
+def find_theory(
+    target: str, evidence: Evidence, price: float = PRICE, variants: Iterable[tuple[Bools, Bools]] = ()
+) -> Theory:
+    """Each of `variants` is other concepts and a target to induce from. They give the rules' frequencies."""
+    held_out, names = evidence.held_out, evidence.names
+    clauses, optimal = induce(evidence.concepts[~held_out], evidence.target[~held_out], price, evidence.surcharges)
+    others = [induce(*variant, price, evidence.surcharges, prove=False).clauses for variant in variants]
+    concepts, output = evidence.concepts[held_out], evidence.target[held_out]
+    written = [_written(clause, names) for clause in clauses]
+
+    def rule(clause: Clause, literals: tuple[str, ...]) -> Rule:
+        applies = holds(clause, concepts)
+        return Rule(
+            text=" and ".join(f"not {name[1:]}" if name[0] == "!" else name for name in literals) or "true",
+            coverage=_share(applies[output]) or 0.0,
+            precision=_share(output[applies]),
+            frequency=_share(np.array([clause in theory for theory in others])),
+        )
+
+    rules = list(map(rule, clauses, written))
+    terms = [f"({rule.text})" if len(c) > 1 < len(rules) else rule.text for rule, c in zip(rules, clauses, strict=True)]
+    fidelity = float((any_holds(clauses, concepts) == output).mean())
+    baseline = float(max(output.mean(), 1 - output.mean()))
+    return Theory(
+        target=target,
+        formula=" or ".join(terms) or "false",
+        clauses=tuple(written),
+        rules=tuple(rules),
+        fidelity=fidelity,
+        label_fidelity=_label_fidelity(clauses, evidence),
+        baseline=baseline,
+        enough=fidelity >= ENOUGH and 1 - fidelity < (1 - baseline) / 2,
+        optimal=optimal,
+        held_out=len(output),
+    )
+
+
+def first_rule(theory: Theory, names: Sequence[str], concepts: Bools) -> list[int]:
+    """For each row, the number of the first rule that applies, or -1."""
+    literal = {sign + name: 2 * column + len(sign) for column, name in enumerate(names) for sign in ("", "!")}
+    first = np.full(len(concepts), -1)
+    for number, clause in reversed(list(enumerate(theory.clauses))):
+        first[holds(tuple(literal[name] for name in clause), concepts)] = number
+    return first.tolist()
+
+
+def _written(clause: Clause, names: Sequence[str]) -> tuple[str, ...]:
+    return tuple("!" * (literal % 2) + names[literal // 2] for literal in sorted(clause, key=lambda one: one % 2))
+
+
+def _label_fidelity(clauses: list[Clause], evidence: Evidence) -> float | None:
+    if evidence.labels is None or evidence.truth is None:
+        return None
+    used = [literal // 2 for clause in clauses for literal in clause]
+    known = evidence.held_out & ~np.isnan(evidence.truth) & ~np.isnan(evidence.labels[:, used]).any(axis=1)
+    return _share(any_holds(clauses, evidence.labels[known] == 1) == evidence.truth[known])
+
+
+def _share(values: Bools) -> float | None:
+    return float(values.mean()) if len(values) else None
