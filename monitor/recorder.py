@@ -17,8 +17,9 @@ from .logformat import CODES, ROW, Piece
 from .measures import UNMEASURED
 
 FLUSH_STEPS, FLUSH_SECONDS = 10, 0.5
-AROUND = 10  # frames kept before and after a warning begins
-BEFORE_FAILURE = 40
+# The frames kept, in steps from the event. Each takes about 25 kB, which adds up over a night.
+AROUND_WARNING = (-10, -5, -2, -1, 0, 1, 2, 5, 10)
+BEFORE_FAILURE = (-40, -30, -20, -15, -10, -5, -2, -1, 0)
 
 _CODE = {column: {name: code for code, name in enumerate(names)} for column, names in CODES.items()}
 
@@ -27,9 +28,9 @@ _CODE = {column: {name: code for code, name in enumerate(names)} for column, nam
 class _Episode:
     rows: list[tuple[Any, ...]] = field(default_factory=list)
     frames: dict[int, bytes] = field(default_factory=dict)
-    recent: deque[tuple[int, Pixels]] = field(default_factory=lambda: deque(maxlen=BEFORE_FAILURE))
+    recent: deque[tuple[int, Pixels]] = field(default_factory=lambda: deque(maxlen=1 - BEFORE_FAILURE[0]))
     level: int = 0
-    keep_until: int = -1
+    wanted: set[int] = field(default_factory=set)  # steps whose frames are to be kept
     flushed: float = field(default_factory=monotonic)
 
 
@@ -70,14 +71,18 @@ class Recorder:
             view = judgement.view if judgement and judgement.view is not None else to_view(image)
             episode.recent.append((step.index, view))
         level = judgement.level if judgement else 0
-        if level > episode.level:
-            episode.keep_until = step.index + AROUND
+        if self._keep != "events":
+            episode.wanted = {step.index}
+        elif level > episode.level:
+            episode.wanted.update(step.index + offset for offset in AROUND_WARNING)
+        if self._keep == "events" and step.outcome and not step.outcome.safe:
+            episode.wanted.update(step.index + offset for offset in BEFORE_FAILURE)
         episode.level = level
-        failed = step.outcome is not None and not step.outcome.safe
-        if self._keep == "events" and not failed and step.index > episode.keep_until:
+        if step.index not in episode.wanted:
             return []
-        views = list(episode.recent)[0 if failed else -AROUND - 1 :]
-        episode.recent.clear()
+        views = [(index, view) for index, view in episode.recent if index in episode.wanted]
+        others = (pair for pair in episode.recent if pair[0] not in episode.wanted)
+        episode.recent = deque(others, episode.recent.maxlen)
         return views
 
 

@@ -63,6 +63,12 @@ class Run:
         """The same, one at a time."""
         return self._query("SELECT * FROM episodes ORDER BY episode")
 
+    def ticket(self, episode: int) -> tuple[int, int]:
+        """An episode's cell and seed."""
+        for found in list(self._query(f"SELECT cell, seed FROM episodes {_only(episode)}")):
+            return found
+        raise SteerwatchError(f"{self.folder} has no episode {episode}. `steerwatch report` and `export` list them.")
+
     def columns(self, names: Sequence[str], episodes: Sequence[int], steps: Sequence[int]) -> dict[str, NDArray[Any]]:
         """Some columns of the first `steps` of each of these episodes, given in rising order."""
         table = np.empty(sum(steps), [(name, ROW[name]) for name in names if name in (ROW.names or ())])

@@ -18,6 +18,8 @@ def collect(
         Option(min=1, max=100_000, help="For each scenario and weather. Default: 10, or 1 with --manual."),
     ] = None,
     weather: Annotated[list[str] | None, Option(help="May be repeated. Default: ClearNoon.")] = None,
+    start: Annotated[float | None, Option(help="Start this many metres along the route.")] = None,
+    cell: Annotated[int | None, Option(help="With a run in place of SCENARIOS: the conditions of this cell.")] = None,
     manual: Annotated[bool, Option("--manual", help="Drive yourself, by keyboard or gamepad.")] = False,
     sim: Sim = "embedded",
     host: Host = "127.0.0.1",
@@ -27,12 +29,19 @@ def collect(
 ) -> None:
     """Record the expert's driving, or your own, for training."""
     from ...files import require_new
+    from ...monitor.again import conditions, starting_at
+    from ...monitor.run import Run
     from ...scenarios.scenario import load_scenario
     from ...scenarios.simulator import open_simulator
     from ...scenarios.weather import weather_named
     from ...training import collection
 
-    chosen, skies = list(map(load_scenario, scenarios)), list(map(weather_named, weather or ["ClearNoon"]))
+    if cell is None:
+        chosen, skies = list(map(load_scenario, scenarios)), list(map(weather_named, weather or ["ClearNoon"]))
+    else:
+        logged = [conditions(Run(run), cell) for run in scenarios]
+        chosen, skies = [one for one, _ in logged], list(map(weather_named, weather or [logged[0][1].name]))
+    chosen = chosen if start is None else [starting_at(one, start) for one in chosen]
     total = (episodes or (1 if manual else 10)) * len(chosen) * len(skies)
     require_new(out)
     with open_simulator(sim, host, port) as simulator, progress_bars() as progress, ExitStack() as stack:

@@ -23,27 +23,34 @@ def drive(
     allow_mismatch: AllowMismatch = False,
     out: Annotated[Path | None, Option(help="A new folder for the log. Default: one under runs/.")] = None,
     seed: Seed = 0,
+    number: Annotated[
+        int | None, Option("--episode", min=0, help="With a run in place of SCENARIO: drive this episode of it again.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Drive one scenario with the monitored network."""
     from ...controllers.model import load_model
     from ...files import require_new
     from ...monitor import driving
+    from ...monitor.again import episode_again
     from ...monitor.monitor import Monitor
     from ...monitor.origins import require_calibrated_on
+    from ...monitor.run import Run
     from ...scenarios.episode import draw_episode
     from ...scenarios.scenario import load_scenario
     from ...scenarios.simulator import open_simulator
     from ...scenarios.weather import weather_named
 
-    chosen, sky = load_scenario(scenario), weather_named(weather)
+    if number is None:
+        chosen, sky, name = load_scenario(scenario), weather_named(weather), model.stem if model else "shipped"
+        watcher = Monitor(load_model(model), samples=samples, policy=policy, acting=monitor)
+    else:
+        chosen, sky, seed, watcher, name = episode_again(Run(scenario), number, sim)
     out = out or Path("runs", f"{Path(scenario).stem}-{datetime.now():%Y%m%d-%H%M%S-%f}"[:-3])
     require_new(out)
-    network = load_model(model)
-    watcher = Monitor(network, samples=samples, policy=policy, acting=monitor)
     with open_simulator(sim, host, port) as simulator, ExitStack() as stack:
-        if not allow_mismatch:
-            require_calibrated_on(network, simulator.info)
+        if watcher.model and not allow_mismatch:
+            require_calibrated_on(watcher.model, simulator.info)
         episode, cockpit = draw_episode(chosen, simulator.plan(chosen), sky, seed), None
         if not headless:
             from ..cockpit import Cockpit
@@ -53,7 +60,6 @@ def drive(
                 cockpit = stack.enter_context(closing(Cockpit(watcher)))
             else:
                 note("No display was found, so this drive runs headless.")
-        name = model.stem if model else "shipped"
         result = driving.drive(simulator, episode, watcher, out, model_name=name, cockpit=cockpit)
 
     warnings = ", ".join(f"{count} {level}" for level, count in result["warnings"].items())
@@ -61,7 +67,7 @@ def drive(
     text = (
         f"{chosen.name} in {sky.name} on the {simulator.info.name} simulator: {result['outcome']}, "
         f"{'safe' if result['safe'] else 'NOT SAFE'}\n"
-        f"{result['frames']} frames at {samples} samples, {result['latency_ms']['p50']:.2f} ms each (median)\n"
+        f"{result['frames']} frames at {watcher.samples} samples, {result['latency_ms']['p50']:.2f} ms each (median)\n"
         f"Frames warned: {warnings}{causes}\nLog: {out}"
     )
     finish({**result, "simulator": simulator.info.name, "run": str(out)}, text, as_json)

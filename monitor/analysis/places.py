@@ -1,0 +1,106 @@
+"""Where cars go, hesitate and fail: on a hexagonal grid, and by stretch of the route."""
+
+from dataclasses import dataclass
+from math import nan, sqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...scenarios.trial import Outcome
+from ..safety.evidence import Columns, Evidence, failure_rows
+from .events import Kind
+
+PLACE_COLUMNS = ("x", "y", "along", "offset", "confidence", "mutual_information")
+ACROSS = 220  # a hexagon's radius is the map's length over this
+LEAST_RADIUS = 0.2  # metres
+STRETCH = 10.0  # metres
+
+Places = NDArray[np.complex128]  # x + iy
+
+
+@dataclass(frozen=True)
+class Heatmaps:
+    """Turned so that the route runs from left to right. Each layer has a value for each hexagon."""
+
+    route: Places
+    half_width: float
+    radius: float
+    centres: Places
+    layers: dict[str, NDArray[np.float64]]
+    stops: Places
+
+
+def nearest_hexagons(places: Places, radius: float) -> Places:
+    """The centre of each place's hexagon. The grid is two rectangular lattices, one amid the other."""
+    width, height = sqrt(3) * radius, 3 * radius
+    across, down = places.real / width, places.imag / height
+    one = np.rint(across) * width + 1j * np.rint(down) * height
+    other = (np.floor(across) + 0.5) * width + 1j * (np.floor(down) + 0.5) * height
+    return np.where(np.abs(places - one) <= np.abs(places - other), one, other)
+
+
+def heatmaps(cell: Evidence, columns: Columns) -> Heatmaps | None:
+    """Visits and failures are shares of the episodes; the other layers are means over frames."""
+    places = columns["x"] + 1j * columns["y"]
+    if not len(places) or not np.isfinite(places).all():
+        return None
+    route = cell.route @ np.array([1, 1j])
+    guide = route if len(route) else places[: cell.steps[0]]
+    turn = np.exp(-1j * np.angle(guide[np.abs(guide - guide[0]).argmax()] - guide[0]))
+    places, route = (places - guide[0]) * turn, (route - guide[0]) * turn
+    whole = route if len(route) else places
+    radius = max(float(np.ptp(whole.real)) / ACROSS, float(np.ptp(whole.imag)) / ACROSS * 2, LEAST_RADIUS)
+
+    snapped = nearest_hexagons(places, radius)
+    column, row = np.rint(snapped.real / radius / sqrt(0.75)), np.rint(snapped.imag / radius / 1.5)
+    _, first, hexagon = np.unique(column * 2**26 + row, return_index=True, return_inverse=True)
+    count, episodes = len(first), len(cell.steps)
+    pairs = np.sort(np.repeat(np.arange(episodes), cell.steps) * count + hexagon)
+    layers = {"visits": np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] % count, minlength=count) / episodes}
+    if "confidence" in columns:
+        layers["uncertainty"] = _means(hexagon, 1 - columns["confidence"], count)
+    if "mutual_information" in columns:
+        layers["mutual_information"] = _means(hexagon, columns["mutual_information"], count)
+    if cell.driven:
+        layers["failures"] = np.bincount(hexagon[failure_rows(cell, columns["offset"])], minlength=count) / episodes
+    stops = places[(cell.steps.cumsum() - 1)[cell.outcomes == Outcome.STOPPED]]
+    layers = {name: values for name, values in layers.items() if np.isfinite(values).any()}
+    return Heatmaps(route, cell.half_width, radius, snapped[first], layers, stops)
+
+
+def _means(groups: NDArray[Any], values: NDArray[Any], count: int) -> NDArray[np.float64]:
+    known = np.isfinite(values)
+    sums, sizes = np.bincount(groups[known], values[known], count), np.bincount(groups[known], minlength=count)
+    return np.divide(sums, sizes, out=np.full(count, nan), where=sizes > 0)
+
+
+@dataclass(frozen=True, order=True)
+class Stretch:
+    """Sorts from the soundest to the weakest. Shares are of all the cell's episodes."""
+
+    failed: float
+    warned: float
+    mutual_information: float  # mean; 0 where it is not known
+    begins: float  # metres along the route
+
+
+def weakest_stretches(cell: Evidence, columns: Columns, events: NDArray[Any], count: int = 2) -> list[Stretch]:
+    """Those with failures or warnings, or else the one where the posterior is least sure."""
+    if not cell.driven or not np.isfinite(columns["along"]).all():
+        return []
+
+    def stretch(along: NDArray[Any]) -> NDArray[np.int64]:
+        return np.maximum(along // STRETCH, 0).astype(np.int64)
+
+    def share(chosen: NDArray[Any]) -> list[float]:
+        once = np.unique(chosen["index"].astype(np.int64) * size + stretch(chosen["along"]))
+        return (np.bincount(once % size, minlength=size) / len(cell.steps)).tolist()
+
+    numbers = stretch(columns["along"])
+    size, failure = int(numbers.max()) + 1, events["kind"] == Kind.FAILURE
+    doubt = _means(numbers, columns.get("mutual_information", np.full(len(numbers), nan)), size)
+    warned = events[~failure & (events["kind"] != Kind.MARKED)]
+    figures = share(events[failure]), share(warned), np.nan_to_num(doubt).tolist(), (np.arange(size) * STRETCH).tolist()
+    ranked = sorted(map(Stretch, *figures), reverse=True)[:count]
+    return [one for one in ranked if one.failed or one.warned] or [one for one in ranked[:1] if one.mutual_information]
