@@ -1,6 +1,7 @@
 """The line that a car should follow, and where a point lies against it."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +14,16 @@ SPACING = 0.25  # metres between stored points, at most
 SEARCH = 8.0  # a car is looked for this near its last place, so that a route may cross itself
 
 
+class Lanes(NamedTuple):
+    width: float  # metres
+    left: int  # beside the route's own, going its way
+    right: int
+
+
 class Route:
     """A polyline, resampled evenly. Beyond its ends it runs straight on."""
+
+    lanes: Lanes | None = None  # as a map has them; without one, they are as the scenario says
 
     def __init__(self, points: Points) -> None:
         along = _distances(points)

@@ -69,12 +69,16 @@ class Roundabout(Settings):
 
 class RouteSpec(Settings):
     points: tuple[Waypoint, ...] = Field(min_length=2, max_length=50_000)
-    town: str | None = None
-    lane_width: float = Field(3.5, ge=2.5, le=6)
-    lanes_left: int = Field(0, ge=0, le=4)  # going our way
-    lanes_right: int = Field(0, ge=0, le=4)
+    town: str | None = Field(default=None, pattern=r"^[\w-]+$")  # the CARLA map that the points lie on
+    opendrive: str | None = None  # a map file whose lanes the embedded simulator follows and draws
+    lane_width: float = Field(default=3.5, ge=2.5, le=6)
+    lanes_left: int = Field(default=0, ge=0, le=4)  # going our way
+    lanes_right: int = Field(default=0, ge=0, le=4)
     oncoming: bool = True  # one more lane on the left, across a yellow line
     roundabout: Roundabout | None = None
+
+    def __hash__(self) -> int:
+        return hash(self.points)
 
     @property
     def length(self) -> float:
@@ -122,28 +126,33 @@ class Impairment(Settings):
     kind: Literal["fog", "darkness", "glare", "dirty_lens"]
     severity: Annotated[Span, _within(0, 1)]
     onset: Annotated[Span, _within(0, 86_400)] = (2, 4)  # seconds
-    ramp: float = Field(1, gt=0)  # seconds to full severity
+    ramp: float = Field(default=1, gt=0)  # seconds to full severity
 
 
 class SafeSet(Settings):
-    half_width: float = Field(1.5, gt=0, le=100)
+    half_width: float = Field(default=1.5, gt=0, le=100)
 
 
 class Scenario(Settings):
     name: str = Field(min_length=1, max_length=200)
     route: RouteSpec
+    carla: RouteSpec | None = None  # the route in CARLA, where `route` lies in none of its towns
     start: Start = Start()
-    speed: float = Field(30, ge=1, le=150)  # km/h
-    horizon: float | None = Field(None, gt=0, le=86_400)  # seconds
-    obstacles: tuple[ObstacleSpec, ...] = Field((), max_length=500)
-    noise: float = Field(0.01, ge=0, le=1)  # standard deviation, as a fraction of full brightness
-    delay: float = Field(0.05, ge=0, le=5)  # seconds from a control to its effect
+    speed: float = Field(default=30, ge=1, le=150)  # km/h
+    horizon: float | None = Field(default=None, gt=0, le=86_400)  # seconds
+    obstacles: tuple[ObstacleSpec, ...] = Field(default=(), max_length=500)
+    noise: float = Field(default=0.01, ge=0, le=1)  # standard deviation, as a fraction of full brightness
+    delay: float = Field(default=0.05, ge=0, le=5)  # seconds from a control to its effect
     impairment: Impairment | None = None
     safe_set: SafeSet = SafeSet()
 
+    @property
+    def in_carla(self) -> RouteSpec:
+        return self.carla or self.route
+
     @model_validator(mode="after")
     def _on_the_route(self) -> Self:
-        length = self.route.length
+        length = min(self.route.length, self.in_carla.length)
         if self.start.along[1] > length - 5:
             raise ValueError(f"start.along must be at least 5 m short of the route's end, at {length:.0f} m")
         if max(map(abs, self.start.offset)) >= self.safe_set.half_width:
@@ -151,6 +160,16 @@ class Scenario(Settings):
         if any(obstacle.along[1] > length + 20 for obstacle in self.obstacles):
             raise ValueError(f"an obstacle lies beyond the route's end, at {length:.0f} m; lower its `along`")
         return self
+
+
+def parked_car_scenario(route: RouteSpec) -> Scenario:
+    """Practice at passing, on a route with a free lane beside it."""
+    return Scenario(
+        name="practice pass",
+        route=route,
+        obstacles=(ObstacleSpec(kind=("car",), along=(32, 50), offset=(-0.9, 0.9), heading=(-4, 4)),),
+        safe_set=SafeSet(half_width=1.45 * route.lane_width),
+    )
 
 
 def built_in() -> list[str]:
@@ -166,6 +185,9 @@ def load_scenario(name: str | Path) -> Scenario:
     if path.suffix.lower() != ".toml" and not path.is_file():
         path = LIBRARY / f"{choose(str(name), built_in(), 'scenario')}.toml"
     values = {"name": path.stem} | read_toml(path)
+    if isinstance(route := values.get("route"), dict) and isinstance(route.get("opendrive"), str):
+        route["opendrive"] = str((path.parent / route["opendrive"]).resolve())
     if "extends" in values:
-        values = load_scenario(choose(str(values.pop("extends")), built_in(), "scenario")).model_dump() | values
+        base = load_scenario(choose(str(values.pop("extends")), built_in(), "scenario"))
+        values = base.model_dump(exclude={"carla"} if "route" in values else None) | values
     return checked(Scenario, values, path)

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import SimulatorError
 from ..settings import Settings, choose
 from .episode import Episode
 from .geometry import Pose
@@ -21,6 +22,10 @@ RATE = 20  # ticks a second
 TICK = 1 / RATE
 WHEELBASE = 2.9
 CAR_LENGTH, CAR_WIDTH = 4.7, 1.85
+
+
+class SimulatorGone(SimulatorError):
+    """Nothing answers, so driving the episode again at once is of no use."""
 
 
 class Camera(Settings):
@@ -64,6 +69,7 @@ class Reading:
     pose: Pose  # of the car's centre
     speed: float  # m/s
     collided: bool = False  # with anything that the simulator knows of and the scenario does not
+    sizes: tuple[tuple[float, float], ...] = ()  # each obstacle's length and width, if not as the episode has them
 
 
 class Batch(Protocol):
@@ -101,8 +107,13 @@ class Simulator(Protocol):
 
 @contextmanager
 def open_simulator(name: str = "embedded", host: str = "127.0.0.1", port: int = 2000) -> Iterator[Simulator]:
-    choose(name, ["embedded"], "simulator")
-    from .embedded.simulator import EmbeddedSimulator
+    if choose(name, ("embedded", "carla"), "simulator") == "carla":
+        from .carla.simulator import CarlaSimulator
 
-    with closing(EmbeddedSimulator()) as simulator:
+        simulator: Simulator = CarlaSimulator(host, port)
+    else:
+        from .embedded.simulator import EmbeddedSimulator
+
+        simulator = EmbeddedSimulator()
+    with closing(simulator):
         yield simulator

@@ -52,8 +52,9 @@ class Trial:
     def observe(self, reading: Reading) -> tuple[Image | None, State]:
         self._along, offset = self.episode.route.locate(reading.pose.x, reading.pose.y, self._along)
         car = Footprint(reading.pose, CAR_LENGTH, CAR_WIDTH)
-        placed = zip(self._obstacles, self.episode.obstacles, strict=True)
-        nearest = min((gap(car, Footprint(pose, *obstacle.size[:2])) for pose, obstacle in placed), default=inf)
+        sizes = reading.sizes or [obstacle.size[:2] for obstacle in self.episode.obstacles]
+        placed = zip(self._obstacles, sizes, strict=True)
+        nearest = min((gap(car, Footprint(pose, *size)) for pose, size in placed), default=inf)
         severity = self._severity()
         state = State(
             reading.pose,

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..episode import random_stream
 from ..route import Points
-from ..scenario import ObstacleSpec, Roundabout, RouteSpec, SafeSet, Scenario
+from ..scenario import Roundabout, RouteSpec, Scenario, parked_car_scenario
 
 Section = tuple[float, float]  # length, curvature (positive to the right)
 
@@ -29,12 +29,7 @@ def practice_scenario(seed: int) -> Scenario:
         route = RouteSpec(points=points, lane_width=width, lanes_left=left, lanes_right=right)
         return Scenario(name="practice bends", route=route)
     points = _waypoints(_trace([(75, rng.uniform(-1, 1) / 400)], yaw))
-    return Scenario(
-        name="practice pass",
-        route=RouteSpec(points=points, lane_width=width, lanes_left=1, lanes_right=1, oncoming=False),
-        obstacles=(ObstacleSpec(kind=("car",), along=(32, 50), offset=(-0.9, 0.9), heading=(-4, 4)),),
-        safe_set=SafeSet(half_width=1.45 * width),
-    )
+    return parked_car_scenario(RouteSpec(points=points, lane_width=width, lanes_left=1, lanes_right=1, oncoming=False))
 
 
 def _roundabout(rng: np.random.Generator, yaw: float, width: float) -> RouteSpec:

@@ -1,7 +1,8 @@
 """The roads about a route: where the asphalt is, and which lines are painted on it."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ..scenario import Roundabout, RouteSpec
 
 RUN_ON = 60  # metres of road beyond each end of a route
 SHOULDER = 0.3
+REACH = 40.0  # metres from a road's middle; nothing that is placed or painted cares about a road further off
 
 
 class Marking(NamedTuple):
@@ -30,14 +32,23 @@ class Road:
         normal = heading[:, ::-1] * (-1, 1) / np.hypot(*heading.T)[:, None]
         return self.line + normal * np.reshape(offset, (-1, 1))
 
+    @cached_property
+    def middle(self) -> Any:
+        """A k-d tree of the points halfway across."""
+        from scipy.spatial import KDTree
+
+        return KDTree(self.beside((self.left + self.right) / 2))
+
 
 def clearance(roads: list[Road], points: Points) -> Points:
-    """How far each point is from the nearest asphalt; negative on it."""
-    from scipy.spatial import KDTree
-
+    """How far each point is from the nearest asphalt; negative on it, and infinite out of reach."""
     distances = np.full(len(points), np.inf)
-    for road in roads:
-        from_middle, _ = KDTree(road.beside((road.left + road.right) / 2)).query(points)
+    if not (roads and len(points)):
+        return distances
+    least, most = np.array([road.middle.mins for road in roads]), np.array([road.middle.maxes for road in roads])
+    near = (least < points.max(axis=0) + REACH) & (most > points.min(axis=0) - REACH)
+    for road in (roads[index] for index in np.flatnonzero(near.all(axis=1))):
+        from_middle, _ = road.middle.query(points, distance_upper_bound=REACH)
         distances = np.minimum(distances, from_middle - (road.right - road.left) / 2)
     return distances
 

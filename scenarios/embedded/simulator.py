@@ -23,12 +23,23 @@ VERSION = "1"  # raise it when images or dynamics change: thresholds calibrated 
 
 @lru_cache(32)
 def _route(spec: RouteSpec) -> Route:
-    return Route.through(spec.points)
+    if spec.opendrive is None:
+        return Route.through(spec.points)
+    from ..carla.planner import plan_route
+    from .opendrive import read_town
+
+    return plan_route(read_town(spec.opendrive), spec)
 
 
 @lru_cache(8)
 def _world(spec: RouteSpec) -> World:
-    return World.build(roads_about(_route(spec), spec), zlib.crc32(repr(spec.points).encode()))
+    if spec.opendrive is None:
+        roads = roads_about(_route(spec), spec)
+    else:
+        from .opendrive import read_town, town_roads
+
+        roads = town_roads(read_town(spec.opendrive), _route(spec))
+    return World.build(roads, zlib.crc32(repr(spec.points).encode()))
 
 
 @lru_cache(1024)

@@ -1,0 +1,181 @@
+"""Taking a server's world over, and handing it back as it was found."""
+
+import re
+import socket
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+import carla
+
+from ...errors import SimulatorError, SteerwatchError
+from ..simulator import TICK, SimulatorGone
+from ..weather import WEATHERS, Weather
+from .blueprints import ROLE, Blueprints
+from .messages import LOAD_PATIENCE, START_PATIENCE, Found, Greeting, Server
+
+RELEASE = "0.9.16"
+HOW_TO_START = "./CarlaUE4.sh -RenderOffScreen"
+STEPPING = {
+    "synchronous_mode": True,
+    "fixed_delta_seconds": TICK,
+    "no_rendering_mode": False,
+    "substepping": True,
+    "max_substep_delta_time": 0.01,  # times the next must cover a tick; the server only warns if it does not
+    "max_substeps": 10,
+}
+FREE_RUNNING = {"synchronous_mode": False, "fixed_delta_seconds": None}  # how a server starts
+LISTENING = 1.0  # seconds spent watching a synchronous world for another client's ticks
+
+
+class Connection:
+    def __init__(self, server: Server) -> None:
+        self.server, self._found = server, None
+        try:
+            # The client's default is a thread for each core, which only contend.
+            self.client = carla.Client(server.host, server.port, 2)
+            self.wait_for(1)
+            self._version = self.client.get_server_version()
+        except RuntimeError:
+            raise SimulatorGone(
+                f"No CARLA server answers at {server}: {self.diagnosis()}. Start one with `{HOW_TO_START}` and give "
+                "it half a minute, or correct --host and --port."
+            ) from None
+        # This comes before get_world(), which a mismatch can abort. A source build may give only its commit.
+        ours = self.client.get_client_version()
+        if _release(self._version) not in (_release(ours), None) or _release(ours) not in (RELEASE, None):
+            raise SteerwatchError(
+                f"The CARLA server at {server} is version {self._version} and the client is {ours}, but steerwatch "
+                f"needs {RELEASE} of both. Start a {RELEASE} server, and `pip install carla=={RELEASE}`."
+            )
+
+    def take_over(self, found: Found | None) -> Greeting:
+        """`found` is given when an earlier client of this run died before it could hand the world back."""
+        self.wait_for(1 if found else START_PATIENCE)
+        self.world = self.client.get_world()
+        settings = _fields(self.world.get_settings())
+        if settings["synchronous_mode"] and not found:
+            self._require_idle()
+        self._found = found or Found(settings, _fields(self.world.get_weather()))
+        self._apply(STEPPING)
+        self.world.tick()  # until then, a world that was left synchronous shows no actors
+        if leftovers := [actor.id for actor in self.world.get_actors() if _is_ours(actor)]:
+            if not found and settings["synchronous_mode"]:  # these settings are a crashed run's, not the user's
+                self._found = Found(settings | FREE_RUNNING, self._found.weather)
+            self.destroy(sorted(leftovers))
+            self.world.tick()
+        self.blueprints = Blueprints(self.world)
+        towns = sorted({_town(path) for path in self.client.get_available_maps()})
+        return Greeting(_release(self._version) or self._version, self.blueprints.car().id, tuple(towns), self._found)
+
+    def town(self) -> tuple[str, str]:
+        """The loaded map's name and its OpenDRIVE text."""
+        self.wait_for(START_PATIENCE)
+        loaded = self.world.get_map()
+        return _town(loaded.name), loaded.to_opendrive()
+
+    def load(self, town: str) -> None:
+        self.world.tick()
+        moving = ("vehicle.", "walker.", "sensor.")
+        theirs = [
+            actor for actor in self.world.get_actors() if actor.type_id.startswith(moving) or _is_spawned_prop(actor)
+        ]
+        if theirs:
+            raise SteerwatchError(
+                f"Loading {town} would destroy {len(theirs)} of another client's actors on {self.server}, such as "
+                f"{theirs[0].type_id}. Remove them, or load {town} yourself before you spawn them."
+            )
+        self.wait_for(LOAD_PATIENCE)
+        self.world = self.client.load_world(town, False)  # False keeps the world synchronous
+        self.wait_for(START_PATIENCE)
+        self._apply(STEPPING)
+
+    def set_weather(self, weather: Weather) -> None:
+        """The server's preset, changed where this weather departs from it, as in thickening fog."""
+        changes = asdict(weather).items() - asdict(WEATHERS[weather.name]).items()
+        preset = _fields(getattr(carla.WeatherParameters, weather.name))
+        self.world.set_weather(_filled(carla.WeatherParameters(), preset | dict(changes)))
+
+    def destroy(self, actors: Iterable[int]) -> None:
+        """Youngest first, so that sensors go before their car. One that is gone already is no error."""
+        self.send([carla.command.DestroyActor(actor) for actor in reversed(list(actors))])
+
+    def send(self, commands: list[Any]) -> list[str]:
+        """Apply commands before the next tick and give their errors. Single calls are not awaited, and can miss it."""
+        # Asking the batch to tick as well can deadlock the client.
+        return [response.error for response in self.client.apply_batch_sync(commands, False) if response.error]
+
+    def hand_back(self, actors: Iterable[int], seconds: float) -> bool:
+        """Whether it worked. Each step is sent whatever became of the last: a stalled server may yet wake to them."""
+        if (found := self._found) is None:
+            return True
+        self.client.set_timeout(seconds)
+        steps = (
+            lambda: self.destroy(actors),
+            lambda: self.world.set_weather(_filled(carla.WeatherParameters(), found.weather)),
+            lambda: self.world.apply_settings(_filled(carla.WorldSettings(), found.settings)),
+        )
+        done = 0
+        for step in steps:
+            with suppress(RuntimeError):
+                step()
+                done += 1
+        return done == len(steps)
+
+    def wait_for(self, timeouts: float) -> None:
+        self.client.set_timeout(timeouts * self.server.timeout)
+
+    def diagnosis(self) -> str:
+        """Why the server is silent. The client reports every cause as the same timeout."""
+        try:
+            socket.create_connection((self.server.host, self.server.port), 1).close()
+        except socket.gaierror:
+            return "the host name is unknown"
+        except ConnectionRefusedError:
+            return "nothing is listening there"
+        except (OSError, UnicodeError):
+            return "the host cannot be reached"
+        return "the port is open but silent"
+
+    def _apply(self, changes: dict[str, Any]) -> None:
+        self.world.apply_settings(_filled(self.world.get_settings(), changes))
+
+    def _require_idle(self) -> None:
+        ticks = 0
+        with suppress(RuntimeError):
+            while ticks < 2:  # the first may be only the server's greeting
+                self.world.wait_for_tick(LISTENING)
+                ticks += 1
+            raise SimulatorError(
+                f"Another client is stepping the world at {self.server}, and only one may. Wait for it to finish, "
+                "or start a second server and give its --port."
+            )
+
+
+def _release(version: str) -> str | None:
+    return match[0] if (match := re.match(r"\d+\.\d+\.\d+", version)) else None
+
+
+def _town(path: str) -> str:
+    return path.rsplit("/", 1)[-1]
+
+
+def _is_ours(actor: carla.Actor) -> bool:
+    return actor.attributes.get("role_name") == ROLE
+
+
+def _is_spawned_prop(actor: carla.Actor) -> bool:
+    """Whether a prop was spawned by a client. Those that come with a map are made from plain meshes."""
+    return actor.type_id.startswith("static.prop.") and actor.type_id != "static.prop.mesh"
+
+
+def _fields(value: object) -> dict[str, Any]:
+    """CARLA's own objects can be neither copied nor pickled."""
+    return {name: getattr(value, name) for name, kind in vars(type(value)).items() if isinstance(kind, property)}
+
+
+def _filled(value: Any, fields: dict[str, Any]) -> Any:
+    for name, content in fields.items():
+        setattr(value, name, content)
+    return value

@@ -1,0 +1,97 @@
+"""The process that holds CARLA's client, which can abort, hang and leak where Python cannot catch it.
+
+It answers pickled calls from its standard input. When that ends, even because its parent was killed, it removes its
+actors and hands the world back.
+"""
+
+import os
+import pickle
+import signal
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, BinaryIO
+
+from ...errors import SimulatorError, SteerwatchError
+from ..simulator import Control, Reading
+from ..weather import Weather
+from .connection import HOW_TO_START, Connection
+from .messages import UNREACHABLE, Found, Greeting, Server, Spot, Stage
+from .scene import Scene
+
+LAST_TRY = 0.5  # seconds for each step of cleaning up after the server has fallen silent
+
+
+class Session:
+    """The calls that the parent makes."""
+
+    def __init__(self) -> None:
+        self._connection: Any = None
+        self._scene: Any = None
+        self._silent = False
+
+    def connect(self, server: Server, found: Found | None) -> Greeting:
+        self._connection = Connection(server)
+        return self._connection.take_over(found)
+
+    def town(self) -> tuple[str, str]:
+        return self._connection.town()
+
+    def load(self, town: str) -> None:
+        self._connection.load(town)
+
+    def begin(self, stage: Stage) -> Reading:
+        self._scene = Scene(self._connection, stage)
+        return self._scene.begin()
+
+    def step(self, control: Control, moved: Mapping[int, Spot], weather: Weather) -> Reading:
+        return self._scene.step(control, moved, weather)
+
+    def end(self) -> None:
+        self._scene.silence()
+        self._connection.destroy(self._scene.actors)
+        self._scene = None
+        self._connection.world.tick()  # destroyed actors keep their room until then
+
+    def answer(self, name: str, arguments: tuple[Any, ...]) -> Any:
+        try:
+            return getattr(self, name)(*arguments)
+        except SteerwatchError as error:
+            return error
+        except RuntimeError as error:  # the client's only kind of exception
+            server = self._connection.server
+            if "time-out" not in str(error):
+                return SimulatorError(f"The CARLA server at {server} failed: {error}. Restart it if this recurs.")
+            self._silent = True
+            return SimulatorError(
+                f"The CARLA server at {server} stopped answering: {self._connection.diagnosis()}. Restart it with "
+                f"`{HOW_TO_START}`. If it is only slow, raise STEERWATCH_CARLA_TIMEOUT from {server.timeout:g} s."
+            )
+
+    def close(self) -> bool:
+        """Whether the world is as it was found."""
+        if self._connection is None:
+            return True
+        if self._scene:
+            self._scene.silence()
+        seconds = LAST_TRY if self._silent else self._connection.server.timeout / 2
+        return self._connection.hand_back(self._scene.actors if self._scene else (), seconds)
+
+
+def serve(calls: BinaryIO, answers: BinaryIO) -> int:
+    session = Session()
+    try:
+        with suppress(EOFError, OSError, pickle.UnpicklingError):
+            while call := pickle.load(calls):
+                pickle.dump(session.answer(*call), answers)
+                answers.flush()
+    finally:
+        restored = session.close()
+    return 0 if restored else UNREACHABLE
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's; this process must live to clean up
+    pipe = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # the client prints its warnings on both
+    os._exit(serve(sys.stdin.buffer, pipe))  # the client's destructors can hang on a dead server

@@ -1,0 +1,73 @@
+"""Running the test server as its own process, and the fixtures that do so."""
+
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import msgpack
+import pytest
+
+
+class WireServer:
+    def __init__(self, *maps):
+        self._maps, self.port = maps, 0
+        self.start()
+
+    def start(self):
+        """After `close` or an injected death, this brings the server back on the same port."""
+        command = [sys.executable, "-m", "wire", "--attached", "--port", str(self.port), *map(str, self._maps)]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self.process = subprocess.Popen(command, cwd=Path(__file__).parents[1], **pipes)
+        self.port = int(self.process.stdout.readline())
+        self.flags = ("--sim", "carla", "--port", self.port)
+
+    def close(self):
+        with self.process:
+            self.process.kill()
+
+    def inject(self, **faults):
+        """See `stepping.Faults`."""
+        self.call("test_inject", faults)
+
+    def wake(self):
+        """End an injected hang."""
+        self.process.send_signal(signal.SIGCONT)
+
+    def state(self):
+        """The town, loads, frame, settings, weather and actors."""
+        return self.call("test_state")
+
+    def world(self):
+        """All that a client must leave as it found it."""
+        state = self.state()
+        return {key: state[key] for key in ("settings", "weather", "actors")}
+
+    def call(self, name, *arguments):
+        with socket.create_connection(("127.0.0.1", self.port), 60) as connection:
+            connection.sendall(msgpack.packb([0, 0, name, [[False], *arguments]]))
+            with connection.makefile("rb", buffering=0) as replies:
+                _, _, error, [result] = next(msgpack.Unpacker(replies))
+        assert error is None, error
+        return result[-1]
+
+
+@pytest.fixture(scope="session")
+def shared_carla_server():
+    pytest.importorskip("carla")
+    with closing(WireServer()) as server:
+        yield server
+
+
+@pytest.fixture
+def carla_server(shared_carla_server):
+    """A test server with no actors and no faults, running freely, in whichever town was last loaded."""
+    server = shared_carla_server
+    if server.process.poll() is not None:
+        server.close()
+        server.start()
+    server.wake()
+    server.call("test_reset")
+    return server

@@ -1,0 +1,131 @@
+"""The test server's ticks: what moves, what is streamed, and the faults that can be injected."""
+
+import os
+import signal
+import struct
+from collections import deque
+from dataclasses import dataclass, replace
+from itertools import count
+from math import cos, degrees, sin
+from time import monotonic, sleep
+
+import cv2
+
+from .protocol import COLLISION, RGB, WORLD, Ports, pack
+from .world import Scenery
+
+WORLD_STREAM = 1  # a sensor's stream has its actor's number
+FREE_RUNNING = [False, False, [False], True, 0.01, 10, 0.0, True, 3000.0, 2000.0, True]
+FIRST_WEATHER = [10.0, 0.0, 0.0, 5.0, 170.0, 60.0, 1.0, 0.5, 0.25, 0.0, 1.0, 0.03125, 0.03125, 0.0]
+FREE_TICK = 0.02  # seconds
+
+
+@dataclass(frozen=True)
+class Faults:
+    # Each of these strikes once, that many synchronous ticks after it is injected.
+    die_in: int = 0
+    hang_in: int = 0  # until the process is continued
+    lose_image_in: int = 0
+    garble_in: int = 0  # an image under the wrong sensor type, on which the client aborts
+    # These last.
+    version: str = "0.9.16"
+    without: tuple = ()  # blueprints and maps
+    invisible: tuple = ()  # blueprints
+    image_delay: float = 0.0  # seconds after the world's state
+    image_lag: int = 0  # ticks by which an image is older than it claims
+    blind: bool = False
+    fixed_weather: bool = False
+    steering_gain: float = 1.0
+    brake_gain: float = 1.0
+    tick_seconds: float = 0.0
+
+
+class Stepper:
+    def __init__(self, maps, port):
+        self.maps, self.ports, self.ids = maps, Ports(self, port), count(100)
+        self.frame = self.episode = self.loads = self._cues = 0
+        self._sceneries, self._past, self._next_free_tick = {}, deque(maxlen=8), 0.0
+        self.load(next(iter(maps)), True)
+        self.reset()
+
+    def reset(self):
+        self.faults, self.actors, self.settings, self.weather = Faults(), {}, FREE_RUNNING, FIRST_WEATHER
+
+    def inject(self, faults):
+        self.faults = replace(self.faults, **faults)
+
+    def load(self, town, reset_settings):
+        if town not in self._sceneries:
+            self._sceneries[town] = Scenery(town, self.maps[town])
+            self._sceneries[town].warm_up()
+        self.town, self.scenery, self.actors, self.map_changed = town, self._sceneries[town], {}, True
+        self.episode, self.loads = self.episode + 1, self.loads + 1
+        self.settings = FREE_RUNNING if reset_settings else self.settings
+
+    def tick_cue(self):
+        self._cues += self.settings[0]
+        return self.frame + 1
+
+    def run(self):
+        while True:
+            self.ports.poll(None if self.settings[0] else max(self._next_free_tick - monotonic(), 0))
+            while self._cues:
+                self._cues -= 1
+                self._tick()
+            if not self.settings[0] and monotonic() >= self._next_free_tick:
+                self._next_free_tick = monotonic() + FREE_TICK
+                self._tick()
+
+    def describe(self, actor):
+        length, width, height = actor.size
+        box = [[0.0, 0.0, height / 2], [length / 2, width / 2, height / 2], [0.0, 0.0, 0.0], actor.id]
+        return [actor.id, actor.parent, actor.description, box, b"", b"" if actor.kind else self.ports.token(actor.id)]
+
+    def _strikes(self, fault):
+        if left := self.settings[0] and getattr(self.faults, fault):
+            self.inject({fault: left - 1})
+        return left == 1
+
+    def _tick(self):
+        if self._strikes("die_in"):
+            os._exit(1)
+        if self._strikes("hang_in"):
+            os.kill(os.getpid(), signal.SIGSTOP)
+        lost, garbled, faults = self._strikes("lose_image_in"), self._strikes("garble_in"), self.faults
+        self.frame += 1
+        for actor in self.actors.values():
+            if actor.physics and actor.type.startswith("vehicle."):
+                actor.advance(max(self.weather[2], 0) / 100, faults.steering_gain, faults.brake_gain)
+        if faults.tick_seconds:
+            sleep(faults.tick_seconds)
+        self._publish(WORLD_STREAM, WORLD, self._state())
+        sensors = [actor for actor in self.actors.values() if actor.parent in self.actors]
+        for sensor in sorted(sensors, key=lambda sensor: sensor.type, reverse=True):  # the camera is the slowest
+            car = self.actors[sensor.parent]
+            if sensor.type == "sensor.other.collision":
+                for other in filter(car.touches, self.actors.values()):
+                    self._publish(sensor.id, COLLISION, pack([self.describe(car), self.describe(other), [1.0] * 3]))
+            elif self.ports.subscribed(sensor.id) and not (lost or self.settings[1]):
+                self._publish(sensor.id, COLLISION if garbled else RGB, self._image(sensor, car))
+
+    def _image(self, camera, car):
+        faults = self.faults
+        seen = [it for it in self.actors.values() if it.kind and it is not car and it.type not in faults.invisible]
+        self._past.appendleft(self.scenery.photograph(camera, car, seen, self.weather))
+        image = self._past[min(faults.image_lag, len(self._past) - 1)]
+        if faults.image_delay:
+            sleep(faults.image_delay)
+        pixels = cv2.cvtColor(image * 0 if faults.blind else image, cv2.COLOR_RGB2BGRA).tobytes()
+        return struct.pack("<IIf", image.shape[1], image.shape[0], float(camera.attributes["fov"])) + pixels
+
+    def _state(self):
+        delta = self.settings[2][-1] or FREE_TICK
+        parts = [struct.pack("<Qdf3iI", self.episode, monotonic(), delta, 0, 0, 0, self.map_changed)]
+        for actor in self.actors.values():
+            (x, y, yaw), speed = actor.pose, actor.speed
+            pose = x, y, actor.z, actor.pitch, (degrees(yaw) + 180) % 360 - 180, 0
+            parts.append(struct.pack("<IB6f9f54x", actor.id, 1, *pose, speed * cos(yaw), speed * sin(yaw), *[0] * 7))
+        return b"".join(parts)
+
+    def _publish(self, stream, kind, body):
+        self.ports.publish(stream, kind, self.frame, self.frame * 0.05, body)
