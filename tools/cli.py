@@ -17,6 +17,7 @@ COMMANDS = (
     "export",
     "sweep",
     "safety",
+    "report",
     "explain",
     "concepts",
 )

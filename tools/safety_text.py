@@ -28,17 +28,13 @@ def interval(bounds: Sequence[float] | None) -> str:
 
 
 def figures(row: Row) -> list[str]:
-    def share(count: int | None) -> str:
-        return "-" if count is None or not row["episodes"] else f"{count / row['episodes']:.1%}"
-
     return [
         f"{row['safe']}/{row['episodes']}" + (f", {row['undecided']} undecided" if row["undecided"] else ""),
         "-" if row["estimate"] is None else f"{row['estimate']:.3f}",
         interval(row["interval"]),
         "-" if row["chernoff_error"] is None else f"{row['chernoff_error']:.3f}",
         interval(row["clopper_pearson"]),
-        share(row["completed"]),
-        share(row["stopped"]),
+        *("-" if row[key] is None else f"{row[key]:.1%}" for key in ("completion", "stop_rate")),
     ]
 
 

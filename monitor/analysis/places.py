@@ -12,7 +12,7 @@ from ..safety.evidence import Columns, Evidence, failure_rows
 from .events import Kind
 
 PLACE_COLUMNS = ("x", "y", "along", "offset", "confidence", "mutual_information")
-ACROSS = 220  # a hexagon's radius is the map's length over this
+ACROSS = 280  # a hexagon's radius is the map's length over this
 LEAST_RADIUS = 0.2  # metres
 STRETCH = 10.0  # metres
 

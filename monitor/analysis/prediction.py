@@ -108,17 +108,14 @@ def _windows(cell: Evidence, columns: Columns, score: Scores, raised: Flags | No
     begins = rows[(gaps > RATE) | (gaps > step[rows])]
     onset = np.zeros(len(step), np.bool_)
     onset[begins] = True
-    warned = ends[(raised[before] & driven).any(axis=(1, 2)) | _lately(raised, ends, step)]
+    lately = np.minimum(np.arange((AHEAD[-1] + 1) * RATE), step[ends][:, None])
+    warned = ends[raised[ends[:, None] - lately].any(axis=1)]
     return found | {
         "foretold": (raised[before] & driven).any(axis=2),
         "false": raised[nominal].any(axis=1),
         "alarms": onset[nominal].sum(axis=1),
         "lead": (warned - begins[np.searchsorted(begins, warned, "right") - 1]) / RATE,
     }
-
-
-def _lately(raised: Flags, ends: NDArray[np.int64], step: NDArray[Any]) -> Flags:
-    return raised[ends[:, None] - np.minimum(np.arange(RATE), step[ends][:, None])].any(axis=1)
 
 
 def _prediction(name: str, found: Columns) -> Prediction:

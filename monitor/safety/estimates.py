@@ -26,6 +26,8 @@ class Estimate:
     completed: int | None
     stopped: int | None
     estimate: float | None
+    completion: float | None  # these two are shares; like the estimate, they give each cell the same weight
+    stop_rate: float | None
     interval: Interval  # the one that the stopping rule guarantees
     chernoff_error: float | None  # these two need a count that was fixed in advance
     clopper_pearson: Interval | None
@@ -49,12 +51,15 @@ def estimate(cells: Sequence[Evidence], confidence: float | None = None) -> Esti
     confidence = _confidence(cells, confidence)
     risk, sizes = 1 - confidence, [len(cell.outcomes) for cell in cells]
     safe, undecided = [cell.count(*SAFE) for cell in cells], [cell.count(UNDECIDED) for cell in cells]
-    share = fmean(k / n for k, n in zip(safe, sizes, strict=True)) if all(sizes) else None
-    error = exact = None
+
+    def mean(counts: list[int]) -> float | None:
+        return fmean(k / n for k, n in zip(counts, sizes, strict=True)) if all(sizes) else None
+
+    share, error, exact = mean(safe), None, None
     if share is not None and all(cell.rule.fixed(n) for cell, n in zip(cells, sizes, strict=True)):
         # Hoeffding's inequality for this weighted mean is Chernoff's bound at so many episodes.
         error = chernoff_error(1, confidence) / (len(cells) * harmonic_mean(sizes)) ** 0.5
-        interval = around(share, share + fmean(k / n for k, n in zip(undecided, sizes, strict=True)), error)
+        interval = around(share, share + (mean(undecided) or 0), error)
         if len(cells) == 1:
             exact = bounds(cells[0], risk)
         elif len(set(sizes)) == 1:
@@ -63,12 +68,23 @@ def estimate(cells: Sequence[Evidence], confidence: float | None = None) -> Esti
     else:
         lows, highs = zip(*(bounds(cell, risk / len(cells)) for cell in cells), strict=True)
         interval = fmean(lows), fmean(highs)
-    completed, stopped = (
-        sum(cell.count(outcome) for cell in cells) if all(cell.knows_completion for cell in cells) else None
-        for outcome in (Outcome.COMPLETED, Outcome.STOPPED)
-    )
+    counts, shares = [None, None], [None, None]
+    if all(cell.knows_completion for cell in cells):
+        ends = [[cell.count(outcome) for cell in cells] for outcome in (Outcome.COMPLETED, Outcome.STOPPED)]
+        counts, shares = list(map(sum, ends)), list(map(mean, ends))
     return Estimate(
-        sum(sizes), sum(safe), sum(undecided), completed, stopped, share, interval, error, exact, confidence
+        sum(sizes),
+        sum(safe),
+        sum(undecided),
+        counts[0],
+        counts[1],
+        share,
+        shares[0],
+        shares[1],
+        interval,
+        error,
+        exact,
+        confidence,
     )
 
 

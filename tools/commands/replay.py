@@ -1,15 +1,19 @@
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from ...errors import SteerwatchError
 from ..options import AsJson, ModelPath, Policy, Samples, Seed, SteeringScale
 from ..output import finish, progress_bars
 
 
 def replay(
     source: Annotated[Path, Argument(help="A recording's folder or CSV file, or a run.")],
-    out: Annotated[Path, Option(help="A new folder for the log.")],
+    out: Annotated[Path | None, Option(help="A new folder for the log.")] = None,
+    show: Annotated[bool, Option("--show", help="Play the run, or with --out the new log, in the HUD.")] = False,
+    episode: Annotated[int | None, Option(min=0, help="With --show: begin at this episode.")] = None,
     model: ModelPath = None,
     policy: Policy = "calibrated",
     samples: Samples = 738,
@@ -17,7 +21,21 @@ def replay(
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Run the monitor over a recording or an earlier run."""
+    """Run the monitor over a recording or an earlier run, or play a run as it was logged."""
+    if episode is not None and not show:
+        raise SteerwatchError("--episode says where playing begins. Add --show.")
+    if show:
+        from ..hud import has_display
+
+        if not has_display():
+            raise SteerwatchError("--show needs a display, and none was found. `steerwatch report` needs none.")
+    if out is None:
+        if not show or model:
+            raise SteerwatchError("Give --out FOLDER to judge the frames anew, or --show alone to play a logged run.")
+        _play(source, episode)
+        finish({"run": str(source)}, f"Played {source}", as_json)
+        return
+
     from ...controllers.model import load_model
     from ...monitor.monitor import Monitor
     from ...training import replay as replaying
@@ -32,3 +50,14 @@ def replay(
     error = "" if result["steering_mae"] is None else f"Mean steering error: {result['steering_mae']:.2f} degrees\n"
     text = f"{result['warned_frames']} of {result['frames']} frames warned{causes}\n{error}Log: {out}"
     finish({**result, "run": str(out)}, text, as_json)
+    if show:
+        _play(out, episode)
+
+
+def _play(run: Path, episode: int | None) -> None:
+    from ...monitor.playback import Playback
+    from ...monitor.run import Run
+    from ..player import Player
+
+    with closing(Player(Playback(Run(run), episode))) as player:
+        player.play()

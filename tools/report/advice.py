@@ -1,0 +1,57 @@
+"""Commands for the reader to copy. Every word is quoted for a POSIX shell."""
+
+import re
+import shlex
+from functools import cache
+from pathlib import Path
+
+from ...monitor.analysis.places import Stretch
+from ...monitor.safety.evidence import Evidence
+from ...scenarios.scenario import Scenario, built_in, load_scenario
+
+RUN_UP = 15  # metres before a weak place at which collecting starts
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", text.lower())[:60].strip("-")
+
+
+@cache
+def _built_in() -> list[Scenario]:
+    return list(map(load_scenario, built_in()))
+
+
+def _run(cell: Evidence) -> str:
+    return str(Path(cell.source).resolve())
+
+
+def _sim(cell: Evidence) -> list[str]:
+    return ["--sim", name] if (name := cell.labels["simulator"]) not in (None, "embedded") else []
+
+
+def collect_command(cell: Evidence, stretch: Stretch | None = None) -> str:
+    """Empty for trajectories that came without a scenario."""
+    scenario = cell.cell.scenario
+    if scenario is None:
+        return ""
+    words = [scenario.name] if scenario in _built_in() else [_run(cell), "--cell", str(cell.number)]
+    words += ["--weather", cell.cell.weather, *_sim(cell)]
+    folder = f"{scenario.name} {cell.cell.weather} {cell.number}"
+    # Obstacles and impairments are timed from the scenario's own start.
+    if (
+        stretch
+        and not (scenario.obstacles or scenario.impairment)
+        and stretch.begins > RUN_UP + scenario.start.along[1]
+    ):
+        words += ["--start", f"{stretch.begins - RUN_UP:g}"]
+    folder += f" at {stretch.begins:g}m" if stretch else ""
+    return shlex.join(["steerwatch", "collect", *words, "--episodes", "20", "--out", f"data/{slug(folder)}"])
+
+
+def again_commands(cell: Evidence) -> list[str]:
+    """Each lacks only an episode's number at its end."""
+    if cell.run is None:
+        return []
+    commands = [["replay", _run(cell), "--show"]]
+    commands += [["drive", _run(cell), *_sim(cell)]] if cell.driven and cell.cell.model else []
+    return [shlex.join(["steerwatch", *words, "--episode"]) for words in commands]

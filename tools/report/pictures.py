@@ -1,0 +1,61 @@
+"""Camera frames for the page, plain and with explanations drawn on them."""
+
+from base64 import b64encode
+from collections.abc import Iterator
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ...controllers.layers import Pixels
+from ...controllers.preprocessing import FRAME, VIEW
+from ...explain.store import FrameExplanation
+
+ZOOM = 4  # pixels of an overlay to one of PilotNet's frame
+OUTLINE, REGION = (255, 214, 10), (70, 200, 255)
+
+
+def data_uri(content: bytes, kind: str = "png") -> str:
+    return f"data:image/{kind};base64,{b64encode(content).decode()}"
+
+
+def jpeg(image: Pixels, quality: int = 75) -> str:
+    options = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
+    return data_uri(cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), options)[1].tobytes(), "jpeg")
+
+
+def overlays(found: FrameExplanation, view: Pixels | None) -> Iterator[tuple[str, Pixels]]:
+    """Each picture of an explanation, with its caption."""
+    view = np.full((*VIEW, 3), 128, np.uint8) if view is None else view
+    picture = np.asarray(cv2.resize(view, (FRAME[1] * ZOOM, FRAME[0] * ZOOM), interpolation=cv2.INTER_LINEAR), np.uint8)
+    for part in found.decisions:
+        why = f"Why {part.steering:+g}°, for {part.samples} samples"
+        yield why, _outlined(picture, found.mask(part.explanation))
+        yield f"{why}: how often each patch is needed", _heated(picture, found.picture(part.feature_probability))
+    if not found.decisions:
+        drawn = _outlined(picture, found.mask()) if found.method != "robustness" else picture.copy()
+        if found.region:
+            top, left, bottom, right = (ZOOM * edge for edge in found.region)
+            cv2.rectangle(drawn, (left, top), (right - 1, bottom - 1), REGION, 2)
+        yield f"Steering {found.steering:+g}°: {'proved' if found.proved else 'not a proof'}", drawn
+    if relevance := found.scores.get("uai", {}).get("50"):
+        sizes = np.abs(found.picture(relevance))
+        yield "Median relevance", _heated(picture, sizes / (sizes.max() or 1))
+
+
+def _zoomed(values: NDArray[Any]) -> NDArray[Any]:
+    return values.repeat(ZOOM, 0).repeat(ZOOM, 1)
+
+
+def _outlined(picture: Pixels, mask: NDArray[np.bool_]) -> Pixels:
+    """The chosen pixels as they are, and the rest dimmed."""
+    inside = _zoomed(mask).astype(np.uint8)
+    drawn = np.where(inside[..., None], picture, picture // 3)
+    drawn[cv2.dilate(inside, np.ones((3, 3), np.uint8)) > inside] = OUTLINE
+    return drawn
+
+
+def _heated(picture: Pixels, heat: NDArray[Any]) -> Pixels:
+    colours = cv2.applyColorMap(_zoomed(np.clip(heat, 0, 1) * 255).astype(np.uint8), cv2.COLORMAP_MAGMA)[..., ::-1]
+    return (0.35 * picture + 0.65 * colours).astype(np.uint8)
