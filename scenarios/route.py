@@ -23,6 +23,7 @@ class Lanes(NamedTuple):
 class Route:
     """A polyline, resampled evenly. Beyond its ends it runs straight on."""
 
+    town: str | None = None  # the map that it was planned on
     lanes: Lanes | None = None  # as a map has them; without one, they are as the scenario says
 
     def __init__(self, points: Points) -> None:

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
+from pathlib import Path
 
 from ..controllers.card import Calibration, Origin, Rule, Signal
 from ..controllers.model import Model
-from ..errors import SteerwatchError
+from ..errors import SimulatorError, SteerwatchError
 from ..monitor.agent import Observation, Step, Ticket, World, run_agent
 from ..monitor.assessors import Assessment
 from ..monitor.chernoff import DEFAULT_SAMPLES
@@ -16,12 +18,14 @@ from ..monitor.monitor import Monitor
 from ..monitor.origins import origin_of
 from ..monitor.worlds import Recorded, simulate
 from ..progress import Progress, silent
+from ..scenarios.episode import Episode
 from ..scenarios.scenario import Scenario
 from ..scenarios.simulator import RATE, Simulator
 from ..scenarios.trial import Outcome
 from ..scenarios.weather import weather_named
-from .collection import TRAINING_WEATHERS, random_episodes
+from .collection import TRAINING_WEATHERS, batches, random_episodes
 from .conformal import Peaks, mild_rules, peaks, severe_rules, units_needed
+from .persistence import Journal, by_town, retried, worth_keeping
 
 STOP_RATE = 0.005
 BLOCK = RATE  # frames
@@ -40,31 +44,43 @@ def calibrate_by_driving(
     weathers: Sequence[str] = (),
     samples: int = DEFAULT_SAMPLES,
     seed: int = 0,
+    keep_in: Path | None = None,
     progress: Progress = silent,
 ) -> Model:
-    """Drive `scenarios` in `weathers`: by default the practice roads, in the weathers of the model's training."""
+    """Drive `scenarios` in `weathers`: by default the practice roads, in the weathers of the model's training.
+
+    On a slow simulator, finished drives are noted in the folder `keep_in`, and a second try does not repeat them.
+    """
     rate = STOP_RATE if rate is None else rate
     scored_count = units_needed(rate)
     shaping_count = max(round(scored_count * SHAPING / (1 - SHAPING)), 2)
     trained = {weather for origin in model.card.trained_on for weather in origin.weathers}
     weathers = [weather_named(name).name for name in weathers] or sorted(trained) or TRAINING_WEATHERS
     supply = random_episodes(simulator, weathers, seed, "calibration", scenarios)
+    journal = Journal(keep_in / f"calibration-{model.digest}.jsonl" if keep_in and worth_keeping(simulator) else None)
+
+    def drive(batch: Sequence[Episode], monitor: Monitor) -> list[Peaks]:
+        # A drive that fails is not nominal: a stop there would not have been needless.
+        with simulate(simulator, batch, [Ticket(car, 0, episode.seed) for car, episode in enumerate(batch)]) as world:
+            return [peaks(signals) for outcome, signals in _watch(world, monitor) if outcome is Outcome.COMPLETED]
 
     def nominal(rules: Sequence[Rule], wanted: int, stage: str) -> list[Peaks]:
-        # A drive that fails is not nominal: a stop there would not have been needless.
         monitor, found, driven = Monitor(model, policy=rules, samples=samples), [], 0
+        conditions = repr((rules, samples, simulator.info))
         while len(found) < wanted:
-            if driven >= 20 + 4 * len(found):
-                raise SteerwatchError(
-                    f"The model completed only {len(found)} of {driven} calibration drives. Train it further, or "
-                    "calibrate it where it can drive: give --scenario, or recorded DATA."
-                )
-            batch = list(islice(supply, min(simulator.capacity, wanted - len(found))))
-            tickets = [Ticket(car, 0, episode.seed) for car, episode in enumerate(batch)]
-            with simulate(simulator, batch, tickets) as world:
-                found += [peaks(signals) for outcome, signals in _watch(world, monitor) if outcome is Outcome.COMPLETED]
-            driven += len(batch)
-            progress(stage, len(found), wanted)
+            for batch in batches(simulator, by_town(islice(supply, wanted - len(found)))):
+                if driven >= 20 + 4 * len(found):
+                    raise SteerwatchError(
+                        f"The model completed only {len(found)} of {driven} calibration drives. Train it further, or "
+                        "calibrate it where it can drive: give --scenario, or recorded DATA."
+                    )
+                try:
+                    found += journal.drive(batch, conditions, partial(retried, partial(drive, batch, monitor)))
+                except SimulatorError as error:
+                    kept = f" The drives so far are noted in {journal.path} and will not be repeated."
+                    raise SimulatorError(f"{error}{kept if journal.path else ''}") from None
+                driven += len(batch)
+                progress(stage, len(found), wanted)
         return found
 
     shaping = nominal((), shaping_count, "Calibrating warnings")
@@ -72,6 +88,7 @@ def calibrate_by_driving(
     # These drives slow for the milder warnings, as later ones will, or the two would not be exchangeable.
     scored = nominal(mild, scored_count, "Calibrating stops")
     rules = severe_rules(shaping, scored, rate) + mild
+    journal.discard()
     origin = origin_of(simulator.info, weathers)
     return _with(
         model, Calibration(rules=rules, stop_rate=rate, unit="drive", units=len(scored), samples=samples, origin=origin)

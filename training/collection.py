@@ -1,15 +1,18 @@
 """Drives by the expert or a person, logged for training."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
 
+from ..errors import SimulatorError, SteerwatchError
 from ..monitor.agent import Driver, Listener, Ticket, run_agent
 from ..monitor.drivers import ExpertDriver
 from ..monitor.driving import Cockpit, Tally, describe
 from ..monitor.recorder import Recorder
+from ..monitor.run import Run
 from ..monitor.worlds import simulate
 from ..monitor.writer import RunWriter
 from ..progress import Progress, silent
@@ -17,6 +20,7 @@ from ..scenarios.episode import Episode, draw_episode
 from ..scenarios.scenario import Scenario
 from ..scenarios.simulator import Simulator
 from ..scenarios.weather import WEATHERS, Weather
+from .persistence import by_town, retried
 
 UNSEEN_WEATHERS = (
     "WetCloudyNoon",
@@ -67,24 +71,41 @@ def collect(
     *,
     every: int = 1,
     cockpit: Cockpit | None = None,
+    resume: bool = False,
     progress: Progress = silent,
 ) -> dict[str, int]:
-    """Log `total` episodes, keeping the image of every `every`th step."""
-    tally, done = Tally(), 0
-    settings = {"simulator": simulator.info.model_dump()}
-    with RunWriter.create(out, "collect", settings) as writer, Recorder(writer.add, every) as recorder:
-        for batch in batches(simulator, islice(episodes, total), 1 if cockpit else None):
-            progress("Collecting drives", done, total)
-            tickets = [Ticket(number, number, episode.seed) for number, episode in enumerate(batch, done)]
-            with simulate(simulator, batch, tickets) as world:
+    """Log `total` episodes, keeping the image of every `every`th step. With `resume`, add those that `out` lacks."""
+    settings, episodes = {"simulator": simulator.info.model_dump()}, islice(episodes, total)
+    frames = done = number = 0
+    if resume := resume and out.exists():
+        run, episodes = Run(out), list(episodes)
+        logged = {seed for _, _, seed, _, _ in run.episode_rows()}
+        if run.settings.get("simulator") != settings["simulator"] or logged - {episode.seed for episode in episodes}:
+            raise SteerwatchError(f"{out} holds drives made with other options. Move it away, or choose another --out.")
+        episodes, done, number = [each for each in episodes if each.seed not in logged], len(logged), len(run.cells)
+
+    def drive(batch: Sequence[Episode], tickets: Sequence[Ticket]) -> int:
+        tally = Tally()
+        # The expert's drive is logged only once it is whole, because it is made again if the simulator fails.
+        with simulate(simulator, batch, tickets) as world, Recorder(writer.add, every, whole=not cockpit) as recorder:
+            driver: Driver = ExpertDriver(batch)
+            listeners: list[Listener] = [recorder, tally]
+            if cockpit:
+                driver, display = cockpit(world, driver)
+                listeners.append(display)
+            run_agent(world, driver, listeners)
+        return tally.frames
+
+    with RunWriter(out) if resume else RunWriter.create(out, "collect", settings) as writer:
+        try:
+            for batch in batches(simulator, episodes, 1) if cockpit else batches(simulator, by_town(episodes)):
+                progress("Collecting drives", done, total)
+                tickets = [Ticket(each, each, episode.seed) for each, episode in enumerate(batch, number)]
                 for ticket, episode in zip(tickets, batch, strict=True):
                     writer.add_cell(ticket.cell, describe(episode.scenario.name, episode))
-                driver: Driver = ExpertDriver(batch)
-                listeners: list[Listener] = [recorder, tally]
-                if cockpit:
-                    driver, display = cockpit(world, driver)
-                    listeners.append(display)
-                run_agent(world, driver, listeners)
-            done += len(batch)
+                frames += drive(batch, tickets) if cockpit else retried(partial(drive, batch, tickets))
+                done, number = done + len(batch), number + len(batch)
+        except SimulatorError as error:
+            raise SimulatorError(f"{error} {done} of {total} drives are kept in {out}.") from None
     progress("Collecting drives", done, total)
-    return {"frames": tally.frames, "episodes": done}
+    return {"frames": frames, "episodes": done}

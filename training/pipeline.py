@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from ..controllers.card import Card
 from ..controllers.model import Model
 from ..controllers.preprocessing import Preprocessing, SteeringClasses
-from ..errors import SteerwatchError
+from ..errors import SimulatorError, SteerwatchError
 from ..files import require_new
 from ..progress import Progress, silent
 from ..scenarios.simulator import Simulator
@@ -18,6 +18,7 @@ from .conformal import units_needed
 from .dataset import load_dataset, split
 from .fitting import fit
 from .footage import common_origin, open_footage
+from .persistence import worth_keeping
 from .recipes import RECIPES
 
 HELD_OUT = 0.06  # of collected drives, for validation
@@ -58,9 +59,13 @@ def train(
         data = load_dataset(footage, HELD_OUT_OF_DATA, progress)
     else:
         with TemporaryDirectory(prefix=".steerwatch-", dir=out.parent) as folder:
-            drives, run = max(round(plan.drives * min(effort, 1)), 10), Path(folder, "drives")
+            drives = max(round(plan.drives * min(effort, 1)), 10)
+            run = out.with_name(f"{out.name}.drives") if worth_keeping(source) else Path(folder, "drives")
             episodes = random_episodes(source, plan.weathers, seed, "training")
-            collect(source, episodes, drives, run, every=2, progress=progress)  # neighbours are near copies
+            try:
+                collect(source, episodes, drives, run, every=2, resume=True, progress=progress)  # neighbours are alike
+            except SimulatorError as error:
+                raise SimulatorError(f"{error} The same command goes on from there.") from None
             footage = [open_footage(run)]
             data = load_dataset(footage, HELD_OUT, progress)
 
@@ -80,7 +85,9 @@ def train(
             origin = common_origin(footage, HELD_OUT_OF_DATA)
             model = calibrate_on_frames(model, unseen, origin, rate=stop_rate, seed=seed, progress=progress)
         else:
-            model = calibrate_by_driving(model, source, rate=stop_rate, seed=seed, progress=progress)
+            model = calibrate_by_driving(
+                model, source, rate=stop_rate, seed=seed, keep_in=out.parent, progress=progress
+            )
     except SteerwatchError as error:
         raise SteerwatchError(
             f"{error} The model is in {out}, uncalibrated; `steerwatch calibrate` takes it."

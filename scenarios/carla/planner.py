@@ -18,7 +18,7 @@ LEAST_LEG = 3.0  # metres; closer points add nothing
 
 
 class TownRoute(Route):
-    """A route that knows its town and the lie of the road."""
+    """A route that knows the lie of the road."""
 
     def __init__(self, town: Town, path: Places) -> None:
         super().__init__(Route.through(town.waypoints(path, every=2)).points)

@@ -91,7 +91,7 @@ class CarlaSimulator:
     def start(self, episodes: Sequence[Episode]) -> Iterator[CarlaBatch]:
         [episode] = episodes
         assert isinstance(episode.route, TownRoute), "plan the route on the simulator that drives it"
-        self._enter(episode.route.town)
+        self._enter(str(episode.route.town))
         batch = CarlaBatch(self._call, episode, episode.route, self.info.camera)
         try:
             yield batch

@@ -49,7 +49,7 @@ def calibrate(
         else:
             with open_simulator(sim, host, port) as simulator:
                 network = calibrate_by_driving(
-                    network, simulator, scenarios=scenarios, weathers=weather or (), **common
+                    network, simulator, scenarios=scenarios, weathers=weather or (), keep_in=out.parent, **common
                 )
     network.save(out)
     finish(*describe_calibration(network, out), as_json)

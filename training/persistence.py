@@ -1,0 +1,70 @@
+"""Keeping hours of driving safe from a server that is slow to change town, stalls and crashes."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from ..errors import SimulatorError
+from ..scenarios.episode import Episode
+from ..scenarios.simulator import Simulator, SimulatorGone
+from .conformal import Peaks
+
+ATTEMPTS = 3
+SORTED_AT_ONCE = 200  # episodes
+
+T = TypeVar("T")
+
+
+def worth_keeping(simulator: Simulator) -> bool:
+    """Whether drives take long enough that an interrupted job should leave them behind."""
+    return simulator.info.name != "embedded"
+
+
+def retried(drive: Callable[[], T]) -> T:
+    """Drive again when the simulator fails, which says nothing about the driver."""
+    failures: list[SimulatorError] = []
+    while len(failures) < ATTEMPTS:
+        try:
+            return drive()
+        except SimulatorGone as error:
+            raise (failures[0] if failures else error) from None
+        except SimulatorError as error:
+            failures.append(error)
+    raise failures[-1]
+
+
+def by_town(episodes: Iterable[Episode]) -> Iterator[Episode]:
+    """The same episodes, with those of one town together."""
+    episodes = iter(episodes)
+    while some := list(islice(episodes, SORTED_AT_ONCE)):
+        yield from sorted(some, key=lambda episode: episode.route.town or "")
+
+
+class Journal:
+    """What each calibration drive showed, on disk from the moment it ends. Without a path, nothing is kept."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        self._known: dict[str, list[Peaks]] = {}
+        for line in path.read_bytes().splitlines() if path and path.is_file() else ():
+            with suppress(ValueError, TypeError):  # a line that a crash cut short
+                self._known |= json.loads(line)
+
+    def drive(self, episodes: Sequence[Episode], conditions: str, drive: Callable[[], list[Peaks]]) -> list[Peaks]:
+        if self.path is None:
+            return drive()
+        drawn = [(episode.seed, episode.weather.name, episode.scenario.model_dump_json()) for episode in episodes]
+        key = hashlib.sha256(repr((conditions, drawn)).encode()).hexdigest()[:24]
+        if key not in self._known:
+            self._known[key] = drive()
+            with self.path.open("a") as file:
+                file.write("\n" + json.dumps({key: self._known[key]}))
+        return self._known[key]
+
+    def discard(self) -> None:
+        if self.path:
+            self.path.unlink(missing_ok=True)
