@@ -12,11 +12,11 @@ from ...monitor.run import Run
 from ...progress import Progress, silent
 from .clauses import Bools
 from .frames import Frames, gather
-from .induction import PRICE
+from .induction import PRICE, Prices
 from .mapping import Mappings, fit_mappings
 from .networks import PILOT, Seen, look
 from .results import Analysis, Stored, Theory
-from .splits import TEST, UNUSED, Split, resampled, split_drives
+from .splits import GAP, TEST, UNUSED, Split, resampled, split_drives
 from .table import read_labels
 from .targets import WARNINGS, Target, steering_targets, warning_targets
 from .theories import Evidence, find_theory, first_rule
@@ -60,9 +60,9 @@ def run_theories(
         read[network] = mappings[network].read(layers)
     progress("Fitting mapping networks", len(networks), len(networks))
     for target in targets:
-        theories.append(
-            _theory(target, mappings[target.network], read[target.network], true, split, samples, price, rng)
-        )
+        mapping = mappings[target.network]
+        prices = Prices(price, mapping.surcharges, _repeats(facts))
+        theories.append(_theory(target, read[target.network], true[list(mapping.readers)], split, samples, prices, rng))
         progress("Inducing theories", len(theories), len(targets))
 
     analysis = Analysis(
@@ -103,27 +103,30 @@ def _look(
         progress(stage, done := done + len(views), len(rows))
 
 
+def _repeats(facts: pd.DataFrame) -> float:
+    """The frames in half a second of a drive."""
+    return len(facts) / facts.groupby(["drive", facts["step"] // GAP]).ngroups
+
+
 def _theory(
     target: Target,
-    mappings: Mappings,
     read: Bools,
     true: pd.DataFrame,
     split: Split,
     samples: int,
-    price: float,
+    prices: Prices,
     rng: np.random.Generator,
 ) -> Theory:
-    names, rows = list(mappings.readers), ~np.isnan(target.output) & (split.parts != UNUSED)
-    output, labels = target.output == 1, true[names].to_numpy(float)[rows]
+    rows, output = ~np.isnan(target.output) & (split.parts != UNUSED), target.output == 1
     held_out = split.parts[rows] == TEST
-    evidence = Evidence(names, read[rows], output[rows], held_out, labels, target.truth[rows], mappings.surcharges)
+    evidence = Evidence(list(true), read[rows], output[rows], held_out, true.to_numpy(float)[rows], target.truth[rows])
     known = np.flatnonzero(rows)[~held_out]
     if target.sampled is not None:
         over, variants = "posterior samples", ((read[known], sample[known]) for sample in target.sampled)
     else:  # a warning comes from the whole posterior or from the lookout, so no one sample has its own
         draws = (known[resampled(split.groups[known], rng)] for _ in range(samples))
         over, variants = f"resamplings of the {split.unit}", ((read[draw], output[draw]) for draw in draws)
-    theory = find_theory(target.name, evidence, price, variants)
+    theory = find_theory(target.name, evidence, prices, variants)
     return theory.model_copy(update={"network": target.network, "frequency_over": f"{samples} {over}"})
 
 

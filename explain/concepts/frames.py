@@ -23,6 +23,7 @@ BATCH = 128
 class Frames:
     """`facts` has a row a frame: run, episode, step, drive, kind, steering, right_steering and cause.
 
+    A drive's kind is its commonest warning and its scenario.
     Steering and cause are missing where the model did not watch. `labels` has a column for each concept.
     """
 
@@ -67,8 +68,10 @@ def gather(runs: Sequence[Run], model: Model, own: FrameLabels | None = None) ->
             # The same drive given twice must not end up on both sides of the split.
             same = cell.name, cell.weather, seed, 0 if cell.scenario else episode
             fact = {"run": number, "episode": episode, "step": steps, "drive": drives.setdefault(same, len(drives))}
-            fact |= {"kind": cell.name, "steering": np.where(steered, rows["steering"], np.nan)}
-            fact |= {"right_steering": right, "cause": np.array(codes["cause"])[rows["cause"]] if watched else None}
+            fact |= {"steering": np.where(steered, rows["steering"], np.nan), "right_steering": right}
+            fact["cause"] = np.array(codes["cause"])[rows["cause"]] if watched else None
+            commonest = np.bincount(rows["cause"][rows["cause"] > 0], minlength=1).argmax()
+            fact["kind"] = f"{codes['cause'][commonest]} {cell.name}"
             facts.append(pd.DataFrame(fact))
             labels.append(pd.DataFrame(concepts, index=range(len(steps))))
     frames = Frames(runs, pd.concat(facts, ignore_index=True), pd.concat(labels, ignore_index=True))

@@ -28,15 +28,19 @@ MAX_SECONDS = 2  # for the rare one whose first node is slow
 MAX_ROUNDS, MAX_CLAUSES = 4, 64
 
 
+class Prices(NamedTuple):
+    share: float = PRICE
+    surcharges: Reals | None = None  # multiply the price of each concept's literals
+    repeats: float = 1.0  # how many rows in a row are so alike that they count as one observation
+
+
 class Induced(NamedTuple):
     clauses: list[Clause]  # the widest first
     optimal: bool
 
 
-def induce(
-    concepts: Bools, target: Bools, price: float = PRICE, surcharges: Reals | None = None, prove: bool = True
-) -> Induced:
-    """A theory of `target` from (rows, concepts). `surcharges` multiply the price of each concept's literals.
+def induce(concepts: Bools, target: Bools, prices: Prices, prove: bool = True) -> Induced:
+    """A theory of `target` from (rows, concepts).
 
     A literal never costs less than noise alone could earn it. The noise is taken to be at the rate whose rough theory,
     with its errors, is shortest to write down.
@@ -47,10 +51,10 @@ def induce(
     first, pattern = _distinct(concepts)
     weights = np.bincount(pattern, np.where(target, 1.0, -1.0))
     distinct, weights = concepts[first[weights != 0]], weights[weights != 0]
-    relative = np.outer(np.ones(count) if surcharges is None else surcharges, [1, NEGATION]).ravel()
-    asked = price * min(target.sum(), rows - target.sum())
+    relative = np.outer(np.ones(count) if prices.surcharges is None else prices.surcharges, [1, NEGATION]).ravel()
+    asked = prices.share * min(target.sum(), rows - target.sum())
 
-    nats = log(2 * count + 1)  # to name a literal
+    nats = prices.repeats * log(2 * count + 1)  # to name a literal
     trials: list[tuple[float, Patterns]] = []
     for each in dict.fromkeys(max(asked, nats / log(1 / noise - 1)) for noise in NOISE_RATES):
         patterns = Patterns(distinct, weights, each * relative)

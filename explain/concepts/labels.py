@@ -12,17 +12,17 @@ from ...scenarios.episode import Episode, draw_episode
 from ...scenarios.expert import Expert
 from ...scenarios.geometry import Pose
 from ...scenarios.route import Route
-from ...scenarios.simulator import CAR_LENGTH, CAR_WIDTH, Control, Reading
+from ...scenarios.simulator import CAR_LENGTH, CAR_WIDTH, WHEELBASE, Control, Reading
 from ...scenarios.trial import State, Trial
 from ...scenarios.weather import WEATHERS
 from .clauses import Bools, Reals
 
-NEXT, LATER = (0.0, 5.0), (5.0, 15.0)  # metres ahead of the car's centre
+HERE, LATER = (-2.0, 2.0), (2.0, 12.0)  # metres ahead of the car's centre
 BEND, SHARP = 1 / 55, 1 / 20  # curvature; the first takes 3 degrees of steering
 OFF_CENTRE, FAR_OFF = 0.25, 0.6  # metres
 ASKEW = 2.5  # degrees
 IN_SIGHT, NEAR, CLOSE = 40.0, 20.0, 10.0  # metres from the car's front to an obstacle's centre
-IMPAIRED = 0.3  # severity
+IMPAIRED, BADLY_IMPAIRED = 0.3, 0.7  # severity
 
 
 def simulator_labels(
@@ -41,6 +41,8 @@ def simulator_labels(
         impairment = cell.scenario.impairment.kind if cell.scenario.impairment else ""
         for name, kind in {"Fog": "fog", "Darkness": "darkness", "Glare": "glare", "DirtyLens": "dirty_lens"}.items():
             concepts[name] = concepts.get(name, False) | (chosen["severity"] >= IMPAIRED) & (kind == impairment)
+        concepts["ViewImpaired"] = chosen["severity"] >= IMPAIRED
+        concepts["ViewBadlyImpaired"] = chosen["severity"] >= BADLY_IMPAIRED
         concepts = _road(episode, chosen) | _obstacles(episode, states) | concepts
     return {name: values.astype(np.float64) for name, values in concepts.items()}, right
 
@@ -65,13 +67,14 @@ def _road(episode: Episode, rows: NDArray[Any]) -> dict[str, Bools]:
     def direction(ahead: float) -> Reals:
         return np.interp((rows["along"] + ahead) / route.spacing, np.arange(len(route.yaw)), route.yaw)
 
-    next_, later = ((direction(end) - direction(start)) / (end - start) for start, end in (NEXT, LATER))
+    here, later = ((direction(end) - direction(start)) / (end - start) for start, end in (HERE, LATER))
     lane = np.clip(np.round(rows["offset"] / road.lane_width), -road.lanes_left, road.lanes_right)
     offset = rows["offset"] - lane * road.lane_width
-    heading = (rows["yaw"] - np.degrees(direction(0)) + 180) % 360 - 180
+    # A car that follows a bend points along the road at its rear axle, not at its centre.
+    heading = (rows["yaw"] - np.degrees(direction(-WHEELBASE / 2)) + 180) % 360 - 180
     return {
-        **_sides("RoadBends{}", next_, BEND),
-        **_sides("Sharp{}Bend", next_, SHARP),
+        **_sides("RoadBends{}", here, BEND),
+        **_sides("Sharp{}Bend", here, SHARP),
         **_sides("{}BendAhead", later, BEND),
         **_sides("{}OfCentre", offset, OFF_CENTRE),
         **_sides("Far{}OfCentre", offset, FAR_OFF),

@@ -31,7 +31,7 @@ class Reader:
 class Mappings:
     concepts: list[Concept]  # all that were tried
     readers: dict[str, Reader]  # for those that the network sees
-    surcharges: Reals  # for the same; see `induce`
+    surcharges: Reals  # for the same; see `Prices`
 
     def read(self, layers: Mapping[str, Activations]) -> Bools:
         """(frames, readers)."""

@@ -9,7 +9,7 @@ import numpy as np
 from ...errors import SteerwatchError
 from ...monitor.tables import Table, below_header, plain, read_rows
 from .clauses import MAX_CONCEPTS, Reals
-from .induction import PRICE
+from .induction import PRICE, Prices
 from .results import Analysis
 from .splits import TEST, deal
 from .theories import Evidence, find_theory
@@ -45,7 +45,9 @@ def table_theories(path: str | Path, targets: Sequence[str], price: float = PRIC
     for name, output in outputs.items():
         if np.ptp(output[complete]) == 0:
             raise SteerwatchError(f"{path}: {name} is the same in every row. Add rows with the other answer.")
-        theories.append(find_theory(name, Evidence(list(concepts), values, output[complete] == 1, held_out), price))
+        theories.append(
+            find_theory(name, Evidence(list(concepts), values, output[complete] == 1, held_out), Prices(price))
+        )
     return Analysis(
         theories=tuple(theories),
         notes=tuple(notes),

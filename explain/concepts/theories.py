@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .clauses import Bools, Clause, Reals, any_holds, holds
-from .induction import PRICE, induce
+from .induction import Prices, induce
 from .results import Rule, Theory
 
 ENOUGH = 0.9  # the least fidelity of a theory whose concepts suffice; it must also halve the baseline's errors
@@ -22,16 +22,15 @@ class Evidence:
     held_out: Bools
     labels: Reals | None = None  # the concepts in truth: 0, 1, or NaN where unknown
     truth: Reals | None = None  # and the right output
-    surcharges: Reals | None = None  # see `induce`
 
 
 def find_theory(
-    target: str, evidence: Evidence, price: float = PRICE, variants: Iterable[tuple[Bools, Bools]] = ()
+    target: str, evidence: Evidence, prices: Prices, variants: Iterable[tuple[Bools, Bools]] = ()
 ) -> Theory:
     """Each of `variants` is other concepts and a target to induce from. They give the rules' frequencies."""
     held_out, names = evidence.held_out, evidence.names
-    clauses, optimal = induce(evidence.concepts[~held_out], evidence.target[~held_out], price, evidence.surcharges)
-    others = [induce(*variant, price, evidence.surcharges, prove=False).clauses for variant in variants]
+    clauses, optimal = induce(evidence.concepts[~held_out], evidence.target[~held_out], prices)
+    others = [induce(*variant, prices, prove=False).clauses for variant in variants]
     concepts, output = evidence.concepts[held_out], evidence.target[held_out]
     written = [_written(clause, names) for clause in clauses]
 
