@@ -18,6 +18,7 @@ from .weather import Weather
 
 Image = NDArray[np.uint8]  # (rows, columns, 3), red first
 
+SIMULATORS = ("embedded", "carla")
 RATE = 20  # ticks a second
 TICK = 1 / RATE
 WHEELBASE = 2.9
@@ -26,6 +27,10 @@ CAR_LENGTH, CAR_WIDTH = 4.7, 1.85
 
 class SimulatorGone(SimulatorError):
     """Nothing answers, so driving the episode again at once is of no use."""
+
+
+class Blocked(SimulatorError):
+    """Something stands where the car or an obstacle is to start."""
 
 
 class Camera(Settings):
@@ -107,7 +112,7 @@ class Simulator(Protocol):
 
 @contextmanager
 def open_simulator(name: str = "embedded", host: str = "127.0.0.1", port: int = 2000) -> Iterator[Simulator]:
-    if choose(name, ("embedded", "carla"), "simulator") == "carla":
+    if choose(name, SIMULATORS, "simulator") == "carla":
         from .carla.simulator import CarlaSimulator
 
         simulator: Simulator = CarlaSimulator(host, port)

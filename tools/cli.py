@@ -11,6 +11,7 @@ from .output import note
 COMMANDS = (
     "drive",
     "collect",
+    "check",
     "train",
     "calibrate",
     "replay",
@@ -39,3 +40,7 @@ def main() -> None:
     except (SteerwatchError, OSError) as error:
         note(f"steerwatch: {error}")
         sys.exit(1)
+    except SystemExit as end:
+        if end.__context__ and isinstance(end.__context__.__cause__, KeyboardInterrupt):  # typer says nothing of it
+            note("steerwatch: interrupted. What was logged so far is kept.")
+        raise

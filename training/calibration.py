@@ -75,7 +75,8 @@ def calibrate_by_driving(
                         "calibrate it where it can drive: give --scenario, or recorded DATA."
                     )
                 try:
-                    found += journal.drive(batch, conditions, partial(retried, partial(drive, batch, monitor)))
+                    attempt = partial(retried, partial(drive, batch, monitor), None if scenarios else [])
+                    found += journal.drive(batch, conditions, attempt)
                 except SimulatorError as error:
                     kept = f" The drives so far are noted in {journal.path} and will not be repeated."
                     raise SimulatorError(f"{error}{kept if journal.path else ''}") from None

@@ -72,6 +72,7 @@ def collect(
     every: int = 1,
     cockpit: Cockpit | None = None,
     resume: bool = False,
+    skip_blocked: bool = False,
     progress: Progress = silent,
 ) -> dict[str, int]:
     """Log `total` episodes, keeping the image of every `every`th step. With `resume`, add those that `out` lacks."""
@@ -103,7 +104,8 @@ def collect(
                 tickets = [Ticket(each, each, episode.seed) for each, episode in enumerate(batch, number)]
                 for ticket, episode in zip(tickets, batch, strict=True):
                     writer.add_cell(ticket.cell, describe(episode.scenario.name, episode))
-                frames += drive(batch, tickets) if cockpit else retried(partial(drive, batch, tickets))
+                attempt = partial(drive, batch, tickets)
+                frames += attempt() if cockpit else retried(attempt, 0 if skip_blocked else None)
                 done, number = done + len(batch), number + len(batch)
         except SimulatorError as error:
             raise SimulatorError(f"{error} {done} of {total} drives are kept in {out}.") from None

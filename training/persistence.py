@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from ..errors import SimulatorError
 from ..scenarios.episode import Episode
-from ..scenarios.simulator import Simulator, SimulatorGone
+from ..scenarios.simulator import Blocked, Simulator, SimulatorGone
 from .conformal import Peaks
 
 ATTEMPTS = 3
@@ -24,8 +24,11 @@ def worth_keeping(simulator: Simulator) -> bool:
     return simulator.info.name != "embedded"
 
 
-def retried(drive: Callable[[], T]) -> T:
-    """Drive again when the simulator fails, which says nothing about the driver."""
+def retried(drive: Callable[[], T], if_blocked: T | None = None) -> T:
+    """Drive again when the simulator fails, which says nothing about the driver.
+
+    A start that is blocked gives `if_blocked`, if that is set: one random road must not end the whole job.
+    """
     failures: list[SimulatorError] = []
     while len(failures) < ATTEMPTS:
         try:
@@ -33,6 +36,8 @@ def retried(drive: Callable[[], T]) -> T:
         except SimulatorGone as error:
             raise (failures[0] if failures else error) from None
         except SimulatorError as error:
+            if isinstance(error, Blocked) and if_blocked is not None:
+                return if_blocked
             failures.append(error)
     raise failures[-1]
 

@@ -62,8 +62,8 @@ def train(
             drives = max(round(plan.drives * min(effort, 1)), 10)
             run = out.with_name(f"{out.name}.drives") if worth_keeping(source) else Path(folder, "drives")
             episodes = random_episodes(source, plan.weathers, seed, "training")
-            try:
-                collect(source, episodes, drives, run, every=2, resume=True, progress=progress)  # neighbours are alike
+            try:  # every second frame, because neighbours are near copies
+                collect(source, episodes, drives, run, every=2, resume=True, skip_blocked=True, progress=progress)
             except SimulatorError as error:
                 raise SimulatorError(f"{error} The same command goes on from there.") from None
             footage = [open_footage(run)]

@@ -44,12 +44,12 @@ class Practice:
 
         turning, in_junction = np.abs(np.diff(yaw)), town.in_junction[paths[:, 1:]]
         short = paths[:, :PASS_LENGTH]
-        passable = (np.ptp(yaw[:, :PASS_LENGTH], axis=1) < 0.2) & [any(lanes_along(town, path)[1:]) for path in short]
+        free_lane = np.array([any(lanes_along(town, path)[1:]) for path in short], bool)
         kinds = {
             "turn": paths[(turning * in_junction).sum(axis=1) > radians(60)],
             "bends": paths[(turning * ~in_junction).sum(axis=1) > radians(35)],
             "street": paths,
-            "pass": short[passable] if len(paths) else short,
+            "pass": short[free_lane & (np.ptp(yaw[:, :PASS_LENGTH], axis=1) < 0.2)],
         }
         self._kinds = {kind: found for kind, found in kinds.items() if len(found)}
         if not self._kinds:

@@ -14,7 +14,7 @@ import numpy as np
 from ...errors import SimulatorError
 from ..episode import Obstacle
 from ..geometry import Pose
-from ..simulator import TICK, Control, Image, Reading
+from ..simulator import TICK, Blocked, Control, Image, Reading
 from ..weather import Weather
 from .connection import Connection
 from .controls import CRUISING_THROTTLE, Cruise, Steering
@@ -60,7 +60,7 @@ class Scene:
         for _ in range(SETTLING):
             self._world.tick()
         self._steering = Steering.of(self._car.get_physics_control())
-        self._first_frame = self._run_up(behind.pose)
+        self._first_frame = self._frame = self._run_up(behind.pose)
         reading = self._read(self._first_frame, START_PATIENCE)
         self._connection.wait_for(1)
         return reading
@@ -73,7 +73,9 @@ class Scene:
         held = control.speed <= 0 and self._speed < 0.5  # on a slope the foot brake lets the car creep
         commands = [carla.command.ApplyVehicleControl(self._car.id, carla.VehicleControl(throttle, steer, brake, held))]
         self._send(commands + [_move(self._obstacles[index], spot) for index, spot in moved.items()])
-        return self._read(self._world.tick(), 1)
+        self._world.tick()
+        self._frame += 1
+        return self._read(self._frame, 1)
 
     def silence(self) -> None:
         """A sensor that is still listening when it is destroyed, or at exit, can abort the process."""
@@ -191,7 +193,7 @@ class Scene:
         here = carla.Location(x, y, spot.height)
         near = [other.type_id for other in self._world.get_actors() if other.get_location().distance(here) < 6]
         solid = [name for name in near if name.startswith(("vehicle.", "walker.", "static."))]
-        raise SimulatorError(
+        raise Blocked(
             f"The place for {blueprint.id} at ({x:.1f}, {y:.1f}) is blocked{f' by {solid[0]}' if solid else ''} "
             f"({refusal}). Clear it, or move the scenario's start or obstacle."
         )

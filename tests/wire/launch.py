@@ -36,6 +36,15 @@ class WireServer:
         """End an injected hang."""
         self.process.send_signal(signal.SIGCONT)
 
+    def park(self, x, y, blueprint="vehicle.tesla.model3"):
+        """Spawn an actor as another client would."""
+        self.call("spawn_actor", [1, blueprint, [["role_name", 4, "theirs"]]], [[x, y, 0.5], [0.0, -90.0, 0.0]])
+        self.call("set_actor_simulate_physics", self.state()["actors"][-1]["id"], False)
+
+    def enter(self, town):
+        if self.state()["town"] != town:
+            self.call("load_new_episode", town, True, 65535)
+
     def state(self):
         """The town, loads, frame, settings, weather and actors."""
         return self.call("test_state")
@@ -59,6 +68,14 @@ def shared_carla_server():
     pytest.importorskip("carla")
     with closing(WireServer()) as server:
         yield server
+
+
+@pytest.fixture
+def closed_port():
+    """A loopback port that is ours, on which nothing listens."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
 
 
 @pytest.fixture

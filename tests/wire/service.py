@@ -1,6 +1,6 @@
 """The calls that the test server answers, under CARLA's names for them."""
 
-from math import degrees, hypot, radians
+from math import hypot, radians
 
 from steerwatch.scenarios.geometry import Pose
 
@@ -9,6 +9,7 @@ from .stepping import WORLD_STREAM, Stepper
 from .world import AXLES, BLUEPRINTS, LOCK, STEERING_CURVE, TRACK, Actor
 
 CAMERA = [("image_size_x", INT, "800"), ("image_size_y", INT, "600"), ("fov", FLOAT, "90"), ("sensor_tick", FLOAT, "0")]
+CAMERA += [("motion_blur_intensity", FLOAT, "0.45")]
 
 
 class Service(Stepper):
@@ -148,8 +149,8 @@ class Service(Stepper):
             "settings": self.settings,
             "weather": self.weather,
             "actors": [
-                {"type": actor.type, "role": actor.attributes["role_name"], "x": actor.pose.x, "y": actor.pose.y}
-                | {"yaw": degrees(actor.pose.yaw), "z": actor.z, "lights": actor.lights}
+                {"id": actor.id, "type": actor.type, "role": actor.attributes["role_name"]}
+                | {"x": actor.pose.x, "y": actor.pose.y, "z": actor.z, "lights": actor.lights}
                 for actor in self.actors.values()
             ],
         }

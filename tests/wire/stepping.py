@@ -37,6 +37,7 @@ class Faults:
     fixed_weather: bool = False
     steering_gain: float = 1.0
     brake_gain: float = 1.0
+    thrust_gain: float = 1.0
     tick_seconds: float = 0.0
 
 
@@ -95,7 +96,7 @@ class Stepper:
         self.frame += 1
         for actor in self.actors.values():
             if actor.physics and actor.type.startswith("vehicle."):
-                actor.advance(max(self.weather[2], 0) / 100, faults.steering_gain, faults.brake_gain)
+                actor.advance(max(self.weather[2], 0) / 100, faults)
         if faults.tick_seconds:
             sleep(faults.tick_seconds)
         self._publish(WORLD_STREAM, WORLD, self._state())

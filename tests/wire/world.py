@@ -65,14 +65,14 @@ class Actor:
             return False
         return gap(Footprint(self.pose, *self.size[:2]), Footprint(other.pose, *other.size[:2])) <= 0
 
-    def advance(self, wetness, steering_gain, brake_gain):
+    def advance(self, wetness, faults):
         throttle, steer, brake, hand_brake, _, manual, gear = self.control
         self.z = self.ground
         self.neutral = 0 if manual and gear else max(self.neutral - 1, 0)
-        inner = abs(steer) * LOCK * np.interp(self.speed * 3.6, *zip(*STEERING_CURVE, strict=True)) * steering_gain
-        radius = AXLES / max(tan(radians(inner)), 1e-9) + TRACK / 2
-        brake = max(brake, hand_brake) * brake_gain
-        push = THRUST * throttle * (not self.neutral) - ROLLING - DRAG * self.speed - BRAKES * brake
+        inner = abs(steer) * LOCK * np.interp(self.speed * 3.6, *zip(*STEERING_CURVE, strict=True))
+        radius = AXLES / max(tan(radians(inner * faults.steering_gain)), 1e-9) + TRACK / 2
+        brake = max(brake, hand_brake) * faults.brake_gain
+        push = THRUST * faults.thrust_gain * throttle * (not self.neutral) - ROLLING - DRAG * self.speed - BRAKES * brake
         car = Vehicle(self.pose, self.speed, self.wheels)
         target = 0.0 if brake >= 1 else max(self.speed + push * TICK, 0.0)
         car.advance(Control(copysign(degrees(atan(WHEELBASE / radius)), steer), target), wetness)
