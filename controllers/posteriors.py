@@ -1,6 +1,5 @@
 """Distributions over the weights of PilotNet's head, behind one interface."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Protocol
@@ -9,8 +8,6 @@ import numpy as np
 
 from .layers import Dense, Floats, run_dense
 from .sampling import drop, first_gaussian, next_gaussian, normal_quantiles, one_thread, random_bits
-
-BLOCK = 960  # samples drawn at a time, few enough to stay in the processor's cache
 
 
 class Posterior(Protocol):
@@ -30,12 +27,6 @@ class Posterior(Protocol):
         ...
 
 
-def _in_blocks(draw: Callable[[int], Floats], samples: int) -> Floats:
-    with one_thread():
-        blocks = [draw(min(BLOCK, samples - done)) for done in range(0, samples, BLOCK)]
-    return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
-
-
 @dataclass(frozen=True)
 class MeanField:
     """Independent normal weights, from variational inference."""
@@ -53,21 +44,13 @@ class MeanField:
         quantiles = normal_quantiles()
         centre = run_dense(self.mean[:1], features)
         spread = np.sqrt(run_dense(self._variance[:1], features**2))
-        # Units that no draw can switch on add nothing. Written so that a NaN is kept, and seen.
-        live = np.flatnonzero(~(centre + quantiles[-1] * spread <= 0))
-        centre, spread = centre[live], spread[live]
-        layers = list(zip(self.mean[1:], self._variance[1:], strict=True))
-        layers[0] = tuple(Dense(layer.weight.take(live, 1), layer.bias) for layer in layers[0])  # pyright: ignore
-
-        def draw(count: int) -> Floats:
-            values, squares = first_gaussian(centre, spread, random_bits(rng, len(live), count), quantiles)
-            for depth, (mean, variance) in enumerate(layers, 1):
+        values, squares = first_gaussian(centre, spread, random_bits(rng, len(centre), samples), quantiles)
+        with one_thread():
+            for mean, variance in zip(self.mean[1:], self._variance[1:], strict=True):
                 values, squares = mean.weight @ values, variance.weight @ squares
-                floor, bits = 0.0 if depth < len(layers) else -np.inf, random_bits(rng, len(values), count)
+                floor, bits = -np.inf if mean is self.mean[-1] else 0.0, random_bits(rng, len(values), samples)
                 next_gaussian(values, squares, mean.bias, variance.bias, floor, bits, quantiles)
-            return values
-
-        return _in_blocks(draw, samples)
+        return values
 
     def sample_weights(self, samples: int, rng: np.random.Generator) -> tuple[Dense, ...]:
         def draw(mean: Floats, deviation: Floats) -> Floats:
@@ -86,17 +69,13 @@ class Dropout:
     rates: Floats
 
     def sample_logits(self, features: Floats, samples: int, rng: np.random.Generator) -> Floats:
-        first = self.mean[0].weight @ features
-
-        def draw(count: int) -> Floats:
-            values = np.repeat(first[:, None], count, axis=1)
+        values = np.repeat((self.mean[0].weight @ features)[:, None], samples, axis=1)
+        with one_thread():
             for before, layer, rate in zip(self.mean, self.mean[1:], self.rates.tolist(), strict=False):
-                drop(values, before.bias, rate, random_bits(rng, len(values), count))
+                drop(values, before.bias, rate, random_bits(rng, len(values), samples))
                 values = layer.weight @ values
-            values += self.mean[-1].bias[:, None]
-            return values
-
-        return _in_blocks(draw, samples)
+        values += self.mean[-1].bias[:, None]
+        return values
 
     def sample_weights(self, samples: int, rng: np.random.Generator) -> tuple[Dense, ...]:
         layers = []

@@ -4,14 +4,14 @@ Arrays are (units, samples). Each draw uses 16 random bits: as an index into a t
 or against a dropout rate. No draw's distribution function is off by more than 2**-17.
 """
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
-from typing import Any
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 from .layers import Floats
 
@@ -28,18 +28,39 @@ def normal_quantiles() -> Floats:
 
 
 @cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _blas_libraries() -> list[LibController]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-def one_thread() -> AbstractContextManager[Any]:
+@contextmanager
+def one_thread() -> Iterator[None]:
     """The products are small: a second BLAS thread only adds waiting, and much of it on a busy machine."""
-    return _thread_pools().limit(limits=1)
+    # threadpoolctl's own context takes a tenth of a frame's time.
+    threaded = [(library, count) for library in _blas_libraries() if (count := library.num_threads or 1) > 1]
+    for library, _ in threaded:
+        library.set_num_threads(1)
+    try:
+        yield
+    finally:
+        for library, count in threaded:
+            library.set_num_threads(count)
 
 
 def random_bits(rng: np.random.Generator, units: int, samples: int) -> Bits:
-    words = np.asarray(rng.bit_generator.random_raw(-(-units * samples // 4)))
+    words = _split_mix(rng.bit_generator.random_raw(1), -(-units * samples // 4))  # pyright: ignore[reportArgumentType]
     return words.view(np.uint16)[: units * samples].reshape(units, samples)
+
+
+@compiled
+def _split_mix(key: NDArray[np.uint64], count: int) -> NDArray[np.uint64]:
+    """SplitMix64 (Steele, Lea and Flood). No word waits for the last, so it is several times numpy's speed."""
+    words, state = np.empty(count, np.uint64), key[0]
+    for index in range(count):
+        state += np.uint64(0x9E3779B97F4A7C15)
+        word = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        words[index] = word ^ (word >> np.uint64(31))
+    return words
 
 
 @compiled

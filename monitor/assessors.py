@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..controllers.card import Signal
-from ..controllers.layers import Pixels
+from ..controllers.layers import Floats, Pixels
 from ..controllers.lookout import Sighting
 from ..controllers.model import Model
 from ..errors import SteerwatchError
 from .measures import DECIDERS, UNMEASURED, Measures, measure
+
+BLOCK = 800  # samples drawn at a time, few enough to stay in the processor's cache
 
 Controller = Callable[[Pixels], ArrayLike]
 """From images (frames, rows, columns, 3) to sampled steering distributions (frames, samples, classes)."""
@@ -53,11 +55,12 @@ class ModelAssessor:
         frames = [model.card.preprocessing.frame(request.view) for request in requests]
         features = list(map(model.features, frames))
         sightings = [model.lookout(request.view) if model.lookout else None for request in requests]
-        measures = [
-            measure(model.posterior.sample_logits(own, DECIDERS + self.samples, request.rng), DECIDERS)
-            for own, request in zip(features, requests, strict=True)
-        ]
+        measures = list(map(self._measure, features, requests))
         return list(map(Assessment, measures, sightings, frames))
+
+    def _measure(self, features: Floats, request: Request) -> Measures:
+        sizes = (min(BLOCK, left) for left in range(DECIDERS + self.samples, 0, -BLOCK))
+        return measure((self.model.posterior.sample_logits(features, size, request.rng) for size in sizes), DECIDERS)
 
 
 @dataclass(frozen=True)
@@ -80,4 +83,4 @@ class CallableAssessor:
         if (finite < 0).any() or (np.abs(finite.sum(axis=1) - 1) > 0.01).any():
             raise SteerwatchError("The controller must return probabilities that sum to 1. Apply a softmax.")
         logits = np.log(np.abs(sampled) + np.float32(1e-30))
-        return [Assessment(measure(np.ascontiguousarray(own.T))) for own in logits]
+        return [Assessment(measure([np.ascontiguousarray(own.T)])) for own in logits]

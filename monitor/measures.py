@@ -1,5 +1,6 @@
 """How sure the posterior is of one decision."""
 
+from collections.abc import Iterable
 from math import nan
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ from numba import njit
 from numpy.typing import NDArray
 
 from ..controllers.layers import Floats
+
+Sums = NDArray[np.float64]  # one for each class
 
 TOLERANCE = 1  # classes either side of the decision that count as agreeing with it
 DECIDERS = 62  # further samples that make the decision
@@ -25,21 +28,33 @@ class Measures(NamedTuple):
 UNMEASURED = Measures(-1, nan, nan, nan, nan, np.empty(0))
 
 
-def measure(logits: Floats, deciders: int = 0) -> Measures:
-    """Measure (classes, samples) of logits, which are overwritten.
+def measure(blocks: Iterable[Floats], deciders: int = 0) -> Measures:
+    """Measure blocks of logits, each (classes, samples). They are overwritten.
 
     The first `deciders` samples choose the decision and no more. The Chernoff bound needs that: on the
     samples that chose it, a decision looks surer than it is. With 0, all samples do both jobs.
     """
-    if not np.isfinite(logits.sum()):
+    totals, own_entropy = None, 0.0
+    for logits in blocks:
+        if not np.isfinite(logits.sum()):
+            return UNMEASURED
+        skipped = deciders if totals is None else 0
+        totals = np.zeros((3, len(logits))) if totals is None else totals
+        _lower_to_zero(logits, skipped, totals[0])
+        own_entropy += _accumulate(logits, np.exp(logits), skipped, totals[1], totals[2])
+    if totals is None:
         return UNMEASURED
-    votes = _lower_to_zero(logits, deciders)
-    *values, distribution = _summarise(logits, np.exp(logits), votes, deciders)
-    return Measures(*values, distribution)  # pyright: ignore[reportArgumentType]
+    votes, decision = totals[0].tolist(), int(totals[1 if deciders else 2].argmax())
+    counted = sum(votes)
+    distribution = totals[2] / counted
+    entropy = -float(distribution @ np.log(distribution))
+    confidence = sum(votes[max(decision - TOLERANCE, 0) : decision + TOLERANCE + 1]) / counted
+    information = max(entropy - own_entropy / counted, 0.0)
+    return Measures(decision, confidence, information, entropy, 1 - max(votes) / counted, distribution)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _lower_to_zero(logits: Floats, deciders: int) -> NDArray[np.int64]:
+def _lower_to_zero(logits: Floats, deciders: int, votes: Sums) -> None:
     """Shift each sample so that its largest logit is 0, and count the samples that favour each class."""
     classes, samples = logits.shape
     top, winner = logits[0].copy(), np.zeros(samples, np.int32)
@@ -52,16 +67,13 @@ def _lower_to_zero(logits: Floats, deciders: int) -> NDArray[np.int64]:
         row = logits[label]
         for sample in range(samples):
             row[sample] = max(row[sample] - top[sample], np.float32(-50))  # lower, and exp is a slow subnormal
-    votes = np.zeros(classes, np.int64)
     for sample in range(deciders, samples):
         votes[winner[sample]] += 1
-    return votes
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _summarise(
-    logits: Floats, odds: Floats, votes: NDArray[np.int64], deciders: int
-) -> tuple[int, float, float, float, float, NDArray[np.float64]]:
+def _accumulate(logits: Floats, odds: Floats, deciders: int, deciding: Sums, counted: Sums) -> float:
+    """Add the samples' probabilities to two totals, and give the sum of the counted samples' own entropies."""
     classes, samples = logits.shape
     total, weighted = np.zeros(samples, np.float32), np.zeros(samples, np.float32)
     for label in range(classes):
@@ -69,25 +81,14 @@ def _summarise(
         for sample in range(samples):
             total[sample] += row[sample]
             weighted[sample] += row[sample] * logit[sample]
-    share, counted = np.float32(1) / total, samples - deciders
-    early, distribution = np.zeros(classes), np.zeros(classes)
+    share = np.float32(1) / total
     for label in range(classes):
-        early[label] = _dot(odds[label, :deciders], share[:deciders])
-        distribution[label] = _dot(odds[label, deciders:], share[deciders:]) / counted
+        deciding[label] += _dot(odds[label, :deciders], share[:deciders])
+        counted[label] += _dot(odds[label, deciders:], share[deciders:])
     own_entropy = -_dot(weighted[deciders:], share[deciders:])
     for first in range(deciders, samples, 32):  # one logarithm serves many samples
         own_entropy += np.log(total[first : first + 32].astype(np.float64).prod())
-    entropy = -(distribution * np.log(distribution)).sum()
-    decision = int((early if deciders else distribution).argmax())
-    confidence = votes[max(decision - TOLERANCE, 0) : decision + TOLERANCE + 1].sum() / counted
-    return (
-        decision,
-        confidence,
-        max(entropy - own_entropy / counted, 0.0),
-        entropy,
-        1 - votes.max() / counted,
-        distribution,
-    )
+    return own_entropy
 
 
 @njit(cache=True, nogil=True, fastmath=True)

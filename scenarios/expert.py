@@ -3,10 +3,13 @@
 from math import atan, degrees, exp, sqrt
 
 from .episode import Episode, random_stream
+from .route import Lanes
 from .simulator import TICK, WHEELBASE
 from .trial import State
 
 LOOKAHEAD = 6.0  # metres
+REACH = LOOKAHEAD - WHEELBASE / 2  # the same from the car's centre
+LATEST = 12.0  # metres before the parked car's centre
 PULL_OUT, CLEAR = 24.0, 5.0  # a pass begins and is complete this far before the parked car's centre
 
 
@@ -17,27 +20,37 @@ class Expert:
         self._episode = episode
         self._rng = random_stream(episode.seed, "expert")
         self._wander = self._swerve = 0.0
-        self._passes: list[tuple[float, float, float]] = []  # along, from offset, to offset
-        road, lane = episode.scenario.route, 0
-        for obstacle in sorted(episode.obstacles, key=lambda obstacle: obstacle.along):
-            blocked = obstacle.offset / road.lane_width
-            free = [side for side in (lane - 1, lane + 1) if -road.lanes_left <= side <= road.lanes_right]
-            if abs(blocked - lane) < 0.6 and free and obstacle.velocity == (0, 0):
-                side = max(free, key=lambda side: abs(side - blocked))
-                self._passes.append((obstacle.along, lane * road.lane_width, side * road.lane_width))
-                lane = side
+        spec = episode.scenario.route
+        self._lanes = episode.route.lanes or Lanes(spec.lane_width, spec.lanes_left, spec.lanes_right)
+        parked = (obstacle for obstacle in episode.obstacles if obstacle.velocity == (0, 0))
+        self._ahead = sorted(parked, key=lambda obstacle: obstacle.along)
+        self._from = self._to = 0  # lanes, counted to the right of the route's
+        self._wakes = self._rng.uniform(LATEST, PULL_OUT + 2 * REACH)
 
     def lane(self, along: float) -> float:
         """The offset from the route at which the expert wants to be."""
-        offset = 0.0
-        for place, before, after in self._passes:
-            share = min(max((along - place + PULL_OUT) / (PULL_OUT - CLEAR), 0), 1)
-            offset += (after - before) * share * share * (3 - 2 * share)
-        return offset
+        share = min(max((along - self._ahead[0].along + PULL_OUT) / (PULL_OUT - CLEAR), 0), 1) if self._ahead else 0
+        return self._lanes.width * (self._from + (self._to - self._from) * share * share * (3 - 2 * share))
+
+    def _choose_lane(self, state: State) -> None:
+        while self._ahead and state.along > self._ahead[0].along - CLEAR:
+            self._ahead, self._from = self._ahead[1:], self._to
+        if not self._ahead:
+            return
+        lanes, blocked = self._lanes, self._ahead[0].offset
+        free = [side for side in (self._from - 1, self._from + 1) if -lanes.left <= side <= lanes.right]
+        if free and abs(blocked / lanes.width - self._from) < 0.6:
+            # Pass on the side that the car already points to: a camera shows that, and a pass once begun goes on.
+            _, heading_for = self._episode.route.locate(*state.pose.moved(LOOKAHEAD)[:2], state.along + LOOKAHEAD)
+            self._to = free[-1] if heading_for > blocked else free[0]
 
     def steering(self, state: State) -> float:
-        along = state.along + LOOKAHEAD - WHEELBASE / 2
-        target = self._episode.route.pose(along, self.lane(along))
+        """Call this for each state in turn."""
+        self._choose_lane(state)
+        return self._pursue(state, self.lane(state.along + REACH))
+
+    def _pursue(self, state: State, offset: float) -> float:
+        target = self._episode.route.pose(state.along + REACH, offset)
         ahead, right = state.pose.moved(-WHEELBASE / 2).relative(target.x, target.y)
         return degrees(atan(2 * WHEELBASE * right / (ahead**2 + right**2)))
 
@@ -47,6 +60,8 @@ class Expert:
         self._wander = keep * self._wander + 2.5 * sqrt(1 - keep**2) * self._rng.standard_normal()
         if self._rng.random() < TICK / (0.7 if self._swerve else 2.0):
             self._swerve = 0.0 if self._swerve else self._rng.uniform(-11, 11)
+        if self._ahead and self._wakes < self._ahead[0].along - state.along < PULL_OUT + REACH:  # begin the pass late
+            return self._pursue(state, self._from * self._lanes.width) - self.steering(state)
         if abs(state.offset - self.lane(state.along)) > 0.95 or state.gap < 3:
             self._swerve = 0.0
             return 0.0

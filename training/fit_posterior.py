@@ -85,7 +85,9 @@ def fit_hmc(
 
     chains, acceptance, divergences = [], [], 0
     for _ in range(CHAINS):
-        kernel = _FixedLengthHMC(model, 1e-3, adapt_mass_matrix=False, init_strategy=init_to_value(values=start))
+        kernel = _ShortHMC(
+            model, step_size=1e-3, adapt_mass_matrix=False, init_strategy=init_to_value(values=start)
+        )
         sampler = MCMC(kernel, draws, warmup, hook_fn=tick, disable_progbar=True)
         with warnings.catch_warnings(action="ignore"):
             sampler.run(features[chosen], labels[chosen])
@@ -110,9 +112,10 @@ def fit_hmc(
     return Chain(_layers({name: torch.cat([chain[name][kept] for chain in chains]) for name in start})), diagnostics
 
 
-class _FixedLengthHMC(HMC):
-    """Pyro keeps a trajectory's length as the step adapts, which can take thousands of steps. Keep their number."""
+class _ShortHMC(HMC):
+    """Pyro keeps a trajectory's length as the step adapts, which can take thousands of steps. Bound their number."""
 
     @property
     def num_steps(self) -> int:
-        return LEAPFROG
+        # One fixed number can carry a trajectory round to where it began, time after time.
+        return int(torch.randint(LEAPFROG // 2, LEAPFROG * 3 // 2 + 1, ()))

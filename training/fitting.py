@@ -103,7 +103,7 @@ def validate(model: Model, data: Dataset) -> dict[str, Any]:
     rng, classes = np.random.default_rng(0), model.card.classes
     chosen = rng.permutation(np.flatnonzero(data.held_out))[:VALIDATION_FRAMES]
     features = (model.features(model.card.preprocessing.corrected(grey)) for grey in data.greys[chosen])
-    measured = [measure(model.posterior.sample_logits(own, 100, rng)) for own in features]
+    measured = [measure([model.posterior.sample_logits(own, 100, rng)]) for own in features]
     wanted = data.steering[chosen]
     misses = np.abs([own.decision for own in measured] - classes.position(wanted).round())
     errors = np.array([own.distribution @ classes.angles for own in measured]) - wanted

@@ -1,0 +1,156 @@
+"""The cost of one frame on one core, side by side with other ways to get the same samples.
+
+python tests/benchmarks/frame_speed.py [MODEL...]
+"""
+
+import sys
+from dataclasses import replace
+from time import perf_counter
+
+import cv2
+import numpy as np
+import pyro
+import pyro.distributions as dist
+import torch
+from pyro.infer import Predictive
+
+from steerwatch.controllers.model import load_model
+from steerwatch.controllers.preprocessing import normalised
+from steerwatch.controllers.sampling import one_thread
+from steerwatch.monitor.agent import Ticket, run_agent
+from steerwatch.monitor.drivers import ExpertDriver
+from steerwatch.monitor.monitor import Monitor
+from steerwatch.monitor.worlds import simulate
+from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
+from steerwatch.training.collection import random_episodes
+from steerwatch.training.networks import PilotNet, load_layers
+
+
+def camera_images():
+    simulator, images = EmbeddedSimulator(), []
+    episodes = [next(random_episodes(simulator, ["WetNoon"], 0, "benchmark"))]
+    with simulate(simulator, episodes, [Ticket(0, 0, 0)]) as world:
+        run_agent(world, ExpertDriver(episodes), [lambda step: images.append(step.observation.image)])
+    return images
+
+
+def tensors(layers):
+    return [(torch.tensor(layer.weight), torch.tensor(layer.bias)) for layer in layers]
+
+
+def forward(weights, values):
+    for depth, (weight, bias) in enumerate(weights):
+        values = (weight @ (values.relu() if depth else values)[..., None])[..., 0] + bias
+    return values
+
+
+def measures(logits):
+    logs = logits.log_softmax(-1)
+    chances = logs.exp()
+    mean, votes = chances.mean(0), torch.bincount(logits.argmax(-1), minlength=logits.shape[-1])
+    decision, entropy = int(mean.argmax()), torch.special.entr(mean).sum()
+    confidence = votes[max(decision - 1, 0) : decision + 2].sum() / len(logits)
+    return float(confidence), float(entropy + (chances * logs).sum() / len(logits)), 1 - int(votes.max()) / len(logits)
+
+
+def peers(model, samples):
+    posterior, network = model.posterior, PilotNet(model.card.classes.count)
+    load_layers(network.layers, (*model.trunk, *posterior.mean))
+    mean = tensors(posterior.mean)
+    deviation = tensors(posterior.deviation) if posterior.kind == "vi" else []
+    variance = [(weight**2, bias**2) for weight, bias in deviation]
+    rates = [0.0, *posterior.rates.tolist()] if posterior.kind == "mcd" else []
+    draws = tensors(posterior.draws) if posterior.kind == "hmc" else []
+
+    def features(image):
+        return network.features(torch.from_numpy(normalised(model.card.preprocessing.frame(image)))[None, None])[0]
+
+    def one_head(sample):
+        if deviation:
+            pairs = enumerate(zip(mean, deviation, strict=True))
+            return [
+                [sample(f"{n}.{k}", dist.Normal(m[k], d[k]).to_event(2 - k)) for k in (0, 1)] for n, (m, d) in pairs
+            ]
+        if rates:
+            keep = [dist.Bernoulli(1 - rate).expand((1, w.shape[1])) for rate, (w, _) in zip(rates, mean, strict=True)]
+            return [(w * sample(str(n), keep[n].to_event(2)) / (1 - rates[n]), b) for n, (w, b) in enumerate(mean)]
+        chosen = sample("draw", dist.Categorical(logits=torch.zeros(len(draws[0][0]))))
+        return [(weight[chosen], bias[chosen]) for weight, bias in draws]
+
+    def whole_network(image):
+        return measures(
+            torch.stack([forward(one_head(lambda _, law: law.sample()), features(image)) for _ in range(samples)])
+        )
+
+    def pyro_model(values):
+        return forward(one_head(pyro.sample), values)
+
+    predictive = Predictive(pyro_model, num_samples=samples, parallel=True, return_sites=["_RETURN"])
+
+    def plain_torch(image):
+        values = features(image)[None]
+        if draws:
+            return measures(forward(draws, values[0])[torch.randint(len(draws[0][0]), (samples,))])
+        for depth, (weight, bias) in enumerate(mean):
+            if rates and depth:
+                values = values * torch.rand(samples, values.shape[1]).ge_(rates[depth]).div_(1 - rates[depth])
+            centre = torch.addmm(bias, values, weight.T)
+            if variance:
+                spread = torch.addmm(variance[depth][1], values.square(), variance[depth][0].T).sqrt_()
+                centre = torch.addcmul(centre, spread, torch.randn(samples, len(bias)))
+            values = centre.relu_() if depth < len(mean) - 1 else centre
+        return measures(values)
+
+    return {
+        "whole network a sample": (whole_network, 1),
+        "Pyro Predictive": (lambda image: measures(predictive(features(image))["_RETURN"].reshape(samples, -1)), 2),
+        "plain batched torch": (plain_torch, 200),
+    }
+
+
+def compare(ways, images, rounds=5):
+    """Ways take turns, so that a busy spell slows them all."""
+    times = {name: [] for name in ways}
+    for _ in range(rounds):
+        for name, (judge, count) in ways.items():
+            for image in images[:count]:
+                began = perf_counter()
+                judge(image)
+                times[name].append((perf_counter() - began) * 1000)
+    for name, own in times.items():
+        print(f"  {name:<34} median {np.median(own):8.3f} ms   p99 {np.quantile(own, 0.99):8.3f} ms")
+
+
+def arithmetic_limit(model, samples):
+    """Milliseconds for a frame's multiply-adds at this core's best matrix-product rate."""
+    network, work = PilotNet(model.card.classes.count), []
+    for layer in (*network.convolutions, network.last):
+        layer.register_forward_hook(lambda own, _, output: work.append(output.numel() * own.weight[0].numel()))
+    network.features(torch.zeros(1, 1, 48, 64))
+    first, *rest = (layer.weight.size for layer in model.posterior.mean)
+    repeats = len(model.posterior.draws[0].bias) if model.posterior.kind == "hmc" else 0
+    head = repeats * (first + sum(rest)) or (first + samples * sum(rest)) * (2 if model.posterior.kind == "vi" else 1)
+    square, best = np.ones((768, 768), np.float32), np.inf
+    with one_thread():
+        for _ in range(10):
+            began = perf_counter()
+            square @ square
+            best = min(best, perf_counter() - began)
+    return (sum(work) + head) / (768**3 / best) * 1000
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    torch.set_grad_enabled(False)
+    cv2.setNumThreads(0)
+    pyro.enable_validation(False)
+    images = camera_images()
+    for path in sys.argv[1:] or [None]:
+        model = load_model(path)
+        bare = replace(model, lookout=None)
+        print(f"{model.card.posterior}, 738 samples; arithmetic limit {arithmetic_limit(model, 738):.3f} ms")
+        ours = {"steerwatch, same work": bare, "steerwatch, with the lookout": model}
+        compare(peers(model, 738) | {name: (Monitor(own, policy=()).judge, 200) for name, own in ours.items()}, images)
+        print(f"{model.card.posterior}, 26,492 samples")
+        many = {"steerwatch, with the lookout": (Monitor(model, samples=26_492, policy=()).judge, 10)}
+        compare({"plain batched torch": (peers(model, 26_492)["plain batched torch"][0], 4)} | many, images)

@@ -1,0 +1,93 @@
+import json
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import torch
+from safetensors import safe_open
+from steerwatch.controllers.layers import Dense
+from steerwatch.controllers.model import SHIPPED, load_model
+from steerwatch.controllers.posteriors import Chain, Dropout
+from steerwatch.controllers.preprocessing import exposed, normalised, to_view
+from steerwatch.errors import SteerwatchError
+from steerwatch.training.networks import PilotNet, load_layers
+
+MODEL = load_model()
+FRAME = np.random.default_rng(0).integers(60, 200, (48, 64), np.uint8)
+
+
+def torch_network():
+    network = PilotNet(21)
+    load_layers(network.layers, (*MODEL.trunk, *MODEL.posterior.mean))
+    return network
+
+
+def test_the_fast_trunk_gives_torchs_features():
+    expected = torch_network().features(torch.tensor(normalised(FRAME))[None, None])[0].detach().numpy()
+    assert expected.any()
+    assert MODEL.features(FRAME) == pytest.approx(expected, abs=1e-4)
+
+
+def test_interval_widths_cover_what_perturbations_reach():
+    network, frame = torch_network(), torch.tensor(normalised(FRAME))[None, None]
+    values = network.features(frame + 0.1 * torch.randn(200, 1, 48, 64).sign())
+    for depth, layer in enumerate(network.head):
+        values = layer(values.relu() if depth else values)
+    assert 0 < (values.amax(0) - values.amin(0)).mean() <= network.logit_width(frame, 0.1)
+    assert network.logit_width(frame, 0.0) == 0
+
+
+@pytest.mark.parametrize("kind", ["vi", "mcd", "hmc"])
+def test_a_saved_model_gives_the_same_samples(tmp_path, kind):
+    field = MODEL.posterior
+    heads = {
+        "vi": field,
+        "mcd": Dropout(field.mean, np.float32([0.1, 0.2, 0.3])),
+        "hmc": Chain(field.sample_weights(5, np.random.default_rng(0))),
+    }
+    model = replace(MODEL, card=MODEL.card.model_copy(update={"posterior": kind}), posterior=heads[kind])
+    model.save(tmp_path / "model")
+    loaded = load_model(tmp_path / "model")
+    assert (loaded.card, loaded.digest) == (model.card, model.digest)
+    samples = [own.posterior.sample_logits(own.features(FRAME), 9, np.random.default_rng(1)) for own in (model, loaded)]
+    assert np.array_equal(*samples)
+    with pytest.raises(SteerwatchError, match="already exists"):
+        MODEL.save(tmp_path / "model")
+
+
+def edited(edit):
+    with safe_open(SHIPPED, "numpy") as file:
+        header = json.loads(file.metadata()["steerwatch"])
+    arrays = safetensors.numpy.load_file(SHIPPED)
+    edit(header, arrays)
+    return safetensors.numpy.save(arrays, {"steerwatch": json.dumps(header)})
+
+
+@pytest.mark.parametrize(
+    ("content", "named"),
+    [
+        (lambda: pickle.dumps(Dense(np.ones(1), np.ones(1))), "not a whole"),
+        (lambda: SHIPPED.read_bytes()[:-100], "not a whole"),
+        (lambda: safetensors.numpy.save({"weight": np.ones(3)}), "not a whole"),
+        (lambda: edited(lambda header, _: header.update(format=2)), "Upgrade"),
+        (lambda: edited(lambda _, arrays: arrays["mean.1.bias"].fill(np.nan)), "not finite"),
+        (lambda: edited(lambda _, arrays: arrays.update({"deviation.1.bias": np.ones(1, "f4")})), "does not fit"),
+        (lambda: edited(lambda _, arrays: arrays.update({"trunk.1.weight": np.ones((2, 2, 2, 2), "f4")})), "not fit"),
+    ],
+)
+def test_a_bad_file_is_refused(tmp_path, content, named):
+    (tmp_path / "model").write_bytes(content())
+    with pytest.raises(SteerwatchError, match=named):
+        load_model(tmp_path / "model")
+
+
+def test_exposure_correction_undoes_a_change_of_light():
+    assert np.abs(exposed(FRAME).astype(int) - exposed(FRAME // 2 + 20)).mean() < 4
+
+
+@pytest.mark.parametrize("image", [np.zeros((9, 9, 4), np.uint8), np.zeros((9, 9, 3)), np.zeros((9, 9), np.uint8)])
+def test_an_image_of_another_form_is_refused(image):
+    with pytest.raises(SteerwatchError, match="Expected an RGB image"):
+        to_view(image)

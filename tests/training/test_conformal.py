@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+from steerwatch.controllers.card import Level
+from steerwatch.errors import SteerwatchError
+from steerwatch.monitor.policy import Alarm, worse
+from steerwatch.training.conformal import mild_rules, peaks, severe_rules, units_needed
+
+
+def drives(rng, count):
+    """Peaks of very different shapes, all above the least thresholds."""
+    columns = rng.uniform(-0.5, -0.1, count), 2 + rng.lognormal(0, 1, count), 0.5 + 0.05 * rng.random(count)
+    return [dict(zip(("confidence", "obstacle", "obscured"), row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+@pytest.mark.parametrize(("rate", "scored"), [(0.02, 49), (0.02, 149)])
+def test_the_rate_of_needless_stops_is_the_one_chosen(rate, scored):
+    rng, stopped = np.random.default_rng(0), []
+    for _ in range(400):
+        rules = severe_rules(drives(rng, 10), drives(rng, scored), rate)
+        for drive in drives(rng, 100):
+            stopped.append(any(drive[rule.signal] >= worse(rule.signal) * rule.threshold for rule in rules))
+    assert np.mean(stopped) == pytest.approx(rate, rel=0.15)
+
+
+def test_a_rate_that_the_data_cannot_support_is_refused():
+    rng = np.random.default_rng(0)
+    assert units_needed(0.005) == 199
+    with pytest.raises(SteerwatchError, match="needs 199"):
+        severe_rules(drives(rng, 10), drives(rng, 198), 0.005)
+
+
+def test_a_peak_is_just_what_sets_off_the_live_alarm():
+    rng = np.random.default_rng(1)
+    for _ in range(30):
+        signal = ("confidence", "obstacle")[rng.integers(2)]
+        frames = [{signal: value} for value in rng.uniform(0, 0.6, 60)]
+        [rule] = mild_rules([peaks(frames)])
+        keener = rule.model_copy(update={"threshold": rule.threshold - worse(signal) * 1e-5})
+        for own, level in ((rule, Level.NONE), (keener, Level.STANDARD)):
+            alarm = Alarm([own], True)
+            assert max(alarm.update(frame)[0] for frame in frames) is level

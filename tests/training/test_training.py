@@ -1,0 +1,100 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy.special import expit, log_expit
+from steerwatch.controllers.card import Origin
+from steerwatch.controllers.layers import Dense, run_dense
+from steerwatch.controllers.model import load_model
+from steerwatch.errors import SteerwatchError
+from steerwatch.monitor.agent import Observation
+from steerwatch.progress import silent
+from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
+from steerwatch.training.calibration import calibrate_by_driving
+from steerwatch.training.collection import collect, random_episodes
+from steerwatch.training.dataset import split
+from steerwatch.training.fit_posterior import fit_hmc, fit_vi
+from steerwatch.training.footage import Footage, Stretch
+from steerwatch.training.pipeline import train
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    simulator, out = EmbeddedSimulator(), tmp_path_factory.mktemp("training") / "data"
+    collect(simulator, random_episodes(simulator, ["ClearNoon"], 5, "test"), 10, out)
+    return out
+
+
+@pytest.fixture(scope="module")
+def trained(data):
+    return train([data], data.with_name("model"), posterior="mcd", recipe="thesis", effort=0.15)
+
+
+def test_a_model_learns_to_steer_and_says_what_from(data, trained):
+    card = load_model(data.with_name("model")).card
+    assert card.validation["steering_mse"] < 0.8 * card.validation["straight_mse"]
+    [origin] = card.trained_on
+    assert (origin.simulator, origin.weathers, origin.camera["fov"]) == ("embedded", ("ClearNoon",), 70)
+    assert (card.preprocessing.standardise, trained.lookout) == (False, None)
+    assert card.calibration.stop_rate == 1 / (card.calibration.units + 1)
+
+
+@pytest.mark.parametrize("posterior", ["vi", "hmc"])
+def test_another_posterior_on_the_same_trunk(data, trained, tmp_path, posterior):
+    model = train([data], tmp_path / "model", posterior=posterior, start=trained, keep_trunk=True, effort=0.04)
+    assert model.posterior.kind == posterior
+    assert all(np.array_equal(a.weight, b.weight) for a, b in zip(model.trunk, trained.trunk, strict=True))
+    assert model.card.validation["steering_mse"] < model.card.validation["straight_mse"]
+    assert ("hmc" in model.card.validation) == (posterior == "hmc")
+
+
+def test_a_failed_calibration_keeps_the_model(data, tmp_path):
+    with pytest.raises(SteerwatchError, match=r"needs 199.*uncalibrated"):
+        train([data], tmp_path / "model", effort=0.005, stop_rate=0.005)
+    model = load_model(tmp_path / "model")
+    assert model.card.calibration is None
+    assert model.lookout is not None
+
+
+def test_calibration_by_driving_refuses_a_model_that_cannot_drive():
+    model, simulator = load_model(), EmbeddedSimulator()
+    assert calibrate_by_driving(model, simulator, rate=0.25, samples=50).card.calibration.units == 3
+    last = model.posterior.mean[-1]
+    hard_left = (*model.posterior.mean[:-1], Dense(last.weight, last.bias + 500 * np.eye(21, dtype="f4")[0]))
+    with pytest.raises(SteerwatchError, match="completed only 0"):
+        calibrate_by_driving(replace(model, posterior=replace(model.posterior, mean=hard_left)), simulator, rate=0.25)
+
+
+@pytest.mark.parametrize("lengths", [[3000], [250] * 20, [230], [500, 70]])
+def test_data_is_held_out_in_unbroken_parts(tmp_path, lengths):
+    def stretch(number, length):
+        return Stretch(length, lambda: (Observation(None, reference=number, recorded=step) for step in range(length)))
+
+    footage = [Footage(tmp_path, Origin(simulator="recording"), [stretch(*pair) for pair in enumerate(lengths)])]
+    parts = [(held, list(part)) for held, part in split(footage, 0.3)]
+    assert sum(len(part) for _, part in parts) == sum(lengths)
+    assert sum(len(part) for held, part in parts if held) / sum(lengths) == pytest.approx(0.3, abs=0.1)
+    assert all(len({seen.reference for seen in part}) == 1 for _, part in parts)
+    assert len(lengths) < 20 or all(len(part) == 250 for _, part in parts)
+
+
+def test_vi_and_hmc_find_a_posterior_known_by_integration():
+    # With zero features only the difference of two biases matters: 30 heads in 40 tosses of a coin.
+    torch.manual_seed(0)
+    head = [Dense(np.ones((2, 1), "f4"), np.float32([-0.5, 0.5]))]
+    features, labels = torch.zeros(40, 1), (torch.arange(40) < 30).long()
+    grid = np.linspace(-5, 5, 2001)
+    density = np.exp(30 * log_expit(grid) + 10 * log_expit(-grid) - grid**2 / (4 * 0.51**2))
+    mean = np.average(expit(grid), weights=density)
+    deviation = np.sqrt(np.average((expit(grid) - mean) ** 2, weights=density))
+
+    def chances(posterior):
+        logits = run_dense(posterior.sample_weights(4000, np.random.default_rng(0)), np.zeros(1, "f4"))
+        return expit(logits[:, 1] - logits[:, 0])
+
+    chain, diagnostics = fit_hmc(head, features, labels, 128, silent)
+    assert (chances(chain).mean(), chances(chain).std()) == pytest.approx((mean, deviation), abs=0.02)
+    assert diagnostics["r_hat"]["max"] < 1.2
+    field = chances(fit_vi(head, features, labels, 1800, silent))
+    assert (field.mean(), field.std()) == pytest.approx((mean, deviation), abs=0.03)
