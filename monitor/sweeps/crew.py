@@ -64,6 +64,7 @@ class _Seat:
     job: Job | None = None
     town: str | None = None
     failures: int = 0  # since its last finished episode
+    resting_until: float = 0.0
 
 
 class Crew:
@@ -71,7 +72,8 @@ class Crew:
         self._study, self._resources, self._folder, self._warn = study, resources, folder, warn
         self._models = {digest: model.to_bytes() for digest, model in study.models.items()}
         self._messages: SimpleQueue[tuple[_Seat, Message]] = SimpleQueue()
-        self._closing, self._seats, cluster = Event(), [], None
+        self._seats: list[_Seat] = []
+        self._closing, cluster = Event(), None
         if resources.scheduler:
             from .cluster import Cluster
 
@@ -85,8 +87,8 @@ class Crew:
 
     def run(self, schedule: Schedule, deadline: float) -> Iterator[tuple[Job, Stage | Piece]]:
         """Until the schedule is finished or `monotonic()` reaches the deadline. The caller records each piece."""
-        self._hand_out(schedule)
         while not schedule.finished and (left := deadline - monotonic()) > 0:
+            self._hand_out(schedule)
             try:
                 seat, message = self._messages.get(timeout=min(left, 1))
             except Empty:
@@ -99,9 +101,9 @@ class Crew:
                 seat.job = None
             else:
                 self._proven = True
-                seat.failures *= isinstance(message, Stage)
+                if isinstance(message, Piece):
+                    seat.failures = 0
                 yield seat.job, message
-            self._hand_out(schedule)
 
     def close(self) -> None:
         self._closing.set()
@@ -111,7 +113,8 @@ class Crew:
     def _hand_out(self, schedule: Schedule) -> None:
         seats = [seat for seat in self._seats if seat.failures <= len(PAUSES)]
         # A seat in trouble comes last, so that a sound one gets the episodes that it gave back.
-        for seat in sorted((seat for seat in seats if seat.job is None), key=lambda seat: seat.failures):
+        free = [seat for seat in seats if seat.job is None and seat.resting_until <= monotonic()]
+        for seat in sorted(free, key=lambda seat: seat.failures):
             towns = {other.town for other in seats if other is not seat and other.town}
             if not (tickets := schedule.take(self._size, len(seats), seat.town, towns)):
                 return
@@ -131,13 +134,13 @@ class Crew:
                 f"{seat.name}: {end.failure.rstrip('.')}. No worker is left. "
                 "Put that right and run the same command again: every finished episode is kept."
             )
-        fate = "It is given up" if seat.failures > len(PAUSES) else "It is replaced"
-        self._warn(f"{seat.name}: {end.failure.rstrip('.')}. {fate}, and its episodes are driven again.")
+        if seat.failures <= len(PAUSES) and (seat.site.is_server or self._resources.scheduler):
+            seat.resting_until = monotonic() + min(PAUSES[seat.failures - 1], self._resources.patience)
+        fate = "It is given up" if seat.failures > len(PAUSES) else "It will try again"
+        self._warn(f"{seat.name}: {end.failure.rstrip('.')}. {fate}; no episode is lost.")
 
     def _work(self, seat: _Seat, job: Job) -> None:
         try:
-            if seat.failures and (seat.site.is_server or self._resources.scheduler):
-                self._closing.wait(min(PAUSES[seat.failures - 1], self._resources.patience))
             if seat.failures and self._resources.restart and (seat.failures > 1 or not _listening(seat.site)):
                 self._restart(seat)
             for message in seat.worker.drive(job, self._models[job.cell.model]):

@@ -35,7 +35,8 @@ def forecast(study: Study, resources: Resources, out: Path | None = None) -> dic
     for number, cell in enumerate(study.cells):
         scenario = cell.scenario
         assert scenario is not None
-        seconds = (scenario.route.length - sum(scenario.start.along) / 2) / (scenario.speed / 3.6)
+        route = scenario.in_carla if site.is_server else scenario.route
+        seconds = (route.length - sum(scenario.start.along) / 2) / (scenario.speed / 3.6)
         seconds = min(seconds, scenario.horizon or seconds)
         if not site.is_server and cell.model not in pace:
             pace[cell.model] = _seconds_a_frame(study, number)

@@ -11,8 +11,8 @@ from time import monotonic
 
 from .jobs import End, Job, Message
 
-STARTING = 60.0  # further seconds for a new process to load its libraries
-LEAVING = 3.0  # seconds for it to tidy up before it is killed
+STARTING = 60.0  # further seconds for a new process to load its libraries and take its first step
+LEAVING = 10.0  # seconds for it to hand a server back as it was, before it is killed
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
 
 
@@ -20,13 +20,13 @@ class ProcessWorker:
     """The process starts with the first job. It counts as hung after `patience` seconds without a step."""
 
     def __init__(self, patience: float) -> None:
-        self._patience, self._due = patience, 0.0
+        self._patience, self._due, self._leaving = patience, 0.0, 0.0
         self._process: subprocess.Popen[bytes] | None = None
         self._models: set[str] = set()
         self._lock, self._closed = Lock(), False
 
     def drive(self, job: Job, model: bytes) -> Iterator[Message]:
-        self._due = monotonic() + self._patience
+        self._due, self._leaving = monotonic() + self._patience, LEAVING * job.site.is_server
         if (process := self._running()) is None:
             yield End("the sweep has ended")
             return
@@ -38,23 +38,22 @@ class ProcessWorker:
             process.stdin.flush()
             self._models.add(job.cell.model)
             while not isinstance(message := pickle.load(process.stdout), End):
-                self._due = monotonic() + self._patience
-                if message:
+                if message is None:  # it took a step
+                    self._due = monotonic() + self._patience
+                else:
                     yield message
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
-            silent = f"the worker took no step for {self._patience:g} s"
-            message = End(silent if hung.is_set() else f"the worker crashed (exit status {_stop(process)})")
+            silent, crashed = f"took no step for {self._patience:g} s", f"crashed (exit status {self._stop(process)})"
+            message = End(f"the worker {silent if hung.is_set() else crashed}")
         finally:
             over.set()
-        if message.failure:
-            _stop(process)
         yield message
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
         if self._process:
-            _stop(self._process)
+            self._stop(self._process)
 
     def _running(self) -> subprocess.Popen[bytes] | None:
         with self._lock:
@@ -72,17 +71,16 @@ class ProcessWorker:
         while not over.wait(0.2):
             if monotonic() > self._due:
                 hung.set()
-                _stop(process)
+                self._stop(process)
                 return
 
-
-def _stop(process: subprocess.Popen[bytes]) -> int:
-    process.terminate()
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(LEAVING)
-    process.kill()
-    status = process.wait()
-    for pipe in filter(None, (process.stdin, process.stdout)):
-        with suppress(OSError):
-            pipe.close()
-    return status
+    def _stop(self, process: subprocess.Popen[bytes]) -> int:
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(self._leaving)
+        process.kill()
+        status = process.wait()
+        for pipe in filter(None, (process.stdin, process.stdout)):
+            with suppress(OSError):
+                pipe.close()
+        return status

@@ -15,7 +15,7 @@ from ...controllers.model import Model, load_model
 from ...errors import SimulatorError, SteerwatchError
 from ...scenarios.episode import draw_episode
 from ...scenarios.route import Route
-from ...scenarios.scenario import RouteSpec
+from ...scenarios.scenario import Scenario
 from ...scenarios.simulator import Simulator, open_simulator
 from ...scenarios.weather import WEATHERS
 from ..agent import run_agent
@@ -37,7 +37,7 @@ class Chauffeur:
         self._stack, self._send, self._due = stack, send, 0.0
         self._simulator: Simulator | None = None
         self._models: dict[str, Model] = {}
-        self._routes: dict[RouteSpec, Route] = {}
+        self._routes: dict[Scenario, Route] = {}
 
     def drive(self, job: Job, model_file: bytes) -> None:
         cell, scenario, site = job.cell, job.cell.scenario, job.site
@@ -46,14 +46,13 @@ class Chauffeur:
             self._models[cell.model] = _model_from(model_file)
         model = self._models[cell.model]
         monitor = Monitor(model, samples=cell.samples, policy=cell.rules, acting=cell.monitor)
-        self._send(None)
         simulator = self._simulator or self._stack.enter_context(open_simulator(site.sim, site.host, site.port))
         self._simulator = simulator
         if not site.allow_mismatch:
             require_calibrated_on(model, simulator.info)
-        if scenario.route not in self._routes:
-            self._routes[scenario.route] = simulator.plan(scenario)
-        route = self._routes[scenario.route]
+        if scenario not in self._routes:
+            self._routes[scenario] = simulator.plan(scenario)
+        route = self._routes[scenario]
         self._send(Stage(simulator.info, stored_route(route)))
         for at in range(0, len(job.tickets), simulator.capacity):
             tickets = job.tickets[at : at + simulator.capacity]
@@ -92,13 +91,13 @@ def main() -> None:
 
     # These errors mean that the sweep has ended, or was killed.
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError), ExitStack() as stack:
-        chauffeur, end = Chauffeur(stack, send), End()
-        while not end.failure:
+        chauffeur = Chauffeur(stack, send)
+        while True:
             try:
                 chauffeur.drive(*pickle.load(sys.stdin.buffer))
+                send(End())
             except SteerwatchError as error:
-                end = End(str(error), fatal=not isinstance(error, SimulatorError))
-            send(end)
+                send(End(str(error), fatal=not isinstance(error, SimulatorError)))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,105 @@
+"""The speed and size of sweeps, `safety` and `report`. Run with `pytest -s`, and choose with `-k`."""
+
+import json
+import resource
+import shutil
+import subprocess
+import time
+from contextlib import suppress
+from dataclasses import replace
+from itertools import cycle
+
+import pandas as pd
+import psutil
+import pytest
+from steerwatch.monitor.agent import Ticket
+from steerwatch.monitor.logformat import Piece
+from steerwatch.monitor.run import Run
+from steerwatch.monitor.safety.stopping import StoppingRule
+from steerwatch.monitor.writer import RunWriter
+from steerwatch.scenarios.trial import Outcome
+
+
+def measured(cli, *arguments):
+    """The command's result, its seconds on the clock, and the peak megabytes of it and its workers together."""
+    used, began, peaks = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter(), {}
+    with subprocess.Popen([cli.path, *map(str, arguments), "--json"], stdout=subprocess.PIPE) as process:
+        while True:
+            with suppress(psutil.Error):
+                for one in (own := psutil.Process(process.pid), *own.children()):
+                    peaks[one.pid] = max(peaks.get(one.pid, 0), one.memory_info().rss / 1e6)
+            with suppress(subprocess.TimeoutExpired):
+                output, _ = process.communicate(timeout=0.2)
+                break
+    assert process.returncode == 0
+    wall, cpu = time.perf_counter() - began, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(used[:2])
+    words = " ".join(getattr(word, "name", str(word)) for word in arguments)
+    print(f"\n{words}: {wall:.1f} s on the clock, {cpu:.1f} s of CPU, {sum(peaks.values()):.0f} MB")
+    return json.loads(output), wall, sum(peaks.values())
+
+
+def test_738_roundabout_episodes(cli, tmp_path):
+    result, seconds, _ = measured(cli, "sweep", "roundabout", "--workers", 2, "--out", tmp_path / "run")
+    print(f"{result['frames']} frames, {result['cells'][0]['completed']} episodes completed")
+    assert result["cells"][0]["episodes"] == 738 and seconds <= 300
+
+
+def test_memory_is_flat(cli, tmp_path):
+    """Episodes of three frames, so that 7,380 are quick. Each ends in a collision, and so stores its frames too."""
+    (scenario := tmp_path / "brief.toml").write_text(
+        'route.points = [[0, 0], [10, 0]]\nstart.along = 0\nobstacles = [{kind = "box", along = 3.6}]'
+    )
+    peaks = [
+        measured(cli, "sweep", scenario, "--episodes", count, "--workers", 2, "--out", tmp_path / str(count))[2]
+        for count in (738, 7380)
+    ]
+    shutil.rmtree(tmp_path)
+    assert peaks[1] <= 1.02 * peaks[0]
+
+
+@pytest.fixture(scope="module")
+def large(cli, tmp_path_factory):
+    """10,000 full-length episodes with their frames, copied from 32 real ones. Nearly all have warnings."""
+    folder = tmp_path_factory.mktemp("large")
+    flags = "--on-and-off", "--episodes", 4, "--severity", 0.8, "--out", folder / "real"
+    cli.json("sweep", "roundabout", "fog", "glare", "dirty_lens", *flags)
+    real, pieces = Run(folder / "real"), []
+    for episode, cell, seed, _, outcome in real.episode_rows():
+        frames = dict(real._query(f"SELECT step, png FROM frames WHERE episode = {episode}"))
+        pieces.append(Piece(Ticket(episode, cell, seed), real.rows(episode).copy(), frames, Outcome(outcome)))
+    settings = real.settings | {"rule": StoppingRule(episodes=10_000 // len(real.cells)).model_dump()}
+    with RunWriter.create(folder / "run", settings.pop("kind"), settings) as writer:
+        for number, cell in real.cells.items():
+            writer.add_cell(number, cell, real.model(number))
+        for episode, piece in zip(range(10_000), cycle(pieces), strict=False):
+            piece.rows["episode"] = episode
+            writer.add(replace(piece, ticket=replace(piece.ticket, episode=episode)))
+    steps, size = Run(folder / "run").episodes()["steps"].sum(), (folder / "run" / "run.sqlite").stat().st_size
+    print(f"\n{steps:,} steps, {size / 1e9:.1f} GB")
+    yield folder / "run"
+    shutil.rmtree(folder)
+
+
+@pytest.mark.parametrize("flags", [(), ("--half-width", 1, "--horizon", 8)])
+def test_safety_on_10000_episodes(cli, large, flags):
+    result, seconds, _ = measured(cli, "safety", large, *flags)
+    assert sum(cell["episodes"] for cell in result["cells"]) == 10_000 and seconds <= 5
+
+
+def test_safety_on_10000_imported_episodes(cli, large, tmp_path):
+    run = Run(large)
+    block = pd.DataFrame(run.rows(0)[["x", "y"]]).round(3).to_csv(index=False, header=False).splitlines()
+    with (tmp_path / "paths.csv").open("w") as file:
+        file.write("episode,x,y\n")
+        file.writelines(f"{episode}," + f"\n{episode},".join(block) + "\n" for episode in range(10_000))
+    pd.DataFrame(run.cells[0].route, columns=["x", "y"]).to_csv(tmp_path / "line.csv", index=False)
+    corridor = "--centreline", tmp_path / "line.csv", "--half-width", 1.5
+    result, seconds, _ = measured(cli, "safety", tmp_path / "paths.csv", *corridor)
+    print(f"{10_000 * len(block):,} rows")
+    assert result["cells"][0]["episodes"] == 10_000 and seconds <= 5
+
+
+def test_report_on_10000_episodes(cli, large, tmp_path):
+    result, seconds, _ = measured(cli, "report", large, "--out", tmp_path / "report.html")
+    print(f"{result['bytes'] / 1e6:.1f} MB")
+    assert result["bytes"] <= 20e6 and seconds <= 30

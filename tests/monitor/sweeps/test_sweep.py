@@ -1,0 +1,149 @@
+import json
+import shutil
+import sqlite3
+import time
+from contextlib import closing
+from dataclasses import replace
+
+import psutil
+import pytest
+from steerwatch.controllers.model import load_model
+from steerwatch.errors import SteerwatchError
+from steerwatch.monitor.run import Run
+from steerwatch.monitor.safety.evidence import from_run
+from steerwatch.monitor.sweeps.crew import Resources
+from steerwatch.monitor.sweeps.forecast import forecast
+from steerwatch.monitor.sweeps.jobs import Site
+from steerwatch.monitor.sweeps.plan import Plan, prepare
+from steerwatch.monitor.sweeps.store import claimed
+from steerwatch.monitor.sweeps.sweep import sweep
+
+
+@pytest.fixture
+def study(short):
+    def study(**keys):
+        same = {"monitor": [True, False], "stop": "sequential", "error": 0.125, "samples": 16}
+        return prepare(Plan(**{"scenarios": str(short), **same, **keys}))
+
+    return study
+
+
+def test_the_result_counts_what_the_log_holds(reference, cli):
+    _, folder, result = reference
+    run = Run(folder)
+    episodes, kept = run.episodes(), set(run.kept())
+    assert result["frames"] == len(run.rows()) and episodes["seed"].nunique() >= len(episodes) / 2
+    for number, cell in enumerate(result["cells"]):
+        own = episodes[episodes["cell"] == number]["outcome"]
+        assert (cell["episodes"], cell["safe"]) == (len(own), (~own.isin(["collision", "left_safe_set"])).sum())
+        assert cell["interval"][1] - cell["interval"][0] <= 0.25 and cell["clopper_pearson"] is None
+    assert 0 < result["cells"][1]["estimate"] < 1
+    for episode, _, _, steps, _ in episodes[episodes["outcome"] == "collision"].itertuples(index=False):
+        assert {(episode, steps - 1), (episode, steps - 2)} <= kept
+
+    judged = cli("safety", folder, "--delta", 0.99, "--json")
+    assert judged.returncode == 3 and json.loads(judged.stdout)["cells"] == result["cells"]
+    assert cli("safety", folder, "--delta", 0.01).returncode == 0
+
+
+def test_crashes_hangs_and_a_kill_change_nothing(reference, sweeps, tmp_path):
+    arguments, expected, _ = reference
+    out = tmp_path / "run"
+    process = sweeps.start(*arguments, "--workers", 2, "--out", out)
+    sweeps.wait_for(out, 3)
+    process.kill()
+    process.communicate(timeout=120)  # its workers share the pipe, so they have left too
+    before = sweeps.stored(out)
+
+    process = sweeps.start(*arguments, "--workers", 1, "--patience", 2, "--out", out)
+    sweeps.wait_for(out, len(before) + 1)
+    [hung] = psutil.Process(process.pid).children()
+    hung.suspend()
+    while not (replacements := set(psutil.Process(process.pid).children()) - {hung}):
+        assert process.poll() is None
+        time.sleep(0.05)
+    replacements.pop().kill()
+    output, errors = process.communicate(timeout=300)
+    assert "crashed" in errors and "took no step" in errors and not hung.is_running()
+    resumed = json.loads(output)
+    assert resumed["driven"] == len(sweeps.stored(expected)) - len(before)
+    assert sweeps.content(out) == sweeps.content(expected)
+
+
+def test_episodes_after_a_gap_do_not_count(reference, tmp_path):
+    folder = shutil.copytree(reference[1], tmp_path / "run")
+    with closing(sqlite3.connect(folder / "run.sqlite")) as database, database:
+        database.execute("DELETE FROM episodes WHERE episode = 7")
+    whole, broken = from_run(Run(folder))
+    assert whole.finished and not broken.finished
+    assert broken.episodes.tolist() == [1, 3, 5]
+
+
+def test_only_the_same_sweep_resumes(reference, study, tmp_path):
+    folder = reference[1]
+    assert sweep(study(), folder)["driven"] == 0
+    model = load_model()
+    replace(model, card=model.card.model_copy(update={"seed": 99})).save(tmp_path / "shipped.safetensors")
+    changes = {
+        "model was": {"models": str(tmp_path / "shipped.safetensors")},
+        "error was 0.125, now 0.1": {"error": 0.1},
+        "weather was ClearNoon": {"weathers": "WetNoon"},
+        "noise was": {"noise": 0.5},
+        "seed was": {"seed": 1},
+        "cells was 2, now 1": {"monitor": True},
+    }
+    for message, keys in changes.items():
+        with pytest.raises(SteerwatchError, match=message):
+            sweep(study(**keys), folder)
+    with claimed(study(), "embedded", folder), pytest.raises(SteerwatchError, match="Another sweep"):
+        sweep(study(), folder)
+    with pytest.raises(SteerwatchError, match="already exists"):
+        sweep(study(), tmp_path)
+
+
+def test_a_budget_ends_a_long_sweep_with_valid_intervals(study, tmp_path):
+    long, began = study(stop="chernoff", error=0.005), time.monotonic()
+    ports = set()
+
+    def look(*_):
+        family = [psutil.Process(), *set(psutil.Process().children()) - others]
+        ports.update(link for one in family for link in one.net_connections() if link.status == "LISTEN")
+
+    others = set(psutil.Process().children())
+    look()
+    before = set(ports)
+    result = sweep(long, tmp_path / "run", Resources(workers=1), budget=5, progress=look)
+    assert time.monotonic() - began < 60 and not result["finished"]
+    assert ports == before
+    first, second = result["cells"]
+    assert abs(first["episodes"] - second["episodes"]) <= 8
+    assert first["chernoff_error"] is None and not first["finished"]
+
+
+def test_an_episode_is_driven_again_by_its_number(reference, cli, tmp_path):
+    folder = reference[1]
+    cli.json("drive", folder, "--episode", 5, "--headless", "--out", tmp_path / "again")
+    swept, again = (
+        table.drop(columns=["episode", "latency_ms"])
+        for table in (Run(folder).steps(5), Run(tmp_path / "again").steps())
+    )
+    assert swept.equals(again)
+
+
+def test_a_dry_run_counts_what_is_left(reference, study):
+    servers = Resources([Site("carla", port=port) for port in (1, 2)])
+    found = forecast(prepare(Plan(scenarios="straight", weathers=["ClearNoon", "WetNoon"])), servers)
+    assert found["episodes"] == 2 * 738
+    assert found["seconds"] == pytest.approx(738 * (109 / (30 / 3.6) + 2), abs=0.1)
+    assert forecast(study(), Resources(), reference[1])["episodes"] == 0
+    fresh = forecast(study(), Resources())
+    assert 0 < fresh["fewest_seconds"] < fresh["seconds"] and fresh["episodes"] == 2 * 119
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [(["--budget", "10"], "with a unit"), (["--server", "x:1"], "--sim carla"), (["--restart", "true"], "--sim carla")],
+)
+def test_bad_flags(cli, tmp_path, flags, message):
+    assert message in cli.refusal("sweep", "straight", "--out", tmp_path / "run", *flags)
+    assert not list(tmp_path.iterdir())
