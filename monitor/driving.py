@@ -57,6 +57,7 @@ def describe(name: str, episode: Episode | None = None, monitor: Monitor | None 
     cell: dict[str, Any] = {"name": name, "model_name": model_name}
     if episode:
         cell |= {"scenario": episode.scenario, "route": stored_route(episode.route), "weather": episode.weather.name}
+        cell["town"] = episode.route.town or ""
     if monitor:
         cell |= {"monitor": monitor.acting, "samples": monitor.samples, "rules": monitor.rules}
         cell["model"] = monitor.model.digest if monitor.model else ""

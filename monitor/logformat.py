@@ -61,6 +61,7 @@ class Cell(Settings):
     name: str  # of the scenario or recording
     scenario: Scenario | None = None
     route: tuple[tuple[float, float], ...] = ()  # as planned on the simulator, every half metre
+    town: str = ""  # the map that it was planned on, if any
     weather: str = ""
     model: str = ""  # its digest
     model_name: str = ""

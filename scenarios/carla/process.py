@@ -46,9 +46,10 @@ class ClientProcess:
         if answer is _ENDED:
             status = self._child.wait()
             self._errors.seek(0)
-            said = self._errors.read().decode(errors="replace").strip().splitlines() or [f"exit status {status}"]
+            lines = self._errors.read().decode(errors="replace").strip().splitlines()
+            said = "".join(f", {line.strip()}" for line in lines[-1:] if not line.startswith("WARNING"))
             raise SimulatorError(
-                f"CARLA's client crashed ({said[-1].strip()}). Restart the server, and see that it is the same "
+                f"CARLA's client crashed (exit status {status}{said}). Restart the server, and see that it is the same "
                 "release as the `carla` package."
             )
         if isinstance(answer, Exception):

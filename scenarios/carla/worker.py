@@ -74,7 +74,7 @@ class Session:
             return True
         if self._scene:
             self._scene.silence()
-        seconds = LAST_TRY if self._silent else self._connection.server.timeout / 2
+        seconds = LAST_TRY if self._silent else self._connection.server.timeout
         return self._connection.hand_back(self._scene.actors if self._scene else (), seconds)
 
 

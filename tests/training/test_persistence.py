@@ -1,7 +1,6 @@
 """Collection and calibration lose no finished drive to a failing CARLA server."""
 
 import pytest
-
 from steerwatch.controllers.model import load_model
 from steerwatch.errors import SimulatorError, SteerwatchError
 from steerwatch.monitor.run import Run
@@ -61,7 +60,9 @@ def test_training_goes_on_from_the_drives_that_a_crash_left(simulator, carla_ser
 def test_one_blocked_practice_road_is_passed_over(simulator, carla_server, tmp_path):
     carla_server.enter("Town01")
     carla_server.park(396.3, 299)
-    episodes = scenario_episodes(simulator, [load_scenario("straight"), near_the_end("straight")], [WEATHERS["WetNoon"]], 0)
+    episodes = scenario_episodes(
+        simulator, [load_scenario("straight"), near_the_end("straight")], [WEATHERS["WetNoon"]], 0
+    )
     collect(simulator, episodes, 2, tmp_path / "run", skip_blocked=True)
     assert list(Run(tmp_path / "run").episodes()["episode"]) == [1]
 

@@ -72,7 +72,9 @@ class Actor:
         inner = abs(steer) * LOCK * np.interp(self.speed * 3.6, *zip(*STEERING_CURVE, strict=True))
         radius = AXLES / max(tan(radians(inner * faults.steering_gain)), 1e-9) + TRACK / 2
         brake = max(brake, hand_brake) * faults.brake_gain
-        push = THRUST * faults.thrust_gain * throttle * (not self.neutral) - ROLLING - DRAG * self.speed - BRAKES * brake
+        push = (
+            THRUST * faults.thrust_gain * throttle * (not self.neutral) - ROLLING - DRAG * self.speed - BRAKES * brake
+        )
         car = Vehicle(self.pose, self.speed, self.wheels)
         target = 0.0 if brake >= 1 else max(self.speed + push * TICK, 0.0)
         car.advance(Control(copysign(degrees(atan(WHEELBASE / radius)), steer), target), wetness)

@@ -1,0 +1,94 @@
+"""The CARLA adapter against the test server: its cost, its leaks, and a model made through it. Run with `pytest -s`."""
+
+from contextlib import closing
+from queue import SimpleQueue
+from time import perf_counter, process_time
+
+import numpy as np
+import psutil
+import pytest
+from steerwatch.scenarios.simulator import Command, Control, open_simulator
+from wire.drives import clients, episode_of, expert_drive
+from wire.launch import WireServer
+
+carla = pytest.importorskip("carla")
+TICKS, ROUNDS = 200, 5
+
+
+def bare_ticks(port):
+    """The least that any camera agent does: control, tick, wait for the image."""
+    client = carla.Client("127.0.0.1", port, 2)
+    world, images = client.get_world(), SimpleQueue()
+    found = world.get_settings()
+    world.apply_settings(carla.WorldSettings(synchronous_mode=True, fixed_delta_seconds=0.05))
+    world.set_weather(carla.WeatherParameters.ClearNoon)
+    library, start = world.get_blueprint_library(), world.get_map().get_spawn_points()[0]
+    car, lens = world.spawn_actor(library.find("vehicle.lincoln.mkz_2020"), start), library.find("sensor.camera.rgb")
+    for name, value in {"image_size_x": "256", "image_size_y": "192", "fov": "70"}.items():
+        lens.set_attribute(name, value)
+    camera = world.spawn_actor(lens, carla.Transform(carla.Location(2.0, 0, 1.7), carla.Rotation(pitch=-7)), car)
+    camera.listen(images.put)
+    for _ in range(30):
+        world.tick()
+
+    def tick():
+        car.apply_control(carla.VehicleControl(brake=1.0))
+        frame = world.tick()
+        while images.get(timeout=10).frame < frame:
+            pass
+
+    measured = timed(tick, process_time)
+    camera.stop(), camera.destroy(), car.destroy(), world.apply_settings(found)
+    return measured
+
+
+def adapter_ticks(port):
+    with open_simulator("carla", port=port) as simulator:
+        episode = episode_of(simulator, speed=1)
+        episode = episode_of(simulator, speed=1, start=episode.scenario.start.model_copy(update={"along": (10, 10)}))
+        command, [client] = {0: Command(Control(0.0, 0.0), (), episode.weather)}, clients()
+        with simulator.start([episode]) as batch:
+            return timed(lambda: (batch.step(command), batch.read(0)), lambda: process_time() + sum(client.cpu_times()))
+
+
+def timed(tick, cpu):
+    """Milliseconds a tick: the median by the clock, and the mean of the client's CPU time."""
+    spans, began = [], cpu()
+    for _ in range(TICKS):
+        at = perf_counter()
+        tick()
+        spans.append(perf_counter() - at)
+    return 1000 * np.median(spans), 1000 * (cpu() - began) / TICKS
+
+
+def test_the_adapter_adds_at_most_2_ms_to_a_tick(carla_server):
+    carla_server.enter("Town01")
+    rounds = [(bare_ticks(carla_server.port), adapter_ticks(carla_server.port)) for _ in range(ROUNDS)]
+    bare, ours = np.median(rounds, axis=0)
+    print(f"\nms a tick (wall, client CPU): bare client {bare.round(2)}, adapter {ours.round(2)}")
+    assert (ours - bare).max() <= 2
+
+
+def test_200_episodes_leak_nothing(carla_server):
+    carla_server.enter("Town01")
+    before, held = carla_server.world(), []
+    with open_simulator("carla", port=carla_server.port) as simulator:
+        for seed in range(200):
+            expert_drive(simulator, episode_of(simulator, ("obstacle", "crossing")[seed % 2], seed=seed, horizon=1.0))
+            assert carla_server.state()["actors"] == []
+            both = psutil.Process(), *clients()
+            held.append([(each.memory_info().rss / 1e6, each.num_fds(), each.num_threads()) for each in both])
+    assert carla_server.world() == before
+    early, late = np.median(held[10:30], axis=0), np.median(held[-20:], axis=0)
+    print(f"\nMB, files and threads of the caller and the client\nat episode 20:\n{early}\nat episode 190:\n{late}")
+    assert (late - early).max() < 3
+
+
+def test_a_model_made_through_the_client_completes_the_roundabout(cli, outside_data, tmp_path):
+    maps, model = outside_data / "maps", tmp_path / "model.safetensors"
+    with closing(WireServer(maps / "Town03.xodr", maps / "Town01.xodr")) as server:
+        print(cli.json("train", *server.flags, "--effort", 0.25, "--stop-rate", 0.05, "--out", model))
+        drive = ("drive", "roundabout", *server.flags, "--model", model, "--headless")
+        outcomes = [cli.json(*drive, "--seed", seed, cwd=tmp_path)["outcome"] for seed in range(10)]
+    print(outcomes)
+    assert outcomes[0] == "completed"

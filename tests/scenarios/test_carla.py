@@ -1,0 +1,155 @@
+"""The adapter at work, through the real client."""
+
+import os
+import subprocess
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pytest
+from steerwatch.controllers.model import SHIPPED
+from steerwatch.errors import SteerwatchError
+from steerwatch.monitor.run import Run
+from steerwatch.scenarios.scenario import Impairment, RouteSpec, load_scenario
+from steerwatch.scenarios.simulator import open_simulator
+from steerwatch.scenarios.weather import WEATHERS
+from wire.drives import at_step, clients, episode_of, expert_drive
+
+carla = pytest.importorskip("carla")
+EXAMPLE = Path(__file__).parents[2] / "examples" / "own_carla_loop.py"
+
+
+@pytest.fixture
+def simulator(carla_server):
+    carla_server.enter("Town01")
+    with open_simulator("carla", port=carla_server.port) as simulator:
+        yield simulator
+
+
+def test_our_weathers_are_carlas_presets():
+    for name, weather in WEATHERS.items():
+        ours = {key: value for key, value in asdict(weather).items() if key != "name"}
+        assert ours == pytest.approx({key: getattr(getattr(carla.WeatherParameters, name), key) for key in ours})
+
+
+def test_the_expert_passes_the_parked_car_in_the_lane_that_the_town_has(simulator):
+    steps = expert_drive(simulator, episode_of(simulator, "overtake"))
+    assert steps[-1].outcome == "completed"
+    assert steps[-1].observation.state.offset < -2
+
+
+def test_obstacles_weather_and_collisions_reach_the_server(simulator, carla_server):
+    seen, fog = [], Impairment(kind="fog", severity=0.8, onset=0.5)
+    episode = episode_of(simulator, "crossing", "WetNight", impairment=None)
+    steps = expert_drive(simulator, episode, at_step(80, lambda: seen.append(carla_server.state())))
+    car, walker, *sensors = seen[0]["actors"]
+    assert (walker["x"], walker["y"]) == pytest.approx(steps[80].observation.state.obstacles[0][:2], abs=1e-3)
+    assert abs(walker["x"] - episode.obstacles[0].pose(episode.route).x) > 1
+    assert walker["z"] == pytest.approx(0.95)
+    assert {actor["role"] for actor in (car, walker, *sensors)} == {"steerwatch"}
+    assert car["lights"] and seen[0]["weather"][5] == -90
+
+    # The scenario knows nothing of this van, so only the collision sensor can tell.
+    episode = episode_of(simulator, impairment=fog)
+    carla_server.park(396.3, 275, "vehicle.mercedes.sprinter")
+    steps = expert_drive(simulator, episode)
+    assert steps[-1].outcome == "collision"
+    assert carla_server.state()["weather"][6] == pytest.approx(80)
+    assert carla.WeatherParameters.ClearNoon.fog_density == 2
+
+
+def test_images_are_rgb_and_stay_as_they_came(simulator):
+    episode = episode_of(simulator, horizon=1.5, noise=0.0)
+    copies = []
+    steps = expert_drive(simulator, episode, lambda step: copies.append(step.observation.image.copy()))
+    assert all(np.array_equal(step.observation.image, copy) for step, copy in zip(steps, copies, strict=True))
+    assert len({copy.tobytes() for copy in copies}) == len(copies)
+    red, _, blue = copies[0][:8].mean(axis=(0, 1))  # the sky
+    assert blue > red + 30
+
+
+def test_episodes_in_a_row_leave_nothing_behind(simulator, carla_server):
+    episode, held = episode_of(simulator, "obstacle", horizon=0.1), []
+    for _ in range(12):
+        expert_drive(simulator, episode)
+        [client] = clients()
+        held.append((client.pid, client.num_threads(), len(carla_server.state()["actors"])))
+    assert set(held) == {(*held[0][:2], 0)}
+    assert client.num_fds() < 25
+    simulator.close()
+    assert clients() == []
+
+
+def test_practice_is_varied_and_stays_in_a_town(simulator, carla_server):
+    loads = carla_server.state()["loads"]
+    scenarios = [simulator.practice(seed) for seed in range(100)]
+    routes = [simulator.plan(scenario) for scenario in scenarios]
+    assert carla_server.state()["loads"] - loads <= 2
+    assert [route.town for route in routes] == ["Town03"] * 75 + ["Town01"] * 25
+    assert len({scenario.route.points for scenario in scenarios}) > 40
+    assert {scenario.name for scenario in scenarios} == {"practice bends", "practice street", "practice pass"}
+
+
+def test_each_town_is_loaded_by_a_fresh_client(simulator):
+    simulator.plan(load_scenario("roundabout"))
+    [first] = clients()
+    simulator.plan(load_scenario("straight"))
+    assert not first.is_running() and len(clients()) == 1
+
+
+def test_missing_blueprints_fall_back_and_then_are_named(carla_server):
+    carla_server.inject(
+        without=["vehicle.lincoln.mkz_2020", "static.prop.box01", "static.prop.barrel", "walker.pedestrian.0001"]
+    )
+    with open_simulator("carla", port=carla_server.port) as simulator:
+        assert simulator.info.vehicle == "vehicle.lincoln.mkz_2017"
+        box = load_scenario("obstacle").obstacles[0].model_copy(update={"kind": ("box",)})
+        with simulator.start([episode_of(simulator, obstacles=(box,))]) as batch:
+            assert carla_server.state()["actors"][1]["type"] == "static.prop.haybale"
+            assert batch.read(0).sizes[0] == pytest.approx((1.3, 1.5))
+        with pytest.raises(SteerwatchError, match=r"no blueprint for a pedestrian; tried walker"):
+            expert_drive(simulator, episode_of(simulator, "crossing"))
+    assert carla_server.state()["actors"] == []
+
+
+@pytest.mark.parametrize("town, message", [(None, r"\[carla\] table"), ("Town99", "no map Town99; it has Town01")])
+def test_a_route_needs_a_town_that_the_server_has(simulator, town, message):
+    with pytest.raises(SteerwatchError, match=message):
+        episode_of(simulator, route=RouteSpec(points=[(0, 0), (50, 0)], town=town))
+
+
+def test_drive_refuses_a_model_from_elsewhere_and_records_its_origin(carla_server, cli, tmp_path):
+    drive = ("drive", "obstacle", *carla_server.flags, "--headless", "--out", tmp_path / "run")
+    refusal = cli.refusal(*drive)
+    assert "train --sim carla" in refusal and "--allow-mismatch" in refusal
+
+    # A service has no HOME, on which the client's import would segfault.
+    result = cli.json(*drive, "--allow-mismatch", env={k: v for k, v in os.environ.items() if k != "HOME"})
+    run = Run(tmp_path / "run")
+    assert len(run.rows()) == result["frames"] > 20
+    origin = run.settings["simulator"]
+    assert (origin["version"], origin["vehicle"], origin["camera"]["fov"]) == ("0.9.16", "vehicle.lincoln.mkz_2020", 70)
+    assert run.cells[0].town == "Town01"
+
+
+def test_the_example_drives_and_cleans_up(carla_server):
+    carla_server.enter("Town01")
+    before = carla_server.world()
+    done = subprocess.run([sys.executable, EXAMPLE, SHIPPED, str(carla_server.port)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    speeds = [float(line.split()[2]) for line in done.stdout.splitlines()]
+    assert len(speeds) == 10 and max(speeds) > 5
+    assert carla_server.world() == before
+
+
+def test_everything_else_works_without_the_carla_package():
+    code = (
+        "import sys; sys.modules['carla'] = None\n"
+        "from steerwatch.scenarios.simulator import open_simulator\n"
+        "with open_simulator() as simulator: print(simulator.info.name)\n"
+        "open_simulator('carla').__enter__()"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout == "embedded\n"
+    assert "pip install carla==0.9.16" in done.stderr.splitlines()[-1]
