@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from .layers import Conv, Floats, Pixels
-from .preprocessing import exposed, normalised
 from .runtime import Runtime
 
 ROWS, COLUMNS = slice(24, 88), slice(16, 112)  # the part of a view that it watches
@@ -19,6 +19,7 @@ SHAPE = (3, ROWS.stop - ROWS.start, COLUMNS.stop - COLUMNS.start)
 CELL = 8  # view pixels a side for each output
 ROAD = slice(2, 6)  # rows of cells from the horizon to 4 m ahead
 EARLY = (0, 1)  # the layers whose activations describe a scene
+_LOGARITHMS = 3 * np.log(np.arange(256, dtype=np.float32) + 12)
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom, as fractions of the image
 
@@ -31,8 +32,9 @@ class Sighting(NamedTuple):
 
 
 def lookout_input(patch: Pixels) -> Floats:
-    """From the watched part of a view."""
-    return normalised(np.ascontiguousarray(exposed(patch).transpose(2, 0, 1)))
+    """The watched part of a view as log ratios to the road's brightness, which a change of light leaves alone."""
+    logs = np.asarray(cv2.LUT(np.concatenate(cv2.split(patch)), _LOGARITHMS)).reshape(SHAPE)
+    return logs - np.float32(cv2.mean(logs[1, SHAPE[1] // 2 :])[0])
 
 
 @dataclass(frozen=True)

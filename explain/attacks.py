@@ -3,13 +3,15 @@
 import numpy as np
 
 from ..controllers.layers import Floats
+from . import bounds
 from .bounds import ROUNDING
 from .network import Mask, Packed
-from .passes import ZERO, extent, kernel, multiply, multiply_back, unsigned
+from .passes import HALF, ONE, ZERO, extent, kernel, multiply, multiply_back, unsigned
 from .problem import Problem
 
-PRE, POST, BEFORE, AFTER, LIVE, DRIFT = range(6)
+PRE, POST, BEFORE, AFTER, LIVE, DRIFT, WIDTH = range(7)
 REMEMBERED = 8
+TINY = np.float32(1e-12)
 
 
 @kernel
@@ -24,8 +26,12 @@ def _descend(
     gradient: Floats,
     steps: int,
     stride: float,
+    blur: float,
 ) -> tuple[float, int]:
     """Projected gradient descent on the margin over `rival`, or over the best rival if that is negative.
+
+    A ReLU that is off hides what turning it on would do. So at first its kink is spread, for the gradient only, over
+    `blur` times the width of its bounds.
 
     Leaves the best point and its gradient in place. Returns its margin, negative only beyond doubt, and the passes.
     """
@@ -40,7 +46,8 @@ def _descend(
             multiply(net, net.weights, layer, first, net.layers[layer, 1], table[POST], table[PRE], table[LIVE])
             start, end = extent(net, layer, first, net.layers[layer, 1])
             for n in range(unsigned(start), unsigned(end)):
-                table[POST, n] = max(table[PRE, n] + bias[n], floor[n]) * table[LIVE, n]
+                table[PRE, n] += bias[n]
+                table[POST, n] = max(table[PRE, n], floor[n]) if table[LIVE, n] != 0 else ZERO
         holder = leader = -1
         for k in range(len(allowed)):
             value, table[BEFORE, logits + k] = table[POST, logits + k], 0
@@ -51,10 +58,12 @@ def _descend(
                 leader = k
         margin = table[POST, logits + holder] - table[POST, logits + leader] + ROUNDING * size
         table[BEFORE, logits + holder], table[BEFORE, logits + (leader if rival < 0 or margin < 0 else rival)] = 1, -1
+        spread = np.float32(blur * max(1 - 1.2 * step / max(steps, 1), 0) ** 2)
         for layer in range(top, 0, -1):
-            multiply_back(net, layer, first, net.layers[layer, 1], table[BEFORE], table[AFTER])
+            multiply_back(net, net.weights, layer, first, net.layers[layer, 1], table[BEFORE], table[AFTER])
             for n in range(unsigned(net.layers[layer - 1, 0]), unsigned(net.layers[layer, 0])):
-                table[BEFORE, n] = table[AFTER, n] if table[POST, n] > floor[n] else ZERO
+                gate = HALF + (table[PRE, n] - floor[n]) / (spread * table[WIDTH, n] + TINY)
+                table[BEFORE, n] = table[AFTER, n] * min(max(gate, ZERO), ONE) if table[LIVE, n] != 0 else ZERO
         if margin < best:
             best = margin
             for n in range(inputs):
@@ -72,27 +81,28 @@ def _descend(
 class Attacker:
     """Attacks one problem many times, starting from what worked before."""
 
-    def __init__(self, problem: Problem, seed: int = 0, live: Floats | None = None) -> None:
+    def __init__(self, problem: Problem, state: Floats, seed: int = 0) -> None:
+        """`state` has the bounds over the whole box."""
         self.problem, self.passes = problem, 0
         self._net, self._allowed = problem.network.packed, problem.allowed
         self._random = np.random.default_rng(seed)
-        self._table = np.zeros((6, len(self._net.bias)), np.float32)
-        self._table[LIVE] = 1 if live is None else live != 0
+        self._table = np.zeros((7, len(self._net.bias)), np.float32)
+        self._table[LIVE], self._table[WIDTH] = state[bounds.LIVE], state[bounds.HIGH] - state[bounds.LOW]
         self.gradient = np.zeros_like(problem.point)
         self.memory: list[Floats] = []
         self.closest = np.inf
         """The least margin that the last call of `attack` reached."""
         logits = problem.network.logits(problem.point)
-        self._rivals = [int(k) for k in np.argsort(-logits) if not self._allowed[k]]
-        beside = [k for k in self._rivals if abs(k - problem.decision) == problem.tolerance + 1 > 1]
-        self._rivals = list(dict.fromkeys(beside + self._rivals))
+        self.rivals = [int(k) for k in np.argsort(-logits) if not self._allowed[k]]
+        beside = [k for k in self.rivals if abs(k - problem.decision) == problem.tolerance + 1 > 1]
+        self.rivals = list(dict.fromkeys(beside + self.rivals))
 
     def descend(
-        self, start: Floats, box: tuple[Floats, Floats], steps: int, stride: float = 0.5, rival: int = -1
+        self, start: Floats, box: tuple[Floats, Floats], steps: int, stride: float = 0.5, rival: int = -1, blur: float = 0.0
     ) -> tuple[float, Floats]:
         point = start.copy()
         margin, passes = _descend(
-            self._net, self._table, self._allowed, rival, *box, point, self.gradient, steps, stride
+            self._net, self._table, self._allowed, rival, *box, point, self.gradient, steps, stride, blur
         )
         self.passes += passes
         return margin, point
@@ -100,16 +110,16 @@ class Attacker:
     def attack(self, fixed: Mask, restarts: int = 0) -> Floats | None:
         """A counterexample that leaves the `fixed` features alone, if one is found."""
         box, self.closest = self.problem.limits(fixed), np.inf
-        tries = [(start, 3, 0.5, -1) for start in self.memory]
-        tries += [(self.problem.point, 8, 0.6, rival) for rival in self._rivals[:2]]
+        tries = [(start, 3, 0.5, -1, 0.2) for start in self.memory]
+        tries += [(self.problem.point, 10, 1.0, rival, 1.0) for rival in self.rivals[:2]]
         for attempt in range(len(tries) + restarts):
             if attempt < len(tries):
-                start, steps, stride, rival = tries[attempt]
+                start, *settings = tries[attempt]
             else:
                 start = np.where(self._random.random(len(box[0])) < 0.5, *box)
-                steps, stride = 20, 1.0
-                rival = self._rivals[min(self._random.geometric(0.4), len(self._rivals)) - 1]
-            margin, point = self.descend(start, box, steps, stride, rival)
+                rival = self.rivals[min(self._random.geometric(0.4), len(self.rivals)) - 1]
+                settings = 24, 1.0, rival, 3 ** self._random.uniform(-2, 1)
+            margin, point = self.descend(start, box, *settings)
             self.closest = min(self.closest, margin)
             if margin < 0:
                 if attempt < len(self.memory):
@@ -138,7 +148,7 @@ class Attacker:
             count = min(max(int((np.cumsum(use[order]) < -margin).sum()), 1), most)
             trial = moved.copy()
             trial[spare[order[:count]]] = False
-            reached, found = self.descend(point, problem.limits(~trial), 3, 0.4)
+            reached, found = self.descend(point, problem.limits(~trial), 3, 0.4, blur=0.2)
             if reached < 0:
                 margin, point, moved, gradient = reached, found, trial, self.gradient.copy()
             elif count > 1:

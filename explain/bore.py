@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..controllers.layers import Floats
 from ..monitor.chernoff import chernoff_samples
 from ..progress import Progress, silent
 from .bayesian import BayesianNetwork
@@ -17,7 +16,8 @@ from .estimates import Estimate, estimate
 from .network import Network
 from .ore import SAME_COST, Explanation, Features, Search, checked_timeout
 from .problem import Problem
-from .verifier import SharedBounds, Verifier, start_clock
+from .relaxation import SharedBounds
+from .verifier import Verifier, start_clock
 
 CHOOSING = 0.6  # of the time; the rest goes to fresh samples
 HEAD_START = 5  # the first sample has nothing to start from, and gets this many shares of time
@@ -40,11 +40,13 @@ class _Samples:
     def __init__(self, network: BayesianNetwork, problem: Problem, seed: int, deadline: float, shares: float) -> None:
         self._problem, self._seed, self.deadline, self.shares = problem, seed, deadline, shares
         self._bounds = SharedBounds(len(network.trunk))
-        self._attacks: dict[int, list[Floats]] = defaultdict(list)
+        self._last: dict[int, Verifier] = {}
 
     def verifier(self, network: Network, decision: int | None = None) -> Verifier:
         verifier = Verifier(self._problem.of(network, decision), self._seed, self._bounds)
-        verifier.attacker.memory = self._attacks[verifier.problem.decision]
+        if last := self._last.get(verifier.problem.decision):
+            verifier.mixes, verifier.attacker.memory = last.mixes, last.attacker.memory
+        self._last[verifier.problem.decision] = verifier
         return verifier
 
     def allot(self, shares: float = 1) -> float:

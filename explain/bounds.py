@@ -1,7 +1,7 @@
 """Linear bound propagation: CROWN, with optimised slopes and multipliers for split neurons (alpha-beta-CROWN).
 
 The state of one proof is a table with a column for each neuron and the rows named below. Any slopes in [0, 1] and any
-non-negative multipliers give a sound bound, so the optimiser affects only how tight it is.
+multipliers give a sound bound, so the optimiser affects only how tight it is.
 """
 
 import numpy as np
@@ -19,6 +19,7 @@ PRE, POST = 9, 10  # values at the bound's worst input
 MEAN = 11  # averaged over the optimiser's steps: for an input its worst value, for a neuron what its chord costs
 ROWS = 12
 
+RATE = 0.6
 UNBOUNDED = 1e30
 ROUNDING = np.float32(2.0**-19)
 """Every bound gives away this share of the size of its terms: 32 times the rounding error of one operation."""
@@ -37,7 +38,8 @@ def relax(net: Packed, state: Floats, start: int, end: int) -> None:
 
 
 @kernel
-def _intervals(net: Packed, state: Floats, layer: int) -> None:
+def intervals(net: Packed, state: Floats, layer: int) -> None:
+    """Narrow a layer's bounds from those of the layer before."""
     before, start, windows = net.layers[layer - 1, 0], net.layers[layer, 0], net.layers[layer, 1]
     first, floor = np.int64(0), net.floor
     for n in range(unsigned(before), unsigned(start)):
@@ -76,7 +78,7 @@ def _substitute(net: Packed, state: Floats, top: int, spans: Indices) -> float:
             weight += abs(state[BEFORE, n]) * (abs(bias[n]) + max(abs(state[LOW, n]), abs(state[HIGH, n])))
         total, size = total + part, size + weight
         if layer:
-            reach = multiply_back(net, layer, spans[layer, 0], spans[layer, 1], state[BEFORE], state[AFTER])
+            reach = multiply_back(net, net.weights, layer, spans[layer, 0], spans[layer, 1], state[BEFORE], state[AFTER])
             spans[layer - 1, 0], spans[layer - 1, 1] = reach
     return float(total - ROUNDING * size)
 
@@ -95,6 +97,11 @@ def _follow(net: Packed, state: Floats, top: int, spans: Indices) -> None:
 
 
 @kernel
+def _half(state: Floats, neuron: int, side: int) -> tuple[np.float32, np.float32]:
+    return (ZERO, state[HIGH, neuron]) if side > 0 else (state[LOW, neuron], ZERO)
+
+
+@kernel
 def optimise(
     net: Packed,
     state: Floats,
@@ -109,8 +116,8 @@ def optimise(
 ) -> tuple[float, int]:
     """A lower bound on `sign * neuron + mix @ logits`, and the passes spent. Stops as soon as it is positive.
 
-    `sides` splits the `unstable` neurons: 1 on, -1 off, 0 not split. `duals` has the slope or the multiplier of each,
-    then the mix if there is one, which sums to 1. It is improved in place.
+    `sides` splits the `unstable` neurons: 1 on, -1 off, 0 not split. `duals` has the slope of each, or if it is split
+    the multiplier that holds it to its side, then the mix if there is one, which sums to 1. It is improved in place.
     """
     count, inputs = len(unstable), net.layers[1, 0]
     mixed = len(duals) - count
@@ -125,11 +132,15 @@ def optimise(
     best, step = -UNBOUNDED, 0
     for step in range(steps + 1):
         now = trial if step else duals
+        offset = size = 0.0
         for k in range(count):
             n = unstable[k]
             if sides[k]:
+                low, high = _half(state, n, sides[k])
+                term = now[k] * (low if now[k] > 0 else high)
+                offset, size = offset + term, size + abs(term)
                 state[SLOPE, n] = state[CHORD, n] = sides[k] > 0
-                state[SHIFT, n], state[PUSH, n] = 0, sides[k] * now[k]
+                state[SHIFT, n], state[PUSH, n] = 0, now[k]
             else:
                 chord = state[HIGH, n] / (state[HIGH, n] - state[LOW, n])
                 state[SLOPE, n], state[CHORD, n] = now[k], chord
@@ -137,7 +148,7 @@ def optimise(
         for n in range(start, end):
             state[BEFORE, n] = now[count + n - start] if mixed else 0
         state[BEFORE, neuron] += sign
-        value = _substitute(net, state, top, spans)
+        value = _substitute(net, state, top, spans) + offset - ROUNDING * size
         if value > best:
             best = value
             for k in range(len(trial)):
@@ -158,20 +169,25 @@ def optimise(
         pace = np.float32(rate * (1 - step / steps) * np.sqrt(1 - 0.9 ** (step + 1.0)) / (1 - 0.6 ** (step + 1.0)))
         total = ZERO
         for k in range(len(duals)):
+            floor = ZERO
             if k >= count:
                 n = start + k - count
                 gradient, reach, ceiling = ZERO if n == neuron else state[PRE, n] - blend, np.float32(0.3), ONE
             elif sides[k]:
                 n = unstable[k]
-                unit[k] = max(unit[k], abs(state[AFTER, n]), trial[k], abs(value) / (state[HIGH, n] - state[LOW, n]))
-                gradient, reach, ceiling = np.float32(-sides[k]) * state[PRE, n], unit[k], np.float32(UNBOUNDED)
+                low, high = _half(state, n, sides[k])
+                pre, push = state[PRE, n], trial[k]
+                gradient = (low if push > 0 else high if push < 0 else min(max(pre, low), high)) - pre
+                unit[k] = max(unit[k], abs(state[AFTER, n]), abs(push), abs(value) / (state[HIGH, n] - state[LOW, n]))
+                reach, ceiling = unit[k], ZERO if push < 0 else np.float32(UNBOUNDED)
+                floor = ZERO if push > 0 else np.float32(-UNBOUNDED)  # the bound has a kink at 0: stop there first
             else:
                 n = unstable[k]
                 gradient, reach, ceiling = max(state[AFTER, n], ZERO) * state[PRE, n], ONE, ONE
             momentum[k] += np.float32(0.4) * (gradient - momentum[k])
             energy[k] += np.float32(0.1) * (gradient * gradient - energy[k])
             move = pace * reach * momentum[k] / (np.sqrt(energy[k]) + np.float32(1e-20))
-            trial[k] = min(max(trial[k] + move, ZERO), ceiling)
+            trial[k] = min(max(trial[k] + move, floor), ceiling)
             total += trial[k] if k >= count else ZERO
         for k in range(count, len(duals)):
             trial[k] = trial[k] / total if total > 0 else duals[k]
@@ -179,22 +195,21 @@ def optimise(
 
 
 @kernel
-def tighten(net: Packed, state: Floats, layer: int, unstable: Indices, slopes: Floats, steps: int) -> int:
-    """Narrow one layer's bounds: by intervals, then where the sign is still open by substitution, unless `steps` is
-    negative. `unstable` and `slopes` are the earlier neurons to optimise over. Returns the passes spent."""
-    _intervals(net, state, layer)
-    start, end = extent(net, layer, np.int64(0), net.layers[layer, 1])
-    sides, passes = np.zeros(len(unstable), np.int64), 2
-    for n in range(start, end if steps >= 0 and layer > 1 else start):
+def tighten(
+    net: Packed, state: Floats, layer: int, chosen: Indices, unstable: Indices, slopes: Floats, steps: int
+) -> int:
+    """Narrow the bounds of those `chosen` neurons of a layer whose sign is still open. `unstable` and `slopes` are the
+    earlier neurons to optimise over. Returns the passes spent."""
+    sides, passes = np.zeros(len(unstable), np.int64), 0
+    for n in chosen:
         sign = 1.0 if state[LOW, n] + state[HIGH, n] > 0 else -1.0  # first the bound that is nearer to settling it
         for _ in range(2):
             if state[LOW, n] < net.floor[n] < state[HIGH, n]:
-                value, spent = optimise(net, state, layer, n, sign, unstable, sides, slopes.copy(), steps, 0.6)
+                value, spent = optimise(net, state, layer, n, sign, unstable, sides, slopes.copy(), steps, RATE)
                 if sign > 0:
                     state[LOW, n] = max(state[LOW, n], value)
                 else:
                     state[HIGH, n] = min(state[HIGH, n], -value)
                 passes += spent
             sign = -sign
-    relax(net, state, start, end)
     return passes

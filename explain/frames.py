@@ -3,22 +3,24 @@
 Proofs are about the frame that the network receives: 64x48 grey levels, after exposure correction.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..controllers.layers import Pixels
+from ..controllers.layers import Floats, Pixels
 from ..controllers.preprocessing import CONTRAST, FRAME, normalised
 from ..errors import SteerwatchError
 from ..monitor.measures import TOLERANCE
-from .attacks import Attacker
 from .bayesian import BayesianNetwork
 from .network import Network
 from .problem import Problem
 from .store import Region, patch_numbers
+from .verifier import Verifier
 
 WHITE = 255
-RADII = (5, 6, 7, 8, 10, 12, 14, 16, 19, 22, 26, 30, 35, 40, 48, 56, 64, 80, 100, 128, 180, 255)  # grey levels
+LEAST_RADIUS = 5  # grey levels
+ATTACK_STEPS = 16
 SEARCHED_SAMPLES = 200
 
 
@@ -43,7 +45,7 @@ def frame_problem(
     eps: float | None = None,
     seed: int = 0,
 ) -> FrameProblem:
-    """Without `eps`, the least of `RADII` at which an attack changes the decision, so that something must be fixed."""
+    """Without `eps`, the least radius at which an attack changes the decision, so that something must be fixed."""
     if frame.shape != FRAME or frame.dtype != np.uint8:
         raise SteerwatchError(f"Expected a uint8 frame of shape {FRAME}, as `model.card.preprocessing.frame` gives.")
     point, numbers = normalised(frame), patch_numbers(patch).ravel()
@@ -65,14 +67,32 @@ def frame_problem(
         low, high = np.maximum(whole.point - radius, whole.low), np.minimum(whole.point + radius, whole.high)
         return replace(whole, low=low, high=high)
 
-    if eps is None:
-        free = whole.mask([])
-        eps = next((k for k in RADII if Attacker(within(k), seed).attack(free) is not None), WHITE) / WHITE
+    eps = _least_radius(within, whole) / WHITE if eps is None else eps
     return FrameProblem(within(eps * WHITE), eps, sample)
 
 
+def _least_radius(within: Callable[[float], Problem], whole: Problem) -> int:
+    """Bisect over whole grey levels. Each attack starts from the best so far, stretched to the new radius."""
+    centre, low, high = whole.point, LEAST_RADIUS - 1, WHITE + 1
+    directions: dict[int, Floats] = {}
+    while high - low > 1:
+        radius = min(2 * low - 3, WHITE) if high > WHITE else (low + high) // 2
+        problem = within(radius)
+        attacker, box = Verifier(problem).attacker, (problem.low, problem.high)
+        directions = directions or dict.fromkeys(attacker.rivals[:3], np.zeros_like(centre))
+        for rival in list(directions):
+            margin, point = attacker.descend(centre + radius * directions[rival], box, ATTACK_STEPS, 1.0, rival, 1.0)
+            directions[rival] = (point - centre) / radius
+            if margin < 0:
+                high, directions = radius, {rival: directions[rival]} | directions
+                break
+        else:
+            low = radius
+    return min(high, WHITE)
+
+
 def _deciding(
-    network: BayesianNetwork, point: np.ndarray, decision: int | None, seed: int
+    network: BayesianNetwork, point: Floats, decision: int | None, seed: int
 ) -> tuple[Network, int | None, int]:
     """The mean network, unless it disagrees with the decision and some posterior sample makes it."""
     own = int(network.mean.logits(point).argmax())

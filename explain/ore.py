@@ -18,11 +18,10 @@ from ..errors import SteerwatchError
 from .hitting import HittingSets, members
 from .network import Doubles, Mask
 from .problem import Problem
-from .verifier import Verdict, Verifier, start_clock
+from .verifier import MAX_EFFORT, Verdict, Verifier, start_clock
 
 Features = tuple[int, ...]
 MAX_COLLECTION = 10_000
-MAX_EFFORT = 10
 SAME_COST = 1e-12  # relative: sums of the same costs differ by rounding
 SET_WORK = 3000  # one set looked at by the hitting-set search, in multiplications
 
@@ -202,7 +201,8 @@ class Search:
                     verdict = self.test(self._with(order[:middle]), self._effort)
                     low, high = (low, middle) if verdict.robust else (middle, high)
                     middle = min((low + high) // 2, 2 * low + 2) if low >= 0 else high // 2
-                    self._blame = self._blame if verdict.blame is None else verdict.blame
+                    if verdict.blame is not None:  # a running mean, since steering can fail to either side
+                        self._blame = self._blame / (self._blame.sum() + 1e-30) + verdict.blame / (verdict.blame.sum() + 1e-30)
                     doubt |= verdict.undecided
                     yield
             failures = 0
@@ -216,11 +216,11 @@ class Search:
             if not doubt and not failures:
                 return
 
-    def _candidates(self, budget: float) -> Iterator[Mask | None]:
+    def _candidates(self, budget: float, restarts: int = 2) -> Iterator[Mask | None]:
         """The sets within a budget that attacks cannot break."""
         for bits in self._sets.search(budget - self._base):
             fixed = None if bits is None else self._with([self._elements[k] for k in members(bits)])
-            if fixed is not None and (point := self.verifier.attacker.attack(fixed, 2)) is not None:
+            if fixed is not None and (point := self.verifier.attacker.attack(fixed, restarts)) is not None:
                 self._learn(point)
                 fixed = None
             yield fixed
@@ -229,24 +229,28 @@ class Search:
         """Raise the lower bound. Only counterexamples do: a set that stays undecided holds the bound at its cost."""
         step, previous, effort = 0.0, 0, 0
         while effort < MAX_EFFORT:
-            ceiling, before, doubts = self.cost(self.best), self._sets.work, 0
+            ceiling, before, doubts = self.cost(self.best), self._sets.work, []
             budget = max(min(self.lower + step, ceiling * (1 - 2 * SAME_COST)), self.lower * (1 + SAME_COST / 4))
-            for fixed in self._candidates(budget):
+            for fixed in self._candidates(budget, 2 << effort):
                 if fixed is not None and self.cost(fixed) > self.lower * (1 + SAME_COST):
                     ceiling = min(ceiling, self.cost(fixed))
                     self._sets.budget = ceiling * (1 - SAME_COST) - self._base
-                elif fixed is not None and self.test(fixed, effort).counterexample is None:
-                    ceiling, doubts = self.lower, doubts + 1
-                    self._sets.budget = self.lower * (1 + SAME_COST) - self._base
+                elif fixed is not None and (verdict := self.test(fixed)).counterexample is None:
+                    ceiling, self._sets.budget = self.lower, self.lower * (1 + SAME_COST) - self._base
+                    doubts.append((-verdict.bound, fixed))
                 yield
-                if doubts > 3 + 2 * effort:
+                if len(doubts) > 3 + 3 * effort:
                     break
             self.lower = max(self.lower, min(ceiling, self._base + self._sets.beyond))
-            effort += doubts > 0
             spent = self._sets.work - before
             step = 0.0 if self.lower >= ceiling else step if spent > 2 * previous + 500 else 2 * step + self.costs.min()
             previous = spent
             yield
+            if doubts:
+                nearest = min(doubts, key=lambda doubt: doubt[0])[1]
+                within_reach = len(self._workers) == 1 or self.best.sum() <= nearest.sum() + 1
+                effort += self.test(nearest, (effort + 1) * within_reach).undecided
+                yield
 
     def _enumerate(self) -> bool:
         """Find every optimal set. Returns whether that was finished."""

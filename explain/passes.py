@@ -66,11 +66,11 @@ def multiply(
 
 
 @kernel
-def multiply_back(net: Packed, layer: int, first: int, last: int, source: Floats, target: Floats) -> tuple[int, int]:
+def multiply_back(net: Packed, weights: Floats, layer: int, first: int, last: int, source: Floats, target: Floats) -> tuple[int, int]:
     """target = source @ weights, into the layer before. Returns the range of that layer's windows that it reaches."""
     start, _, channels, width, offset, base = net.layers[layer]
     before, per_window = net.layers[layer - 1, 0], net.layers[layer - 1, 2]
-    weights, windows, runs = net.weights, net.windows, net.runs
+    windows, runs = net.windows, net.runs
     for k in range(unsigned(before), unsigned(start)):
         target[k] = 0
     patch = np.empty(width, np.float32)

@@ -4,6 +4,7 @@ from functools import cache
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..controllers.layers import Floats, Pixels
 
@@ -25,11 +26,11 @@ def noisy(image: Pixels, deviation: float, rng: np.random.Generator, gain: float
     return np.asarray(cv2.addWeighted(image, gain, grain, deviation, 0, dtype=cv2.CV_8U))
 
 
-def shade(image: Pixels, outline: Floats, light: float) -> Pixels:
-    """Darken a polygon of (column, row) corners."""
-    shaded = image.copy()
-    mask = cv2.fillPoly(np.zeros(image.shape[:2], np.uint8), [(outline * 16).astype(np.int32)], (255,), shift=4)
-    return np.asarray(cv2.copyTo(cv2.convertScaleAbs(image, alpha=light), mask, shaded))
+def shade(image: Pixels, outline: ArrayLike, light: float) -> Pixels:
+    """Scale the light inside a polygon of (column, row) corners."""
+    gain = np.full(image.shape, 128, np.uint8)
+    cv2.fillPoly(gain, [np.multiply(outline, 16).astype(np.int32)], (128 * light,) * 3, shift=4)
+    return np.asarray(cv2.multiply(image, cv2.GaussianBlur(gain, (3, 3), 0.6), scale=1 / 128))
 
 
 def vary(image: Pixels, rng: np.random.Generator) -> Pixels:
@@ -40,7 +41,7 @@ def vary(image: Pixels, rng: np.random.Generator) -> Pixels:
         rows, columns = image.shape[:2]
         corners = rng.uniform((-0.4, 0), (1.4, 1), (4, 2))
         corners[:, 1] = 0.42 + rng.uniform(0, 0.5) * (0.5 + 0.7 * corners[:, 1])
-        image = shade(image, (corners * (columns, rows)).astype(np.float32), 0.5 + 0.4 * light)
+        image = shade(image, corners * (columns, rows), 0.5 + 0.4 * light)
     if soft < 0.2:
         image = np.asarray(cv2.GaussianBlur(image, (3, 3), 0.3 + 0.5 * blur))
     return noisy(image, 5 * noise**2, rng, 0.6 + 0.55 * gain)

@@ -1,7 +1,7 @@
 """Set a model's thresholds, by driving it or from recorded frames."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -98,7 +98,7 @@ def calibrate_by_driving(
 
 def calibrate_on_frames(
     model: Model,
-    stretches: Iterable[Iterator[Observation]],
+    stretches: Iterable[Iterable[Observation]],
     origin: Origin,
     *,
     rate: float | None = None,

@@ -30,10 +30,10 @@ class Tier(NamedTuple):
 
 
 TIERS: dict[Signal, Tier] = {
-    "confidence": Tier(4, Level.STANDARD, mild=0.7, severe=0.6, unit=0.25),
+    "confidence": Tier(4, Level.STANDARD, mild=0.7, severe=0.6, unit=0.15),
     "mutual_information": Tier(4, Level.SLOW, mild=0.05),
-    "obstacle": Tier(3, Level.STANDARD, mild=-1.0, severe=0.0, unit=0.7),
-    "obscured": Tier(3, Level.STANDARD, mild=0.15, severe=0.3, unit=0.05),
+    "obstacle": Tier(3, Level.STANDARD, mild=-1.0, severe=0.0, unit=1.2),
+    "obscured": Tier(3, Level.STANDARD, mild=0.15, severe=0.3, unit=0.02),
     "novelty": Tier(5, Level.STANDARD, mild=2.0),
 }
 MILD_RATE = 0.02  # of units, for each signal's milder warning

@@ -14,9 +14,10 @@ from ..errors import SteerwatchError
 from ..monitor.agent import Observation
 from ..progress import Progress, silent
 from .footage import Footage
+from .paths import path_ahead
 
 MAX_FRAMES = 2_000_000  # 6 GB in grey
-MAX_VIEWS = 20_000  # kept in colour too, for the lookout: 740 MB
+MAX_VIEWS = 30_000  # kept in colour too, for the lookout: 1.1 GB
 LEAST_FRAMES = 200
 PART = 150  # frames in one part of a long stretch; a part is held out whole
 LONGEST_DRIVE = 600  # a longer stretch is cut into parts
@@ -28,10 +29,10 @@ class Dataset:
     steering: Floats  # degrees
     held_out: NDArray[np.bool_]
     views: Pixels  # (some frames, 96, 128, 3), none of them held out
-    view_steering: Floats
+    paths: Floats  # ahead of each view
 
 
-def split(footage: Sequence[Footage], share: float) -> Iterator[tuple[bool, Iterator[Observation]]]:
+def split(footage: Sequence[Footage], share: float) -> Iterator[tuple[bool, list[Observation]]]:
     """Each part of the footage and whether it is held out. Held-out parts are spread evenly."""
     owed = 0.5
     few = sum(len(source.stretches) for source in footage) < 1 / share
@@ -41,7 +42,7 @@ def split(footage: Sequence[Footage], share: float) -> Iterator[tuple[bool, Iter
         length = size if few or stretch.frames > LONGEST_DRIVE else stretch.frames
         for _ in range(0, stretch.frames, length):
             held, owed = divmod(owed + share, 1)
-            yield bool(held), iter(list(islice(observations, length)))
+            yield bool(held), list(islice(observations, length))
 
 
 def load_dataset(footage: Sequence[Footage], share: float, progress: Progress = silent) -> Dataset:
@@ -50,17 +51,17 @@ def load_dataset(footage: Sequence[Footage], share: float, progress: Progress = 
         raise SteerwatchError(f"The data has {total:,} frames; the limit is {MAX_FRAMES:,}. Give fewer runs.")
     every = -(-total // MAX_VIEWS)
     greys, views = np.empty((total, *FRAME), np.uint8), np.empty((total // every + 1, *VIEW, 3), np.uint8)
-    steering, held_out, view_steering, read = [], [], [], 0
+    steering, held_out, paths, read = [], [], [], 0
     for held, observations in split(footage, share):
-        for seen in observations:
+        for index, seen in enumerate(observations):
             read += 1
             if seen.image is None or isnan(seen.reference):
                 continue
             view = to_view(seen.image)
             greys[len(steering)] = to_grey(view)
             if not held and len(steering) % every == 0:
-                views[len(view_steering)] = view
-                view_steering.append(seen.reference)
+                views[len(paths)] = view
+                paths.append(path_ahead(observations[index:]))
             steering.append(seen.reference)
             held_out.append(held)
         progress("Reading frames", read, total)
@@ -73,6 +74,6 @@ def load_dataset(footage: Sequence[Footage], share: float, progress: Progress = 
         greys[: len(steering)],
         np.array(steering, np.float32),
         np.array(held_out),
-        views[: len(view_steering)],
-        np.array(view_steering, np.float32),
+        views[: len(paths)],
+        np.array(paths, np.float32),
     )

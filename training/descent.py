@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ..progress import Progress
@@ -33,3 +35,21 @@ def descend(
             progress(stage, step + 1, steps)
     finally:
         torch.set_flush_denormal(False)
+
+
+class HardCases:
+    """Draws batches in which frames that went badly when last seen come up more often.
+
+    Nearly all of a drive is easy. What decides safety is the odd parked car or lamp post's shadow.
+    """
+
+    def __init__(self, frames: int, share: float, rng: np.random.Generator) -> None:
+        self._losses, self._share, self._rng = np.full(frames, 1e-6), share, rng
+
+    def draw(self, size: int) -> NDArray[np.intp]:
+        hard, running = int(size * self._share), self._losses.cumsum()
+        by_loss = running.searchsorted(self._rng.random(hard) * running[-1])
+        return np.concatenate([self._rng.integers(len(running), size=size - hard), by_loss])
+
+    def update(self, chosen: NDArray[np.intp], losses: Tensor) -> None:
+        self._losses[chosen] = 0.5 * self._losses[chosen] + losses.detach().clamp(1e-6, 3).cpu().numpy()

@@ -11,7 +11,7 @@ from ..controllers.lookout import Lookout, lookout_input
 from ..progress import Progress
 from .augment import vary
 from .dataset import Dataset
-from .descent import descend
+from .descent import HardCases, descend
 from .hazards import EMPTY, OBSTACLE, example
 from .networks import load_layers, to_conv
 
@@ -48,10 +48,11 @@ class LookoutNet(nn.Module):
 
 def fit_lookout(network: LookoutNet, data: Dataset, seed: int, steps: int, rate: float, progress: Progress) -> Lookout:
     rng, device = np.random.default_rng([seed, 2]), network.last.weight.device
+    cases = HardCases(len(data.views), 0.4, rng)
 
     def loss(_: float) -> Tensor:
-        chosen = rng.integers(len(data.views), size=BATCH)
-        examples = [example(data.views[index], float(data.view_steering[index]), rng) for index in chosen]
+        chosen = cases.draw(BATCH)
+        examples = [example(data.views[index], data.paths[index], rng) for index in chosen]
         columns = zip(*((lookout_input(patch), *targets) for patch, *targets in examples), strict=True)
         patches, labels, veils = (torch.from_numpy(np.stack(column)).to(device) for column in columns)
         obstacle, obscured = network.body(patches.contiguous(memory_format=torch.channels_last)).unbind(1)
@@ -61,6 +62,7 @@ def fit_lookout(network: LookoutNet, data: Dataset, seed: int, steps: int, rate:
 
         missed = functional.softplus(-likeliest(OBSTACLE)) * (labels == OBSTACLE).flatten(1).any(1)
         imagined = functional.softplus(likeliest(EMPTY))
+        cases.update(chosen, imagined.square())
         return (missed + 2 * imagined).mean() + functional.binary_cross_entropy_with_logits(obscured, veils)
 
     descend(network, loss, steps, rate, "Training the lookout", progress)

@@ -11,7 +11,7 @@ from ..controllers.preprocessing import CONTRAST, normalised
 from ..progress import Progress
 from .augment import vary
 from .dataset import Dataset
-from .descent import descend
+from .descent import HardCases, descend
 from .networks import PilotNet
 from .recipes import Recipe
 
@@ -35,12 +35,16 @@ def fit_pilot(
     positions = torch.tensor(card.classes.position(data.steering), dtype=torch.float32, device=device)
     classes = torch.arange(card.classes.count, device=device)
     spread = LABEL_SPREAD if recipe.augment else 0.01
+    cases = HardCases(len(fitted), 0.35 if recipe.augment else 0, rng)
 
     def loss(done: float) -> Tensor:
-        chosen = rng.choice(fitted, BATCH)
+        drawn = cases.draw(BATCH)
+        chosen = fitted[drawn]
         frames = inputs(data, chosen, card, rng if recipe.augment else None).to(device)
         targets = torch.softmax(-(((classes - positions[chosen, None]) / spread) ** 2) / 2, 1)
-        total = functional.cross_entropy(network(frames), targets) + network.dropout_divergence() / len(fitted)
+        losses = functional.kl_div(network(frames).log_softmax(1), targets, reduction="none").sum(1)
+        cases.update(drawn, losses.square())
+        total = losses.mean() + network.dropout_divergence() / len(fitted)
         # The penalty comes in gently: at full weight from the start, it is cheapest to ignore the image.
         if weight := recipe.tightness * min(max(done - 0.1, 0) / 0.3, 1):
             total = total + weight * network.logit_width(frames[:BOUNDED], RADIUS / CONTRAST).log1p().mean()

@@ -21,7 +21,7 @@ RECIPES = {
     recipe.name: recipe
     for recipe in (
         Recipe(
-            "default", TRAINING_WEATHERS, 400, 6000, standardise=True, augment=True, tightness=0.1, lookout_steps=4500
+            "default", TRAINING_WEATHERS, 400, 6000, standardise=True, augment=True, tightness=0.1, lookout_steps=6000
         ),
         Recipe("thesis", ("ClearNoon",), 120, 3000, standardise=False, augment=False, tightness=0, lookout_steps=0),
     )

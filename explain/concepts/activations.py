@@ -23,7 +23,7 @@ def summarise(values: Tensor) -> Activations:
         cells = max(WIDTH // channels, 1)
         down = min(max(round(sqrt(cells * rows / columns)), 1), rows)
         means = functional.adaptive_avg_pool2d(values, (down, min(max(cells // down, 1), columns)))
-        values = torch.cat([means.flatten(1), values.amax((2, 3))], 1)
+        values = torch.cat([means.flatten(1), functional.max_pool2d(values, (rows, columns)).flatten(1)], 1)
     return values.detach().flatten(1).clamp(-6e4, 6e4).half().numpy()
 
 

@@ -28,7 +28,7 @@ def holds(clause: Clause, concepts: Bools) -> Bools:
 
 
 def any_holds(clauses: Sequence[Clause], concepts: Bools) -> Bools:
-    return np.array([np.zeros(len(concepts), bool), *(holds(clause, concepts) for clause in clauses)]).any(axis=0)
+    return np.logical_or.reduce([np.zeros(len(concepts), bool), *(holds(clause, concepts) for clause in clauses)])
 
 
 class Candidates(NamedTuple):

@@ -16,7 +16,7 @@ from .induction import PRICE, Prices
 from .mapping import Mappings, fit_mappings
 from .networks import PILOT, Seen, look
 from .results import Analysis, Stored, Theory
-from .splits import GAP, TEST, UNUSED, Split, resampled, split_drives
+from .splits import GAP, LEAST_DRIVES, TEST, UNUSED, Split, resampled, split_drives
 from .table import read_labels
 from .targets import WARNINGS, Target, steering_targets, warning_targets
 from .theories import Evidence, find_theory, first_rule
@@ -42,9 +42,10 @@ def run_theories(
     frames = gather(runs, model, own)
     used = np.arange(0, len(frames.facts), (len(frames.facts) - 1) // MOST_USED + 1)
     facts, true = frames.facts.iloc[used], frames.labels.iloc[used]
-    split = split_drives(facts["drive"].to_numpy(), facts["step"].to_numpy(), facts["kind"].tolist(), rng)
-
     warnings = warning_targets(facts)
+    marks = np.column_stack([true == 0, true == 1, *(target.output == 1 for target in warnings)])
+    split = split_drives(facts["drive"].to_numpy(), facts["step"].to_numpy(), marks, rng)
+
     networks = list(dict.fromkeys([PILOT, *(target.network for target in warnings if target.varies(split.parts))]))
     seen = Seen.joined(list(_look(model, frames, used, networks, "Reading activations", progress)))
     wanted = [*steering_targets(model, seen.features, facts, samples, rng), *warnings]
@@ -56,7 +57,7 @@ def run_theories(
     mappings, read, theories = {}, {}, []
     for network, layers in seen.layers.items():
         progress("Fitting mapping networks", len(mappings), len(networks))
-        mappings[network] = fit_mappings(layers, list(true), true.to_numpy(), split.parts, network)
+        mappings[network] = fit_mappings(layers, true.columns.tolist(), true.to_numpy(), split.parts, network)
         read[network] = mappings[network].read(layers)
     progress("Fitting mapping networks", len(networks), len(networks))
     for target in targets:
@@ -65,10 +66,13 @@ def run_theories(
         theories.append(_theory(target, read[target.network], true[list(mapping.readers)], split, samples, prices, rng))
         progress("Inducing theories", len(theories), len(targets))
 
+    notes = [*frames.notes, *(_too_rare(target, split) for target in wanted if not target.varies(split.parts))]
+    if split.unit != "drives":
+        notes.append(f"With fewer than {LEAST_DRIVES} drives, these figures say little about a new one. Give more.")
     analysis = Analysis(
         theories=tuple(theories),
         concepts=tuple(concept for mapping in mappings.values() for concept in mapping.concepts),
-        notes=(*frames.notes, *(_too_rare(target, split) for target in wanted if not target.varies(split.parts))),
+        notes=tuple(notes),
         frames=len(used),
         held_out_by=split.unit,
         sources=tuple(run.folder.resolve().name for run in runs),
@@ -119,7 +123,9 @@ def _theory(
 ) -> Theory:
     rows, output = ~np.isnan(target.output) & (split.parts != UNUSED), target.output == 1
     held_out = split.parts[rows] == TEST
-    evidence = Evidence(list(true), read[rows], output[rows], held_out, true.to_numpy(float)[rows], target.truth[rows])
+    evidence = Evidence(
+        true.columns.tolist(), read[rows], output[rows], held_out, true.to_numpy(float)[rows], target.truth[rows]
+    )
     known = np.flatnonzero(rows)[~held_out]
     if target.sampled is not None:
         over, variants = "posterior samples", ((read[known], sample[known]) for sample in target.sampled)

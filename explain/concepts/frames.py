@@ -16,14 +16,13 @@ from .labels import simulator_labels
 from .table import FrameLabels
 
 MAX_FRAMES = 1_000_000  # with a stored image
-BATCH = 128
+BATCH = 48
 
 
 @dataclass(frozen=True)
 class Frames:
-    """`facts` has a row a frame: run, episode, step, drive, kind, steering, right_steering and cause.
+    """`facts` has a row a frame: run, episode, step, drive, steering, right_steering and cause.
 
-    A drive's kind is its commonest warning and its scenario.
     Steering and cause are missing where the model did not watch. `labels` has a column for each concept.
     """
 
@@ -70,8 +69,6 @@ def gather(runs: Sequence[Run], model: Model, own: FrameLabels | None = None) ->
             fact = {"run": number, "episode": episode, "step": steps, "drive": drives.setdefault(same, len(drives))}
             fact |= {"steering": np.where(steered, rows["steering"], np.nan), "right_steering": right}
             fact["cause"] = np.array(codes["cause"])[rows["cause"]] if watched else None
-            commonest = np.bincount(rows["cause"][rows["cause"] > 0], minlength=1).argmax()
-            fact["kind"] = f"{codes['cause'][commonest]} {cell.name}"
             facts.append(pd.DataFrame(fact))
             labels.append(pd.DataFrame(concepts, index=range(len(steps))))
     frames = Frames(runs, pd.concat(facts, ignore_index=True), pd.concat(labels, ignore_index=True))

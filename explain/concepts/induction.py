@@ -49,7 +49,7 @@ def induce(concepts: Bools, target: Bools, prices: Prices, prove: bool = True) -
     if count > MAX_CONCEPTS:
         raise SteerwatchError(f"There are {count} concepts, and the limit is {MAX_CONCEPTS}. Leave some out.")
     first, pattern = _distinct(concepts)
-    weights = np.bincount(pattern, np.where(target, 1.0, -1.0))
+    weights = np.bincount(pattern, np.where(target, 1, -1)).astype(np.float64)
     distinct, weights = concepts[first[weights != 0]], weights[weights != 0]
     relative = np.outer(np.ones(count) if prices.surcharges is None else prices.surcharges, [1, NEGATION]).ravel()
     asked = prices.share * min(target.sum(), rows - target.sum())
@@ -129,7 +129,7 @@ def _choose(patterns: Patterns, clauses: list[Clause]) -> Induced:
     count, (pattern, clause) = covers.shape[1], np.nonzero(false)
     # Variables: each clause is chosen; each true pattern is missed; each false pattern is covered.
     cost = np.concatenate([list(map(patterns.price, clauses[:count])), weights[weights > 0], -weights[weights < 0]])
-    unit = sparse.eye_array(len(cost), format="csr")
+    unit = sparse.csr_array(sparse.eye_array(len(cost)))
     found_or_missed = sparse.csr_array(true.astype(float)) @ unit[:count] + unit[count : count + len(true)]
     covered_if_chosen = unit[count + len(true) + pattern] - unit[clause]
     result = milp(

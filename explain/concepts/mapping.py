@@ -10,11 +10,10 @@ from ...controllers.layers import Floats
 from .activations import Activations
 from .clauses import Bools, Reals
 from .results import Concept
-from .splits import CHECK, FIT, Parts
+from .splits import CHECK, FIT, LEAST_FRAMES, Parts
 
 READABLE = 0.9  # balanced accuracy
-LEAST_FRAMES = 10  # with a concept and without it, both to fit on and to check on
-MOST_FITTED = 8000  # frames
+MOST_FITTED = 6000  # frames
 AS_GOOD = 0.005  # a later layer is chosen unless an earlier one is more accurate by this
 FADING = 0.5  # added to a literal's price, as a share, for each last layer that no longer shows its concept
 DECAY, ITERATIONS = 2e-3, 30
@@ -63,10 +62,10 @@ def fit_mappings(
     guesses = (layers[layer][check].astype(np.float32) @ weight + bias > 0 for layer, (weight, bias) in fitted.items())
     accuracy = np.array([balanced_accuracy(guess, labels[check][:, common]) for guess in guesses])
     readers, faded = {}, []
-    for column, (concept, scores) in enumerate(zip(common, accuracy.T, strict=True)):
+    for column, (concept, scores) in enumerate(zip(common.tolist(), accuracy.T, strict=True)):
         seen, name = scores.max() >= READABLE, names[concept]
         depth = np.flatnonzero(scores >= (max(scores.max() - AS_GOOD, READABLE) if seen else scores.max()))[-1]
-        layer, status = list(layers)[depth], "read" if seen else "not seen"
+        layer, status = list(layers)[int(depth)], "read" if seen else "not seen"
         concepts[concept] = Concept(name=name, network=network, status=status, layer=layer, accuracy=scores[depth])
         if seen:
             readers[name] = Reader(layer, fitted[layer][0][:, column], float(fitted[layer][1][column]))

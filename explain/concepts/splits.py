@@ -1,27 +1,21 @@
 """Which frames fit the mapping networks, which check them, and which measure the theories."""
 
-from collections.abc import Hashable, Sequence
-from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .clauses import Bools
+
 Parts = NDArray[np.int8]
 
 FIT, CHECK, TEST, UNUSED = range(4)
 DEAL = FIT, TEST, CHECK, FIT, FIT, TEST, FIT, CHECK, FIT, TEST  # half, a fifth and three tenths
+DEALS = 300
+LEAST_FRAMES = 10  # with a concept or an output, and without it, in each part that needs it
 LEAST_DRIVES = 6  # with fewer, whole kinds of road would be missing from a part
-STRETCH, GAP = 40, 10  # steps: at least 2 s, less the half second that still looks like the stretch before
+STRETCH, GAP = 30, 10  # steps: at least 1.5 s, less the half second that still looks like the stretch before
 MOST_STRETCHES = 40  # in one drive, about
-
-
-def deal(groups: Sequence[Hashable], kinds: Sequence[str], rng: np.random.Generator) -> Parts:
-    """Each row's part. A group stays whole, and the groups of each kind are spread over the parts."""
-    kind_of = dict(zip(groups, kinds, strict=True))
-    luck = dict(zip(kind_of, rng.random(len(kind_of)), strict=True))
-    part = dict(zip(sorted(kind_of, key=lambda group: (kind_of[group], luck[group])), cycle(DEAL)))
-    return np.array([part[group] for group in groups], np.int8)
 
 
 class Split(NamedTuple):
@@ -30,15 +24,32 @@ class Split(NamedTuple):
     unit: str
 
 
-def split_drives(
-    drives: NDArray[np.int64], steps: NDArray[np.int64], kinds: Sequence[str], rng: np.random.Generator
-) -> Split:
+def deal(groups: np.ndarray, marks: Bools, rng: np.random.Generator) -> Parts:
+    """Each row's part. A group stays whole.
+
+    Of many random deals, this is the one that spreads the columns of `marks`, (rows, any), most evenly over the parts.
+    """
+    names, group = np.unique(groups, return_inverse=True)
+    counts = np.zeros((len(names), marks.shape[1]))
+    for column, marked in enumerate(marks.T):
+        counts[:, column] = np.bincount(group[marked], minlength=len(names))
+    due = np.outer(np.bincount(DEAL) / len(DEAL), counts.sum(axis=0)) + 1
+
+    def evenness(parts: Parts) -> float:
+        dealt = np.eye(UNUSED)[parts].T @ counts
+        return float((dealt >= LEAST_FRAMES).all(axis=0).sum() + np.sqrt(np.minimum(dealt / due, 1)).min(axis=0).sum())
+
+    cards = np.resize(np.array(DEAL, np.int8), len(names))
+    return max((rng.permutation(cards) for _ in range(DEALS if counts.size < 10**5 else 1)), key=evenness)[group]
+
+
+def split_drives(drives: NDArray[np.int64], steps: NDArray[np.int64], marks: Bools, rng: np.random.Generator) -> Split:
     if len(np.unique(drives)) >= LEAST_DRIVES:
-        return Split(deal(drives.tolist(), kinds, rng), drives, "drives")
+        return Split(deal(drives, marks, rng), drives, "drives")
     stretch, within = np.divmod(steps, max(STRETCH, steps.max() // MOST_STRETCHES))
-    groups = drives * (stretch.max() + 1) + stretch
-    parts = deal(groups.tolist(), kinds, rng)
-    parts[(within < GAP) & (stretch > 0)] = UNUSED
+    groups, used = drives * (stretch.max() + 1) + stretch, (within >= GAP) | (stretch == 0)
+    parts = deal(groups, marks & used[:, None], rng)
+    parts[~used] = UNUSED
     return Split(parts, groups, "stretches of time")
 
 

@@ -37,8 +37,9 @@ def table_theories(path: str | Path, targets: Sequence[str], price: float = PRIC
         notes.append(f"{(~complete).sum():,} rows with an empty cell were left out, the first on line {line}.")
     if complete.sum() < MIN_ROWS:
         raise SteerwatchError(f"{path} has {complete.sum()} complete rows, and a theory needs {MIN_ROWS}. Add more.")
-    groups = range(complete.sum()) if group is None else np.array(table.texts(group))[complete].tolist()
-    held_out = deal(groups, [""] * len(groups), np.random.default_rng(seed)) == TEST
+    groups = np.arange(len(complete)) if group is None else np.array(table.texts(group))
+    marks = np.column_stack([output[complete] == value for output in outputs.values() for value in (0, 1)])
+    held_out = deal(groups[complete], marks, np.random.default_rng(seed)) == TEST
     if group is not None and not held_out.any():
         raise SteerwatchError(f"{path} has only one {table.names[group]}, so none can be held out. Remove that column.")
     values, theories = np.column_stack(list(concepts.values()))[complete] == 1, []

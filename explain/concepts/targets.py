@@ -9,9 +9,8 @@ from ...controllers.layers import Floats
 from ...controllers.model import Model
 from ...monitor.measures import DECIDERS, TOLERANCE
 from .clauses import Bools, Reals
-from .mapping import LEAST_FRAMES
 from .networks import LOOKOUT, PILOT, sampled_steering
-from .splits import TEST, Parts
+from .splits import LEAST_FRAMES, TEST, Parts
 
 STEERING = {"SteersLeft": -1, "SteersStraight": 0, "SteersRight": 1}
 WARNINGS = {

@@ -16,7 +16,7 @@ def describe(analysis: Analysis) -> str:
         for status, heading in {"read": "sees", "not seen": "does not see", "too rare": "was not tested on"}.items():
             concepts = [one for one in analysis.concepts if (one.network, one.status) == (network, status)]
             names = [one.name if one.accuracy is None else f"{one.name}\0{one.accuracy:.1%}" for one in concepts]
-            reason = " (too rare, or unlabelled)" if status == "too rare" else " (balanced accuracy)"
+            reason = " (hardly ever varies, or unlabelled)" if status == "too rare" else " (balanced accuracy)"
             lines += [_wrapped(f"{network} {heading}{reason}: {', '.join(names)}").replace("\0", " ")] * bool(names)
         parts.append("\n".join(lines))
     return "\n\n".join(filter(None, [*parts, "\n".join(map(_wrapped, analysis.notes))]))
@@ -26,7 +26,8 @@ def _theory(theory: Theory) -> str:
     labelled = "" if theory.label_fidelity is None else f", {theory.label_fidelity:.1%} on true labels"
     lines = [
         _wrapped(f"{theory.target} = {theory.formula}"),
-        f"  fidelity {theory.fidelity:.1%}{labelled}; always the commoner answer: {theory.baseline:.1%}",
+        f"  fidelity {theory.fidelity:.1%}{labelled}; always the commoner answer: {theory.baseline:.1%} "
+        f"({theory.held_out:,} held out)",
     ]
     if not theory.enough:
         lines.append("  THESE CONCEPTS ARE NOT ENOUGH to describe this target. Add concepts, or more varied data.")

@@ -2,10 +2,8 @@
 
 import resource
 import time
-from itertools import count
 
 import numpy as np
-
 from steerwatch.controllers.model import load_model
 from steerwatch.explain.concepts.results import Analysis
 from steerwatch.explain.concepts.wording import describe
@@ -24,14 +22,14 @@ def record(folder, first_seed=1000):
     monitor, names = Monitor(load_model()), built_in()
     rng, runs, frames = np.random.default_rng(first_seed), [], 0
     with open_simulator() as simulator:
-        for seed in count(first_seed):
+        while frames < FRAMES:
+            seed = first_seed + len(runs)
             name = names[(seed - seed // 3) % len(names)]
             scenario = simulator.practice(seed) if seed % 3 == 0 else load_scenario(name)
             episode = draw_episode(scenario, simulator.plan(scenario), WEATHERS[rng.choice(list(WEATHERS))], seed)
             runs.append(folder / str(seed))
             frames += drive(simulator, episode, monitor, runs[-1])["frames"]
-            if frames >= FRAMES:
-                return runs
+    return runs
 
 
 def test_steering_fidelity_and_time(cli, tmp_path):

@@ -10,13 +10,12 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from torch import nn
-
 from steerwatch.explain.concepts.activations import summarise
 from steerwatch.explain.concepts.induction import Prices
 from steerwatch.explain.concepts.mapping import fit_mappings
 from steerwatch.explain.concepts.splits import CHECK, FIT, TEST
 from steerwatch.explain.concepts.theories import Evidence, find_theory
+from torch import nn
 
 ROWS, COLUMNS = 16, 96
 PARTS = np.repeat([FIT, CHECK, TEST], [2000, 1000, 3000]).astype(np.int8)

@@ -8,7 +8,8 @@ from ...errors import SteerwatchError
 from ..options import AsJson, Seed
 from ..output import finish, progress_bars
 
-REGIONS = {"sky": (0, 0, 16, 64), "road": (24, 0, 48, 64), "left": (0, 0, 48, 32), "right": (0, 32, 48, 64)}
+# The horizon of the default camera crosses row 18.
+REGIONS = {"sky": (0, 0, 18, 64), "ground": (19, 0, 48, 64), "left": (0, 0, 48, 32), "right": (0, 32, 48, 64)}
 
 
 def explain(

@@ -1,0 +1,154 @@
+import shutil
+
+import numpy as np
+import pytest
+from steerwatch.controllers.card import Level, Rule
+from steerwatch.controllers.model import load_model
+from steerwatch.errors import SteerwatchError
+from steerwatch.explain.concepts import driving
+from steerwatch.explain.concepts.frames import gather
+from steerwatch.explain.concepts.networks import look, sampled_steering
+from steerwatch.explain.concepts.results import THEORIES_FILE, stored_theories
+from steerwatch.explain.concepts.wording import describe
+from steerwatch.monitor.driving import drive
+from steerwatch.monitor.monitor import Monitor
+from steerwatch.monitor.run import Run
+from steerwatch.scenarios.episode import draw_episode
+from steerwatch.scenarios.scenario import Scenario, load_scenario
+from steerwatch.scenarios.simulator import open_simulator
+from steerwatch.scenarios.weather import WEATHERS
+from steerwatch.training.collection import collect
+
+# To the right from 6 m to 20 m, to the left until 34 m, then straight at a box.
+BENDS = Scenario(
+    name="bends",
+    route={"points": [[0, 0, 0], [6, 0, 0], [18.9, 4.7, 40], [31.8, 9.4, 0], [62, 9.4, 0]]},
+    obstacles=[{"along": [56, 58], "shade": [0.7, 0.9]}],
+    safe_set={"half_width": 3},
+)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return load_model()
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory, model):
+    folder = tmp_path_factory.mktemp("runs")
+    monitor = Monitor(model, samples=8, policy=[Rule(signal="obstacle", level=Level.SLOW, threshold=0)], acting=False)
+    with open_simulator() as simulator:
+        for seed in range(8):
+            episode = draw_episode(BENDS, simulator.plan(BENDS), WEATHERS["ClearNoon"], seed)
+            drive(simulator, episode, monitor, folder / f"run{seed}")
+    return sorted(folder.iterdir())
+
+
+@pytest.fixture(scope="module")
+def analysis(runs):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(driving, "MOST_USED", 700)  # so that some warned frames are passed over
+        return driving.run_theories(runs, samples=3)
+
+
+def expert_run(folder, name, weather="ClearNoon", every=4):
+    scenario = BENDS if name == "bends" else load_scenario(name)
+    with open_simulator() as simulator:
+        episode = draw_episode(scenario, simulator.plan(scenario), WEATHERS[weather], 0)
+        collect(simulator, [episode], 1, folder, every=every)
+    return Run(folder)
+
+
+def test_steering_is_explained_by_the_road(analysis):
+    theories = {theory.target: theory for theory in analysis.theories}
+    for side in ("Left", "Right"):
+        theory = theories[f"Steers{side}"]
+        assert {f"RoadBends{side}", f"Sharp{side}Bend"} & set(theory.clauses[0])
+        assert theory.fidelity > max(0.85, theory.baseline)
+        assert theory.label_fidelity > 0.8
+        assert theory.frequency_over == "3 posterior samples"
+    assert (analysis.held_out_by, analysis.simulators) == ("drives", ("embedded",))
+    assert {concept.status for concept in analysis.concepts if concept.name == "Rain"} == {"too rare"}
+    assert f"SteersLeft = {theories['SteersLeft'].formula}" in describe(analysis)
+
+
+def test_every_warned_frame_and_no_other_has_its_theory(analysis, runs):
+    steps, stored = Run(runs[1]).steps(), stored_theories(runs[1])
+    assert stored.analysis == analysis
+    applied = [stored.applied(0, step) for step in steps["step"]]
+    assert [hit is not None for hit in applied] == (steps["cause"] == "obstacle").tolist()
+    assert applied[-2].theory.target == "WarnsOfObstacle"
+    assert applied[-2].rule in applied[-2].theory.rules
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda text: text[:200], lambda text: text.replace('"warnings":[', '"warnings":[[0,0,99,0],')]
+)
+def test_stored_theories_are_absent_or_whole(analysis, runs, tmp_path, damage):
+    assert stored_theories(tmp_path) is None
+    (tmp_path / THEORIES_FILE).write_text(damage((runs[0] / THEORIES_FILE).read_text()))
+    with pytest.raises(SteerwatchError, match="damaged"):
+        stored_theories(tmp_path)
+
+
+def test_batched_networks_agree_with_those_that_drove(runs, model):
+    run = Run(runs[0])
+    views = [view for _, view in run.views(0)]
+    seen = look(model, views, ["lookout"])
+    assert seen.features[40] == pytest.approx(model.features(model.card.preprocessing.frame(views[40])), abs=1e-3)
+    _, decided = sampled_steering(model, seen.features, 62, np.random.default_rng(0))
+    assert (decided == run.rows()["steering"]).mean() > 0.8
+
+
+def test_labels_follow_the_road_and_the_weather(tmp_path, model):
+    run = expert_run(tmp_path / "run", "bends", "HardRainNight")
+    frames = gather([run], model)
+    labels, rows = frames.labels == 1, run.rows()[::4]
+    for name, first, last in [("RoadBendsRight", 6, 20), ("RoadBendsLeft", 20, 34), ("ObstacleClose", 45, 58)]:
+        assert rows["along"][labels[name]][[0, -1]] == pytest.approx([first, last], abs=4)
+    assert (labels["RightOfCentre"] == (rows["offset"] >= 0.25)).all()
+    assert labels[["Rain", "WetRoad", "Night"]].all(axis=None)
+    assert not labels[["LowSun", "Glare", "CarNear"]].any(axis=None)
+    assert frames.facts[["steering", "cause"]].isna().all(axis=None)  # no model drove
+    assert "have a stored image" in frames.notes[0]
+
+
+def test_a_moving_obstacle_is_where_the_log_says(tmp_path, model):
+    run = expert_run(tmp_path / "run", "crossing", every=1)
+    labels, gap = gather([run], model).labels == 1, run.rows()["gap"]
+    assert labels["PedestrianNear"][gap < 19].all()
+    assert not labels["PedestrianNear"][gap > 21].any()
+    assert labels["ObstacleInPath"][gap < 3].all()
+
+
+def test_carla_gives_the_same_concepts(tmp_path, model, carla_server):
+    scenario = load_scenario("obstacle")
+    with open_simulator("carla", port=carla_server.port) as simulator:
+        episode = draw_episode(scenario, simulator.plan(scenario), WEATHERS["WetSunset"], 0)
+        collect(simulator, [episode], 1, tmp_path / "run")
+    run = Run(tmp_path / "run")
+    labels, gap = gather([run], model).labels == 1, run.rows()["gap"]
+    assert labels["ObstacleNear"][[0, -1]].tolist() == [False, True]
+    assert gap[labels["ObstacleNear"]].max() == pytest.approx(19, abs=2.5)
+    assert labels[["WetRoad", "LowSun"]].all(axis=None)
+    assert not labels[["RoadBendsLeft", "RoadBendsRight", "Rain"]].any(axis=None)
+
+
+def test_a_users_labels_join_the_simulators(runs, tmp_path, cli):
+    rows = ["run;step;OnFirstBend"]
+    for run in runs[:3]:
+        shutil.copytree(run, tmp_path / run.name)
+        along = Run(run).rows()["along"]
+        rows += [f"{run.name};{step};{'yes' if 6 < along[step] < 20 else 'no'}" for step in range(len(along))]
+    (tmp_path / "labels.csv").write_text("\n".join([*rows, "run0;99999;no"]))
+    result = cli.json("concepts", "run0", "run1", "run2", "--labels", "labels.csv", "--samples", 1, cwd=tmp_path)
+    mine = next(concept for concept in result["concepts"] if concept["name"] == "OnFirstBend")
+    assert mine["accuracy"] > 0.75
+    assert result["held_out_by"] == "stretches of time"
+    assert "1 rows of the labels match no stored image." in result["notes"]
+
+
+def test_a_run_too_short_for_a_theory_is_refused(tmp_path):
+    expert_run(tmp_path / "run", "bends", every=20)
+    with pytest.raises(SteerwatchError, match="too few or too alike"):
+        driving.run_theories([tmp_path / "run"])

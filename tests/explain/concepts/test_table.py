@@ -1,0 +1,96 @@
+from itertools import product
+from pathlib import Path
+
+import pytest
+from steerwatch.errors import SteerwatchError
+from steerwatch.explain.concepts.table import read_labels, table_theories
+
+HEADER = "name,Skids,Wet,Fast,Ice"
+
+
+def lines(yes="1", no="0"):
+    """Skids = Ice or (Wet and Fast)."""
+    rows = [(ice or (wet and fast), wet, fast, ice) for wet, fast, ice in product([False, True], repeat=3)] * 10
+    return [HEADER, *(",".join([f"{n}.png", *(yes if cell else no for cell in row)]) for n, row in enumerate(rows))]
+
+
+@pytest.fixture
+def table(tmp_path):
+    def write(rows):
+        (tmp_path / "table.csv").write_text("\n".join(rows), encoding="utf-8")
+        return tmp_path / "table.csv"
+
+    return write
+
+
+def test_type_a_is_a_war_train_or_an_empty_train(cli, outside_data):
+    [theory] = cli.json("concepts", outside_data / "xtrains" / "typeA_all.csv", "--target", "TypeA")["theories"]
+    assert sorted(theory["clauses"]) == [["EmptyTrain"], ["WarTrain"]]
+    assert (theory["formula"], theory["fidelity"], theory["optimal"]) == ("WarTrain or EmptyTrain", 1, True)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        lines(),
+        lines("TRUE", "FALSE"),
+        ["Skid pan, March", "", *(line.replace(",", ";") for line in lines("yes", "no"))],
+        [line.replace(",", ";").replace(".0", ",0") for line in lines("1.0", "0.0")],
+    ],
+)
+def test_tables_as_people_save_them(table, rows):
+    analysis = table_theories(table(rows), ["skids"])
+    assert [(theory.target, theory.formula) for theory in analysis.theories] == [("Skids", "Ice or (Wet and Fast)")]
+    assert "'name'" in analysis.notes[0]
+
+
+def test_an_empty_cell_is_unknown_rather_than_false(table):
+    analysis = table_theories(table([*lines(), "x.png,1,,0,0"]), ["Skids"])
+    assert analysis.frames == 80
+    assert "line 82" in analysis.notes[1]
+
+
+def test_rows_of_one_episode_are_held_out_together(table):
+    rows = [f"{line},{'episode' if not number else int(number > 37)}" for number, line in enumerate(lines())]
+    analysis = table_theories(table(rows), ["Skids"])
+    assert analysis.held_out_by == "rows, by episode"
+    assert analysis.theories[0].held_out in (37, 43)
+
+
+def test_the_command_says_when_the_concepts_are_not_enough(cli, table):
+    printed = cli("concepts", table([line.rsplit(",", 1)[0] for line in lines()]), "--target", "Skids").stdout
+    assert "NOT ENOUGH" in printed
+    assert "--target" in cli.refusal("concepts", table(lines()))
+
+
+@pytest.mark.parametrize(
+    ("rows", "target", "message"),
+    [
+        (lines(), "Slides", "needs a header with Slides.*'Skids'"),
+        (lines(), "name", "line 2: 'name' is '0.png'"),
+        ([*lines(), "x.png,1,2,0,0"], "Skids", "line 82: 'Wet' is '2'"),
+        (lines()[:9], "Skids", "8 complete rows"),
+        (lines("0"), "Skids", "the same in every row"),
+        (["name,Skids,Wet,wet,Ice", *lines()[1:]], "Skids", "2 columns named"),
+        (["name,Skids,Wet,!Fast,Ice", *lines()[1:]], "Skids", "column 4"),
+        ([line.rsplit(",", 3)[0] for line in lines()], "Skids", "has no concepts"),
+        ([], "Skids", "needs a header"),
+    ],
+)
+def test_bad_tables_are_refused_with_the_cause(table, rows, target, message):
+    with pytest.raises(SteerwatchError, match=message):
+        table_theories(table(rows), [target])
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (["step,Kerb", "1,1"], "run and step"),
+        (["run,step,Kerb", "c,1,1"], "line 2: the run 'c'"),
+        (["run,step,Kerb", "a,1.5,1"], "whole numbers"),
+        (["run,step,Kerb", "a,1,1", "runs/a,1,0"], "line 3: this frame is also on line 2"),
+    ],
+)
+def test_bad_labels_are_refused_with_the_cause(table, rows, message):
+    with pytest.raises(SteerwatchError, match=message):
+        read_labels(table(rows), [Path("a"), Path("b")])
