@@ -8,6 +8,7 @@ from pydantic import Field
 from ..settings import Settings
 from .preprocessing import Preprocessing, SteeringClasses
 
+PosteriorKind = Literal["vi", "mcd", "hmc", "ensemble"]
 Signal = Literal["confidence", "mutual_information", "obstacle", "obscured", "novelty"]
 
 
@@ -28,7 +29,7 @@ class Rule(Settings):
     signal: Signal
     level: Level
     threshold: float
-    frames: int = Field(1, ge=1, le=1000)
+    frames: int = Field(default=1, ge=1, le=1000)
 
 
 class Origin(Settings):
@@ -52,7 +53,7 @@ class Calibration(Settings):
 
 
 class Card(Settings):
-    posterior: Literal["vi", "mcd", "hmc"]
+    posterior: PosteriorKind
     recipe: str
     seed: int
     preprocessing: Preprocessing

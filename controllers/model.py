@@ -18,7 +18,7 @@ from ..settings import checked
 from .card import Card
 from .layers import Conv, Dense, Floats, Layer, Pixels, run_dense
 from .lookout import Lookout
-from .posteriors import Chain, Dropout, MeanField, Posterior
+from .posteriors import Chain, DeepEnsemble, Dropout, MeanField, Posterior
 from .preprocessing import FRAME, VIEW, normalised
 from .runtime import Runtime
 
@@ -113,6 +113,8 @@ def _assemble(card: Card, geometry: dict[str, list[list[int] | None]], arrays: d
             posterior = Dropout(stack("mean"), arrays["rates"])
         case "hmc":
             posterior = Chain(stack("draws"))
+        case "ensemble":
+            posterior = DeepEnsemble(stack("draws"))
     lookout = Lookout(stack("lookout"), arrays["usual"], arrays["whitening"]) if "lookout" in geometry else None
     return Model(card, stack("trunk"), posterior, lookout)
 

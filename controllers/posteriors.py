@@ -54,7 +54,7 @@ class MeanField:
 
     def sample_weights(self, samples: int, rng: np.random.Generator) -> tuple[Dense, ...]:
         def draw(mean: Floats, deviation: Floats) -> Floats:
-            return mean + deviation * rng.standard_normal((samples, *mean.shape), np.float32)
+            return np.asarray(mean + deviation * rng.standard_normal((samples, *mean.shape), np.float32), np.float32)
 
         pairs = zip(self.mean, self.deviation, strict=True)
         return tuple(Dense(draw(mean.weight, spread.weight), draw(mean.bias, spread.bias)) for mean, spread in pairs)
@@ -108,3 +108,10 @@ class Chain:
     def sample_weights(self, samples: int, rng: np.random.Generator) -> tuple[Dense, ...]:
         chosen = rng.integers(len(self.draws[0].bias), size=samples)
         return tuple(Dense(layer.weight[chosen], layer.bias[chosen]) for layer in self.draws)
+
+
+@dataclass(frozen=True)
+class DeepEnsemble(Chain):
+    """Heads trained apart, from different starts and on different batches, each as likely as the next."""
+
+    kind: ClassVar[str] = "ensemble"

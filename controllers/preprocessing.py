@@ -27,18 +27,20 @@ def to_view(image: Pixels) -> Pixels:
         )
     if image.shape[:2] == VIEW:
         return image
-    return np.asarray(cv2.resize(image, VIEW[::-1], interpolation=cv2.INTER_AREA))
+    return np.asarray(cv2.resize(image, VIEW[::-1], interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def to_grey(view: Pixels) -> Pixels:
-    return np.asarray(cv2.resize(cv2.cvtColor(view, cv2.COLOR_RGB2GRAY), FRAME[::-1], interpolation=cv2.INTER_AREA))
+    return np.asarray(
+        cv2.resize(cv2.cvtColor(view, cv2.COLOR_RGB2GRAY), FRAME[::-1], interpolation=cv2.INTER_AREA), np.uint8
+    )
 
 
 def exposed(image: Pixels) -> Pixels:
     """The image with a standard mean and contrast."""
     mean, deviation = (value.item() for value in cv2.meanStdDev(image.reshape(len(image), -1)))
     gain = CONTRAST / (deviation + LEAST_CONTRAST)
-    return np.asarray(cv2.addWeighted(image, gain, image, 0, MID_GREY - gain * mean))
+    return np.asarray(cv2.addWeighted(image, gain, image, 0, MID_GREY - gain * mean), np.uint8)
 
 
 def normalised(pixels: Pixels) -> Floats:
@@ -57,8 +59,8 @@ class Preprocessing(Settings):
 
 
 class SteeringClasses(Settings):
-    count: int = Field(21, ge=2, le=1001)
-    spacing: float = Field(2.0, gt=0)  # degrees
+    count: int = Field(default=21, ge=2, le=1001)
+    spacing: float = Field(default=2.0, gt=0)  # degrees
 
     @property
     def limit(self) -> float:
@@ -66,7 +68,7 @@ class SteeringClasses(Settings):
 
     @property
     def angles(self) -> NDArray[np.float64]:
-        return np.arange(self.count) * self.spacing - self.limit
+        return np.arange(self.count, dtype=np.float64) * self.spacing - self.limit
 
     def position(self, degrees: ArrayLike) -> NDArray[np.float64]:
         """Angles on the scale of class numbers, not rounded."""

@@ -54,7 +54,7 @@ class FrameExplainer:
             "decision": posed.problem.decision,
         } | (method or self._scores)(posed)
         fields |= {"steering": self._angle(fields["decision"]), "cost": len(fields["explanation"])}
-        return FrameExplanation(**fields | {"seconds": round(time.monotonic() - start, 3)})
+        return FrameExplanation.model_validate(fields | {"seconds": round(time.monotonic() - start, 3)})
 
     def _left(self) -> float:
         return max(self._deadline - time.monotonic(), 0.0)

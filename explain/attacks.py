@@ -6,7 +6,7 @@ from ..controllers.layers import Floats
 from . import bounds
 from .bounds import ROUNDING
 from .network import Mask, Packed
-from .passes import HALF, ONE, ZERO, extent, kernel, multiply, multiply_back, unsigned
+from .passes import HALF, ONE, ZERO, extent, kernel, multiply, multiply_back, signed, unsigned
 from .problem import Problem
 
 PRE, POST, BEFORE, AFTER, LIVE, DRIFT, WIDTH = range(7)
@@ -35,7 +35,7 @@ def _descend(
 
     Leaves the best point and its gradient in place. Returns its margin, negative only beyond doubt, and the passes.
     """
-    top, inputs, first = len(net.layers) - 1, len(point), np.int64(0)
+    top, inputs, first = len(net.layers) - 1, len(point), signed(0)
     logits, bias, floor = net.layers[top, 0], net.bias, net.floor
     for n in range(inputs):
         table[POST, n], table[DRIFT, n] = min(max(point[n], low[n]), high[n]), 0
@@ -98,7 +98,13 @@ class Attacker:
         self.rivals = list(dict.fromkeys(beside + self.rivals))
 
     def descend(
-        self, start: Floats, box: tuple[Floats, Floats], steps: int, stride: float = 0.5, rival: int = -1, blur: float = 0.0
+        self,
+        start: Floats,
+        box: tuple[Floats, Floats],
+        steps: int,
+        stride: float = 0.5,
+        rival: int = -1,
+        blur: float = 0.0,
     ) -> tuple[float, Floats]:
         point = start.copy()
         margin, passes = _descend(
@@ -114,7 +120,7 @@ class Attacker:
         tries += [(self.problem.point, 10, 1.0, rival, 1.0) for rival in self.rivals[:2]]
         for attempt in range(len(tries) + restarts):
             if attempt < len(tries):
-                start, *settings = tries[attempt]
+                start, settings = tries[attempt][0], tries[attempt][1:]
             else:
                 start = np.where(self._random.random(len(box[0])) < 0.5, *box)
                 rival = self.rivals[min(self._random.geometric(0.4), len(self.rivals)) - 1]

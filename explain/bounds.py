@@ -8,7 +8,7 @@ import numpy as np
 
 from ..controllers.layers import Floats
 from .network import Indices, Packed
-from .passes import HALF, ONE, ZERO, extent, kernel, multiply, multiply_back, unsigned
+from .passes import HALF, ONE, ZERO, extent, kernel, multiply, multiply_back, signed, unsigned
 
 LOW, HIGH = 0, 1  # bounds before the ReLU
 SLOPE, CHORD, SHIFT = 2, 3, 4  # slope * z <= relu(z) <= chord * z + shift
@@ -41,7 +41,7 @@ def relax(net: Packed, state: Floats, start: int, end: int) -> None:
 def intervals(net: Packed, state: Floats, layer: int) -> None:
     """Narrow a layer's bounds from those of the layer before."""
     before, start, windows = net.layers[layer - 1, 0], net.layers[layer, 0], net.layers[layer, 1]
-    first, floor = np.int64(0), net.floor
+    first, floor = signed(0), net.floor
     for n in range(unsigned(before), unsigned(start)):
         low, high = max(state[LOW, n], floor[n]), max(state[HIGH, n], floor[n])
         state[PRE, n] = (high + low) * HALF
@@ -78,7 +78,9 @@ def _substitute(net: Packed, state: Floats, top: int, spans: Indices) -> float:
             weight += abs(state[BEFORE, n]) * (abs(bias[n]) + max(abs(state[LOW, n]), abs(state[HIGH, n])))
         total, size = total + part, size + weight
         if layer:
-            reach = multiply_back(net, net.weights, layer, spans[layer, 0], spans[layer, 1], state[BEFORE], state[AFTER])
+            reach = multiply_back(
+                net, net.weights, layer, spans[layer, 0], spans[layer, 1], state[BEFORE], state[AFTER]
+            )
             spans[layer - 1, 0], spans[layer - 1, 1] = reach
     return float(total - ROUNDING * size)
 
@@ -191,7 +193,7 @@ def optimise(
             total += trial[k] if k >= count else ZERO
         for k in range(count, len(duals)):
             trial[k] = trial[k] / total if total > 0 else duals[k]
-    return best, 2 * step + 1
+    return float(best), 2 * step + 1
 
 
 @kernel

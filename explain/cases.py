@@ -22,11 +22,11 @@ MAX_CASE_BYTES = 50_000_000
 class Case(Settings):
     input: list[float]
     groups: list[list[StrictInt]] | None = None
-    eps: float | None = Field(None, ge=0)
+    eps: float | None = Field(default=None, ge=0)
     valid: tuple[float, float] = (-np.inf, np.inf)
     lower: list[float] | None = None
     upper: list[float] | None = None
-    tolerance: int = Field(0, ge=0)
+    tolerance: int = Field(default=0, ge=0)
     costs: list[float] | None = None
     include: list[StrictInt] = Field(default_factory=list)
     exclude: list[StrictInt] = Field(default_factory=list)

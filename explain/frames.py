@@ -82,7 +82,7 @@ def _least_radius(within: Callable[[float], Problem], whole: Problem) -> int:
         directions = directions or dict.fromkeys(attacker.rivals[:3], np.zeros_like(centre))
         for rival in list(directions):
             margin, point = attacker.descend(centre + radius * directions[rival], box, ATTACK_STEPS, 1.0, rival, 1.0)
-            directions[rival] = (point - centre) / radius
+            directions[rival] = ((point - centre) / radius).astype(np.float32)
             if margin < 0:
                 high, directions = radius, {rival: directions[rival]} | directions
                 break

@@ -19,8 +19,8 @@ def solve_exactly(
     count, switches = network.neurons, len(unstable)
     floor, bias = network.packed.floor[:count], network.packed.bias[:count].astype(np.float64)
     low, high = state[LOW, :count].astype(np.float64), state[HIGH, :count].astype(np.float64)
-    weights, same = _weights(network), sparse.eye_array(count, format="csr")
-    gap = same - weights  # a neuron's output less its weighted inputs
+    weights, same = _weights(network), sparse.csr_array(sparse.eye_array(count))
+    gap = sparse.csr_array(same - weights)  # a neuron's output less its weighted inputs
     on = np.flatnonzero(low >= floor)[network.inputs :]
     logits = network.output.ravel()
     others = np.delete(logits, rival)

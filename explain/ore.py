@@ -202,7 +202,9 @@ class Search:
                     low, high = (low, middle) if verdict.robust else (middle, high)
                     middle = min((low + high) // 2, 2 * low + 2) if low >= 0 else high // 2
                     if verdict.blame is not None:  # a running mean, since steering can fail to either side
-                        self._blame = self._blame / (self._blame.sum() + 1e-30) + verdict.blame / (verdict.blame.sum() + 1e-30)
+                        self._blame = self._blame / (self._blame.sum() + 1e-30) + verdict.blame / (
+                            verdict.blame.sum() + 1e-30
+                        )
                     doubt |= verdict.undecided
                     yield
             failures = 0

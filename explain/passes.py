@@ -14,7 +14,7 @@ from .network import Packed
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
-unsigned = cast(Callable[[Any], int], np.uint64)
+unsigned, signed = cast(Callable[[Any], int], np.uint64), cast(Callable[[Any], int], np.int64)
 
 
 def kernel(function: Function) -> Function:
@@ -66,7 +66,9 @@ def multiply(
 
 
 @kernel
-def multiply_back(net: Packed, weights: Floats, layer: int, first: int, last: int, source: Floats, target: Floats) -> tuple[int, int]:
+def multiply_back(
+    net: Packed, weights: Floats, layer: int, first: int, last: int, source: Floats, target: Floats
+) -> tuple[int, int]:
     """target = source @ weights, into the layer before. Returns the range of that layer's windows that it reaches."""
     start, _, channels, width, offset, base = net.layers[layer]
     before, per_window = net.layers[layer - 1, 0], net.layers[layer - 1, 2]

@@ -32,13 +32,13 @@ class Question(Settings):
     """How to explain a frame."""
 
     method: Method = "ore"
-    patch: int = Field(8, ge=1, le=32)
-    eps: float | None = Field(None, gt=0, le=1)  # of full brightness; by default chosen for each frame
+    patch: int = Field(default=8, ge=1, le=32)
+    eps: float | None = Field(default=None, gt=0, le=1)  # of full brightness; by default chosen for each frame
     region: Region | None = None
     include: tuple[int, ...] = ()
     exclude: tuple[int, ...] = ()
-    samples: int | None = Field(None, ge=1, le=50_000)
-    timeout: float | None = Field(None, ge=0)
+    samples: int | None = Field(default=None, ge=1, le=50_000)
+    timeout: float | None = Field(default=None, ge=0)
     seed: int = 0
 
     @model_validator(mode="after")

@@ -60,7 +60,7 @@ class Embedding:
         """Each word may move in the box around its `k` nearest neighbours, or by `eps`. The network takes
         (words, dimensions), or the same flattened."""
         point = self.vectors[self.numbers(words)]
-        groups = np.arange(point.size).reshape(point.shape).tolist()
+        groups = [range(first, first + point.shape[1]) for first in range(0, point.size, point.shape[1])]
         if k is not None and eps is None:
             near = self.vectors[self.neighbours(words, k)]
             return Problem.box(network, point, near.min(1), near.max(1), groups)

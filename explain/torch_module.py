@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.fx.proxy import TraceError
 
 from ..controllers.layers import Conv, Layer
 from ..errors import SteerwatchError
@@ -15,7 +16,7 @@ def from_torch(module: nn.Module, shape: Sequence[int]) -> Network:
     """`shape` is that of one input, without the batch. The module is traced, so it need not be a Sequential."""
     try:
         traced = torch.fx.symbolic_trace(nn.Sequential(module))
-    except torch.fx.proxy.TraceError as error:
+    except TraceError as error:
         raise SteerwatchError(f"The module cannot be traced ({error}). Rewrite it as a chain of layers.") from error
     network, nodes = Network.taking(*shape), list(traced.graph.nodes)
     for before, node in pairwise(nodes):

@@ -52,8 +52,8 @@ class Verifier:
         self.attacker = Attacker(problem, self._relaxation.state, seed)
         self._pass = self._relaxation.size + PASS_OVERHEAD
         holder = problem.network.logits(problem.point).argmax()
-        start = (np.arange(len(problem.allowed)) == holder).astype(np.float32)
-        self.mixes = dict.fromkeys(self.attacker.rivals, start)
+        start: Floats = (np.arange(len(problem.allowed)) == holder).astype(np.float32)
+        self.mixes: dict[int, Floats] = dict.fromkeys(self.attacker.rivals, start)
         """For each rival the mix that did best last time; the rival that failed last comes first."""
 
     @property

@@ -35,7 +35,7 @@ class Lens:
                 image = self._dirt(image, severity)
         first = self._rng.integers(2**18)
         noise = _noise(image.size)[first : first + image.size].reshape(image.shape)
-        return np.asarray(cv2.addWeighted(image, gain, noise, self._sigma, 0, dtype=cv2.CV_8U))
+        return np.asarray(cv2.addWeighted(image, gain, noise, self._sigma, 0, dtype=cv2.CV_8U), np.uint8)
 
     def _glare(self, image: Image, severity: float) -> Image:
         rows, columns = image.shape[:2]

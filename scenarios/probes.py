@@ -49,7 +49,8 @@ class Bench:
 def _bench(simulator: Simulator, speed: float = 0.3, kinds: Sequence[str] = ()) -> Iterator[Bench]:
     """The obstacles wait behind the car."""
     waiting = tuple(ObstacleSpec(kind=(kind,), along=(6 * n, 6 * n), shade=(0.9, 0.9)) for n, kind in enumerate(kinds))
-    start = Start(along=(6 * len(kinds) + 4,) * 2, offset=(0, 0), heading=(0, 0))
+    ahead = 6 * len(kinds) + 4
+    start = Start(along=(ahead, ahead), offset=(0, 0), heading=(0, 0))
     scenario = load_scenario("straight").model_copy(update={"speed": speed * 3.6, "start": start, "obstacles": waiting})
     episode = draw_episode(scenario, simulator.plan(scenario), weather_named("ClearNoon"), 0)
     with simulator.start([episode]) as batch:

@@ -23,25 +23,25 @@ def _curves() -> Pixels:
 def noisy(image: Pixels, deviation: float, rng: np.random.Generator, gain: float = 1.0) -> Pixels:
     first = rng.integers(len(_grain()) - image.size)
     grain = _grain()[first : first + image.size].reshape(image.shape)
-    return np.asarray(cv2.addWeighted(image, gain, grain, deviation, 0, dtype=cv2.CV_8U))
+    return np.asarray(cv2.addWeighted(image, gain, grain, deviation, 0, dtype=cv2.CV_8U), np.uint8)
 
 
 def shade(image: Pixels, outline: ArrayLike, light: float) -> Pixels:
     """Scale the light inside a polygon of (column, row) corners."""
     gain = np.full(image.shape, 128, np.uint8)
     cv2.fillPoly(gain, [np.multiply(outline, 16).astype(np.int32)], (128 * light,) * 3, shift=4)
-    return np.asarray(cv2.multiply(image, cv2.GaussianBlur(gain, (3, 3), 0.6), scale=1 / 128))
+    return np.asarray(cv2.multiply(image, cv2.GaussianBlur(gain, (3, 3), 0.6), scale=1 / 128), np.uint8)
 
 
 def vary(image: Pixels, rng: np.random.Generator) -> Pixels:
     """Other light, a shadow across the road, a softer lens, more noise. Grey or colour."""
     shadow, light, soft, blur, noise, gain = rng.random(6).tolist()
-    image = np.asarray(cv2.LUT(image, _curves()[rng.integers(32)]))
+    image = np.asarray(cv2.LUT(image, _curves()[rng.integers(32)]), np.uint8)
     if shadow < 0.25:
         rows, columns = image.shape[:2]
         corners = rng.uniform((-0.4, 0), (1.4, 1), (4, 2))
         corners[:, 1] = 0.42 + rng.uniform(0, 0.5) * (0.5 + 0.7 * corners[:, 1])
         image = shade(image, corners * (columns, rows), 0.5 + 0.4 * light)
     if soft < 0.2:
-        image = np.asarray(cv2.GaussianBlur(image, (3, 3), 0.3 + 0.5 * blur))
+        image = np.asarray(cv2.GaussianBlur(image, (3, 3), 0.3 + 0.5 * blur), np.uint8)
     return noisy(image, 5 * noise**2, rng, 0.6 + 0.55 * gain)

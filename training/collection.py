@@ -42,8 +42,10 @@ def random_episodes(
     rng = np.random.default_rng([seed, *purpose.encode()])
     while True:
         own = int(rng.integers(2**61, 2**62))
-        scenario = scenarios[rng.integers(len(scenarios))] if scenarios else simulator.practice(own)
-        yield draw_episode(scenario, simulator.plan(scenario), WEATHERS[weathers[rng.integers(len(weathers))]], own)
+        scenario = scenarios[int(rng.integers(len(scenarios)))] if scenarios else simulator.practice(own)
+        yield draw_episode(
+            scenario, simulator.plan(scenario), WEATHERS[weathers[int(rng.integers(len(weathers)))]], own
+        )
 
 
 def scenario_episodes(

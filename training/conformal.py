@@ -80,8 +80,8 @@ def severe_rules(shaping: Sequence[Peaks], scored: Sequence[Peaks], rate: float)
             f"A rate of {rate:g} needs {units_needed(rate)} nominal drives or blocks to score, but there are "
             f"{len(scored)}. Give more data, or a --stop-rate of at least {ceil(1e4 / (len(scored) + 1)) / 1e4:g}."
         )
-    stopping = {signal: least for signal in shaping[0] if (least := TIERS[signal].severe) is not None}
-    bases = {signal: _base(shaping, signal, least) for signal, least in stopping.items()}
+    stopping: Peaks = {signal: least for signal in shaping[0] if (least := TIERS[signal].severe) is not None}
+    bases: Peaks = {signal: _base(shaping, signal, least) for signal, least in stopping.items()}
     scores = (max((unit[signal] - base) / TIERS[signal].unit for signal, base in bases.items()) for unit in scored)
     margin = max(_kth_largest(scores, rate), 0)
     return tuple(_rule(signal, Level.SEVERE, base + margin * TIERS[signal].unit) for signal, base in bases.items())

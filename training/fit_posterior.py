@@ -1,4 +1,4 @@
-"""Infer the head's weights with Pyro, on the fixed trunk's features."""
+"""Infer the head's weights on the fixed trunk's features."""
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -12,14 +12,17 @@ from pyro.infer import HMC, MCMC, SVI, TraceMeanField_ELBO  # pyright: ignore[re
 from pyro.infer.autoguide import AutoNormal, init_to_value
 from pyro.ops.stats import effective_sample_size, split_gelman_rubin
 from pyro.optim import ClippedAdam  # pyright: ignore[reportAttributeAccessIssue]
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional
 
 from ..controllers.layers import Dense
-from ..controllers.posteriors import Chain, MeanField
+from ..controllers.posteriors import Chain, DeepEnsemble, MeanField
 from ..progress import Progress
+from .descent import descend
 from .networks import to_array
 
 VI_BATCH = 512
+MEMBERS, MEMBER_BATCH = 16, 128
 CHAINS, LEAPFROG, HMC_FRAMES, HMC_KEPT = 2, 10, 4000, 64  # kept from each chain
 
 
@@ -62,13 +65,30 @@ def fit_vi(head: Sequence[Dense], features: Tensor, labels: Tensor, steps: int, 
         def rates(name: str) -> dict[str, float]:
             return {"lr": 0.01 if "scales" in name else 0.002, "lrd": 0.1 ** (1 / steps), "clip_norm": 1e9}
 
-        inference = SVI(model, guide, ClippedAdam(rates), TraceMeanField_ELBO())
+        inference = SVI(model, guide, ClippedAdam(rates), TraceMeanField_ELBO())  # pyright: ignore[reportArgumentType]
         for step in range(steps):
             chosen = torch.randint(len(labels), (VI_BATCH,), device=labels.device)
             inference.step(features[chosen], labels[chosen])
             progress("Fitting the posterior (VI)", step + 1, steps)
         mean, deviation = ({name: getattr(part, name) for name in start} for part in (guide.locs, guide.scales))
         return MeanField(_layers(mean), _layers(deviation))
+
+
+def fit_ensemble(
+    head: Sequence[Dense], features: Tensor, labels: Tensor, steps: int, progress: Progress
+) -> DeepEnsemble:
+    """Heads of the same shape as `head`, each from its own random start."""
+    members = nn.ParameterDict()
+    for name, values in _named(head, features.device).items():
+        spread = (2 / values.shape[-1]) ** 0.5 if values.ndim > 1 else 0.0
+        members[name] = nn.Parameter(spread * torch.randn(MEMBERS, *values.shape, device=values.device))
+
+    def loss(_: float) -> Tensor:
+        chosen = torch.randint(len(labels), (MEMBERS, MEMBER_BATCH), device=labels.device)
+        return functional.cross_entropy(_logits(dict(members), features[chosen]).mT, labels[chosen])
+
+    descend(members, loss, steps, 0.005, "Training the ensemble", progress)
+    return DeepEnsemble(_layers(dict(members)))
 
 
 def fit_hmc(
@@ -85,14 +105,12 @@ def fit_hmc(
 
     chains, acceptance, divergences = [], [], 0
     for _ in range(CHAINS):
-        kernel = _ShortHMC(
-            model, step_size=1e-3, adapt_mass_matrix=False, init_strategy=init_to_value(values=start)
-        )
+        kernel = _ShortHMC(model, step_size=1e-3, adapt_mass_matrix=False, init_strategy=init_to_value(values=start))  # pyright: ignore[reportArgumentType]
         sampler = MCMC(kernel, draws, warmup, hook_fn=tick, disable_progbar=True)
         with warnings.catch_warnings(action="ignore"):
             sampler.run(features[chosen], labels[chosen])
         chains.append(sampler.get_samples())
-        report = sampler._diagnostics[0]
+        report: Any = sampler._diagnostics[0]
         acceptance.append(report["acceptance rate"])
         divergences += len(report["divergences"])
 

@@ -18,13 +18,13 @@ from ..progress import Progress, silent
 from .dataset import Dataset
 from .fit_lookout import LookoutNet, fit_lookout
 from .fit_pilot import BATCH, fit_pilot, inputs
-from .fit_posterior import fit_hmc, fit_vi
+from .fit_posterior import fit_ensemble, fit_hmc, fit_vi
 from .networks import PilotNet, best_device, load_layers, to_array, to_dense
 from .recipes import Recipe
 
 EPOCHS = 25  # at most, so that a small data set is not learnt by heart
 RATE, CONTINUED_RATE = 2.5e-3, 5e-4
-VI_STEPS, HMC_DRAWS = 2500, 400
+VI_STEPS, ENSEMBLE_STEPS, HMC_DRAWS = 2500, 4000, 400
 POSTERIOR_FRAMES, VALIDATION_FRAMES = 100_000, 5000
 
 
@@ -94,6 +94,8 @@ def _posterior(
     labels = torch.tensor(card.classes.position(data.steering[chosen]).round(), dtype=torch.long, device=device)
     if card.posterior == "vi":
         return fit_vi(head, features, labels, max(round(VI_STEPS * effort), 1), progress), {}
+    if card.posterior == "ensemble":
+        return fit_ensemble(head, features, labels, max(round(ENSEMBLE_STEPS * effort), 1), progress), {}
     chain, diagnostics = fit_hmc(head, features, labels, max(round(HMC_DRAWS * effort), 8), progress)
     return chain, {"hmc": diagnostics}
 

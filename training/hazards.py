@@ -57,13 +57,13 @@ def example(view: Pixels, path: Floats, rng: np.random.Generator) -> tuple[Pixel
             ] = EITHER
             labels[_cells(y - 6, y + 1), _cells(x - 3, x + 3)] = OBSTACLE
     if recolour < 0.5:
-        patch = np.asarray(cv2.transform(patch, np.eye(3) + rng.uniform(-0.09, 0.09, (3, 3))))
+        patch = np.asarray(cv2.transform(patch, np.eye(3) + rng.uniform(-0.09, 0.09, (3, 3))), np.uint8)
     patch = vary(patch, rng)
     if chance > 0.85:
         patch, veil = _spoil(patch, HORIZON - down, rng)
         obscured = np.clip((cv2.resize(veil, GRID[::-1], interpolation=cv2.INTER_AREA) - 0.35) / 0.35, 0, 1)
         labels[:] = EITHER
-    return patch, labels, obscured
+    return patch, labels, np.asarray(obscured, np.float32)
 
 
 def _cells(first: float, last: float) -> slice:
@@ -115,7 +115,7 @@ def _paint_thing(patch: Pixels, x: float, y: float, width: float, height: float,
     if mirrored < 0.3:
         added += cv2.subtract(reflection, patch, dtype=cv2.CV_32F) * np.float32(0.1 + mirrored)
     added = cv2.GaussianBlur(added, (3, 3), rng.uniform(0.45, 0.75))
-    return np.asarray(cv2.add(patch, added, dtype=cv2.CV_8U))
+    return np.asarray(cv2.add(patch, added, dtype=cv2.CV_8U), np.uint8)
 
 
 def _spoil(patch: Pixels, horizon: float, rng: np.random.Generator) -> tuple[Pixels, Floats]:

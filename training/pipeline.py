@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import get_args
 
-from ..controllers.card import Card
+from ..controllers.card import Card, PosteriorKind
 from ..controllers.model import Model
 from ..controllers.preprocessing import Preprocessing, SteeringClasses
 from ..errors import SimulatorError, SteerwatchError
@@ -44,7 +45,7 @@ def train(
     If calibration fails or is interrupted, the model is saved without it.
     """
     plan = RECIPES[choose(recipe or (start.card.recipe if start else "default"), RECIPES, "recipe")]
-    posterior = choose(posterior, ("vi", "mcd", "hmc"), "posterior")
+    posterior = choose(posterior, get_args(PosteriorKind), "posterior")
     if keep_trunk and not start:
         raise SteerwatchError("--keep-trunk needs a trunk to keep. Give --from MODEL.")
     if not 0 < effort <= 1000:

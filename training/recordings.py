@@ -124,4 +124,4 @@ def _read_image(path: Path) -> Pixels:
     image = cv2.imdecode(content, cv2.IMREAD_COLOR) if content.size else None
     if image is None:
         raise SteerwatchError(f"{path} is not a readable image. Replace it, or remove its row from the log.")
-    return np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2RGB))
+    return np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2RGB), np.uint8)

@@ -72,7 +72,7 @@ def gather(runs: Sequence[Run], model: Model, own: FrameLabels | None = None) ->
             facts.append(pd.DataFrame(fact))
             labels.append(pd.DataFrame(concepts, index=range(len(steps))))
     frames = Frames(runs, pd.concat(facts, ignore_index=True), pd.concat(labels, ignore_index=True))
-    if total < (logged := sum(run.episodes()["steps"].sum() for run in runs)):
+    if total < (logged := sum(sum(run.episodes()["steps"]) for run in runs)):
         frames.notes.append(f"Only {total:,} of {logged:,} steps have a stored image; the theories are about those.")
     if own:
         _add_labels(frames, own)

@@ -37,7 +37,7 @@ def table_theories(path: str | Path, targets: Sequence[str], price: float = PRIC
         notes.append(f"{(~complete).sum():,} rows with an empty cell were left out, the first on line {line}.")
     if complete.sum() < MIN_ROWS:
         raise SteerwatchError(f"{path} has {complete.sum()} complete rows, and a theory needs {MIN_ROWS}. Add more.")
-    groups = np.arange(len(complete)) if group is None else np.array(table.texts(group))
+    groups = np.arange(complete.size) if group is None else np.array(table.texts(group))
     marks = np.column_stack([output[complete] == value for output in outputs.values() for value in (0, 1)])
     held_out = deal(groups[complete], marks, np.random.default_rng(seed)) == TEST
     if group is not None and not held_out.any():

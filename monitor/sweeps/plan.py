@@ -32,14 +32,14 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 class Plan(StoppingRule):
     scenarios: Several[str] = Field(min_length=1)
-    weathers: Several[str] = Field(("ClearNoon",), min_length=1)
+    weathers: Several[str] = Field(default=("ClearNoon",), min_length=1)
     noise: Several[Share] = ()  # by default, each scenario's own
     severities: Several[Share] = ()  # for the scenarios that have an impairment
-    models: Several[str] = Field(("shipped",), min_length=1)
-    monitor: Several[bool] = Field((True,), min_length=1)
-    policies: Several[str] = Field(("calibrated",), min_length=1)
-    samples: int = Field(DEFAULT_SAMPLES, ge=1, le=MAX_SAMPLES)
-    seed: int = Field(0, ge=0, le=2**40)
+    models: Several[str] = Field(default=("shipped",), min_length=1)
+    monitor: Several[bool] = Field(default=(True,), min_length=1)
+    policies: Several[str] = Field(default=("calibrated",), min_length=1)
+    samples: int = Field(default=DEFAULT_SAMPLES, ge=1, le=MAX_SAMPLES)
+    seed: int = Field(default=0, ge=0, le=2**40)
 
 
 def load_plan(arguments: Sequence[str], flags: Mapping[str, Any]) -> Plan:

@@ -78,4 +78,4 @@ class Renderer:
         if weather.precipitation:
             draw_rain(canvas, self._rng.random((int(1.5 * weather.precipitation), 4)), light)
         planes = cv2.convertScaleAbs(canvas.reshape(-1, camera.width), alpha=255).reshape(3, *shape)
-        return np.asarray(cv2.sepFilter2D(cv2.merge(list(planes)), -1, SOFTNESS, SOFTNESS))
+        return np.asarray(cv2.sepFilter2D(cv2.merge(list(planes)), -1, SOFTNESS, SOFTNESS), np.uint8)

@@ -22,7 +22,7 @@ Colour = tuple[float, ...]  # red, green, blue, and how well the surface holds w
 
 class Ground(NamedTuple):
     origin: Points
-    index: NDArray[np.int32]  # [row, column] gives a tile; tile 0 is bare grass
+    places: NDArray[np.int32]  # [row, column] gives a tile; tile 0 is bare grass
     tiles: NDArray[np.uint32]  # (tiles, texels): every level of detail in turn, four bytes a texel
 
 

@@ -29,7 +29,7 @@ class Road:
 
     def beside(self, offset: float | Points) -> Points:
         heading = np.gradient(self.line, axis=0)
-        normal = heading[:, ::-1] * (-1, 1) / np.hypot(*heading.T)[:, None]
+        normal = heading[:, ::-1] * (-1, 1) / np.hypot(heading[:, 0], heading[:, 1])[:, None]
         return self.line + normal * np.reshape(offset, (-1, 1))
 
     @cached_property

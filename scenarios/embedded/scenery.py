@@ -38,7 +38,7 @@ def scenery(roads: list[Road], rng: np.random.Generator) -> Faces:
     poses = []
     for spacing, distances, _, _ in THINGS.values():
         x, y, yaw = edges[rng.integers(len(edges), size=int(len(edges) / spacing * rng.uniform(0.4, 1.6)))].T
-        distance = rng.uniform(*distances, len(x))
+        distance = rng.uniform(distances[0], distances[1], len(x))
         poses.append(np.column_stack([x - distance * np.sin(yaw), y + distance * np.cos(yaw), yaw]))
     room = np.split(clearance(roads, np.concatenate(poses)[:, :2]), np.cumsum([len(group) for group in poses]))
     parts = []
@@ -46,7 +46,7 @@ def scenery(roads: list[Road], rng: np.random.Generator) -> Faces:
         kept = group[clear > distances[0] - 0.1]
         shade = 0.7 * rng.random((len(kept), 1)) + 0.3 * rng.random((len(kept), 3))
         dark, light = np.array(colours)
-        parts.append(place(kind, kept, rng.uniform(*sizes, (len(kept), 3)), dark + shade * (light - dark)))
+        parts.append(place(kind, kept, rng.uniform(sizes[0], sizes[1], (len(kept), 3)), dark + shade * (light - dark)))
     return np.concatenate(parts)
 
 

@@ -13,7 +13,6 @@ import pyro
 import pyro.distributions as dist
 import torch
 from pyro.infer import Predictive
-
 from steerwatch.controllers.model import load_model
 from steerwatch.controllers.preprocessing import normalised
 from steerwatch.controllers.sampling import one_thread

@@ -14,7 +14,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-
 from steerwatch.controllers.model import load_model
 from steerwatch.monitor.monitor import Monitor
 from steerwatch.scenarios.embedded.light import light_of

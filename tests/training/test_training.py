@@ -40,10 +40,10 @@ def test_a_model_learns_to_steer_and_says_what_from(data, trained):
     assert card.calibration.stop_rate == 1 / (card.calibration.units + 1)
 
 
-@pytest.mark.parametrize("posterior", ["vi", "hmc"])
+@pytest.mark.parametrize("posterior", ["vi", "hmc", "ensemble"])
 def test_another_posterior_on_the_same_trunk(data, trained, tmp_path, posterior):
     model = train([data], tmp_path / "model", posterior=posterior, start=trained, keep_trunk=True, effort=0.04)
-    assert model.posterior.kind == posterior
+    assert load_model(tmp_path / "model").posterior.kind == posterior
     assert all(np.array_equal(a.weight, b.weight) for a, b in zip(model.trunk, trained.trunk, strict=True))
     assert model.card.validation["steering_mse"] < model.card.validation["straight_mse"]
     assert ("hmc" in model.card.validation) == (posterior == "hmc")

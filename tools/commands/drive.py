@@ -21,6 +21,7 @@ def drive(
     policy: Policy = "calibrated",
     samples: Samples = 738,
     allow_mismatch: AllowMismatch = False,
+    explain: Annotated[bool, Option("--explain", help="Explain each warning meanwhile, in another process.")] = False,
     out: Annotated[Path | None, Option(help="A new folder for the log. Default: one under runs/.")] = None,
     seed: Seed = 0,
     number: Annotated[
@@ -52,6 +53,10 @@ def drive(
         if watcher.model and not allow_mismatch:
             require_calibrated_on(watcher.model, simulator.info)
         episode, cockpit = draw_episode(chosen, simulator.plan(chosen), sky, seed), None
+        if explain:
+            from ...explain.live import explaining
+
+            stack.enter_context(explaining(out, seed))
         if not headless:
             from ..cockpit import Cockpit
             from ..hud import has_display
@@ -70,4 +75,11 @@ def drive(
         f"{result['frames']} frames at {watcher.samples} samples, {result['latency_ms']['p50']:.2f} ms each (median)\n"
         f"Frames warned: {warnings}{causes}\nLog: {out}"
     )
+    if explain:
+        from ...explain.store import stored_explanations
+        from ..explain_text import describe_frames
+
+        found = stored_explanations(out)
+        result["explanations"] = [own.model_dump() for own in found]
+        text += f"\n\n{describe_frames(found, out)}"
     finish({**result, "simulator": simulator.info.name, "run": str(out)}, text, as_json)

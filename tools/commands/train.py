@@ -12,7 +12,7 @@ from .calibrate import describe_calibration
 def train(
     out: Annotated[Path, Option(help="A new file for the model.")],
     data: Annotated[list[Path] | None, Argument(help="Runs or recordings. Default: collect from --sim.")] = None,
-    posterior: Annotated[str, Option(help="vi, mcd or hmc.")] = "vi",
+    posterior: Annotated[str, Option(help="vi, mcd, hmc or ensemble.")] = "vi",
     recipe: Annotated[str | None, Option(help="default, or thesis: clear noon, no augmentation, no lookout.")] = None,
     start: Annotated[str | None, Option("--from", help="A model file to continue from, or `shipped`.")] = None,
     keep_trunk: Annotated[bool, Option("--keep-trunk", help="With --from: fit only the posterior anew.")] = False,

@@ -128,7 +128,7 @@ def test_carla_gives_the_same_concepts(tmp_path, model, carla_server):
         collect(simulator, [episode], 1, tmp_path / "run")
     run = Run(tmp_path / "run")
     labels, gap = gather([run], model).labels == 1, run.rows()["gap"]
-    assert labels["ObstacleNear"][[0, -1]].tolist() == [False, True]
+    assert labels["ObstacleNear"].iloc[[0, -1]].tolist() == [False, True]
     assert gap[labels["ObstacleNear"]].max() == pytest.approx(19, abs=2.5)
     assert labels[["WetRoad", "LowSun"]].all(axis=None)
     assert not labels[["RoadBendsLeft", "RoadBendsRight", "Rain"]].any(axis=None)

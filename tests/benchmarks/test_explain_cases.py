@@ -1,0 +1,62 @@
+"""The thesis's networks, beside hitting sets with sparse attacks and Marabou. Run with `pytest -s`.
+
+The baseline borrows our compiled attacks, so it is quicker than the thesis's own.
+"""
+
+import json
+import time
+from statistics import geometric_mean
+
+import numpy as np
+from oracles import Marabou
+from pysat.examples.hitman import Hitman
+from steerwatch.explain.onnx_file import load_onnx
+from steerwatch.explain.ore import explain
+from steerwatch.explain.problem import Problem
+from steerwatch.explain.verifier import Verifier, start_clock
+
+SECONDS = 60
+
+
+def baseline(problem, peer):
+    """The least size of a robust set, or None after SECONDS."""
+    deadline, attacker = time.monotonic() + SECONDS, Verifier(problem).attacker
+    with Hitman(htype="sorted") as sets:
+        while (left := deadline - time.monotonic()) > 0:
+            fixed = problem.mask(sets.get())
+            box, point = problem.limits(fixed), attacker.attack(fixed, 2)
+            if point is None and not fixed.all():
+                try:
+                    point = peer.counterexample(*box, problem.decision, int(left) + 1)
+                except TimeoutError:
+                    break
+            if point is None:
+                return int(fixed.sum())
+            moved = attacker.sparsify(np.clip(point.astype(np.float32), *box))
+            sets.hit(np.flatnonzero(moved).tolist())
+    return None
+
+
+def test_the_cases(outside_data):
+    speedups, solved = [], []
+    for path in sorted((outside_data / "networks" / "cases").iterdir()):
+        case = json.loads(path.read_text())
+        network = outside_data / "networks" / case["network"]
+        problem, peer = Problem.ball(load_onnx(network), case["input"], case["eps"], case["groups"]), Marabou(network)
+        began = start_clock()
+        size, theirs = baseline(problem, peer), time.monotonic() - began
+        ours = explain(problem, timeout=SECONDS)
+        print(
+            f"{path.stem:<16} baseline {size} in {theirs:.2f} s; "
+            f"ours {ours.lower_bound:g} to {ours.cost:g} in {ours.seconds:.3f} s",
+            flush=True,
+        )
+        for known in {size, case["optimal_size"]} - {None}:
+            assert ours.optimal and ours.cost == known
+        if size is None:
+            solved.append(ours.optimal)
+        elif theirs > 1:
+            speedups.append(theirs / ours.seconds)
+    print(f"{geometric_mean(speedups):.0f}x on {len(speedups)} cases; {sum(solved)} of {len(solved)} unsolved ones solved")
+    assert geometric_mean(speedups) >= 10
+    assert np.mean(solved) >= 0.5

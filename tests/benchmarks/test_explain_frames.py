@@ -1,0 +1,93 @@
+"""Proofs about the shipped model on 50 logged frames, each then attacked in torch. Run with `pytest -s`."""
+
+import time
+from functools import cache
+
+import numpy as np
+import pytest
+from oracles import attacked_margin
+from steerwatch.controllers.model import load_model
+from steerwatch.explain.answers import FrameExplainer
+from steerwatch.explain.bayesian import BayesianNetwork
+from steerwatch.explain.bore import explain_bayesian
+from steerwatch.explain.frames import frame_problem
+from steerwatch.explain.runs import choose_frames, logged_frame, logged_steering
+from steerwatch.explain.store import Question
+from steerwatch.explain.torch_module import TorchNetwork
+from steerwatch.monitor.run import Run
+
+DRIVES = {
+    "roundabout": "ClearNoon",
+    "curves": "WetSunset",
+    "straight": "MidRainSunset",
+    "overtake": "CloudyNoon",
+    "obstacle": "ClearNoon",
+    "crossing": "HardRainNoon",
+    "fog": "ClearNoon",
+    "darkness": "WetCloudyNoon",
+    "glare": "ClearSunset",
+    "dirty_lens": "ClearNoon",
+}
+model = cache(load_model)
+
+
+@pytest.fixture(scope="module")
+def frames(cli, tmp_path_factory):
+    """Five from each drive: up to two where a warning rose, and the rest at random."""
+    folder, rng, found = tmp_path_factory.mktemp("drives"), np.random.default_rng(0), []
+    for scenario, weather in DRIVES.items():
+        cli.json("drive", scenario, "--weather", weather, "--seed", 600, "--headless", "--out", folder / scenario)
+        run = Run(folder / scenario)
+        warned = choose_frames(run)[:2]
+        for place in warned + [tuple(own) for own in rng.permutation(run.kept())[: 5 - len(warned)].tolist()]:
+            found.append((logged_frame(run, model(), *place), logged_steering(run, *place)))
+    return found
+
+
+def explained(frames, **question):
+    network, found = BayesianNetwork.of(model()), []
+    explainer = FrameExplainer(model(), Question(**question))
+    for frame, steering in frames:
+        found.append(own := explainer(frame, steering))
+        problem = frame_problem(network, frame, own.decision, own.patch, own.eps).problem
+        head = network.posterior.mean
+        if own.sample is not None:
+            head = list(network.heads(200, np.random.default_rng(0)))[own.sample]
+        assert attacked_margin(TorchNetwork((*network.trunk, *head)), network.shape, problem, own.explanation) > 0
+    sizes, gaps = np.array([(own.cost, own.cost - own.lower_bound) for own in found]).T
+    print(
+        f"\n{question}: median size {np.median(sizes):g} of {found[0].features}, largest {sizes.max():g}; optimal "
+        f"on {np.mean(gaps == 0):.0%}; median gap {np.median(gaps):g}; {np.sum(sizes == 0)} empty; median radius "
+        f"{255 * np.median([own.eps for own in found]):.0f}/255; longest {max(own.seconds for own in found):.2f} s"
+    )
+    return sizes, gaps
+
+
+def test_patches_in_1_s(frames):
+    assert np.median(explained(frames, timeout=1)[0]) <= 12
+
+
+def test_patches_in_30_s(frames):
+    _, gaps = explained(frames, timeout=30)
+    assert np.mean(gaps == 0) >= 0.5
+    assert np.median(gaps) <= 1
+
+
+def test_pixels_in_10_s(frames):
+    assert np.median(explained(frames, timeout=10, patch=1)[0]) <= 48 * 64 / 4
+
+
+@pytest.mark.parametrize("number", [2, 20, 32])
+def test_b_ore_of_100_samples(frames, number):
+    network, began = BayesianNetwork.of(model()), time.monotonic()
+    problem = frame_problem(network, frames[number][0]).problem
+    reasons = explain_bayesian(network, problem, timeout=55)
+    seconds, answers = time.monotonic() - began, {why.decision: iter(why.ensemble.explanations) for why in reasons}
+    sizes = []
+    for head in network.heads(100, np.random.default_rng(0)):
+        own = problem.of(network.with_head(head))
+        sizes.append(len(features := next(answers[own.decision]).features))
+        assert attacked_margin(TorchNetwork((*network.trunk, *head)), network.shape, own, features, 4, 30) > 0
+    optimal = sum(why.ensemble.optimal for why in reasons)
+    print(f"\nB-ORE in {seconds:.0f} s: median size {np.median(sizes):g}, optimum proved for {optimal} samples")
+    assert seconds <= 60

@@ -1,0 +1,80 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+from oracles import random_layers, robust_sets
+from scipy.stats import entropy, norm
+from steerwatch.controllers.layers import Dense
+from steerwatch.controllers.posteriors import Chain, Dropout, MeanField
+from steerwatch.explain.bayesian import BayesianNetwork
+from steerwatch.explain.bore import explain_bayesian, robustness
+from steerwatch.explain.ensemble import Ensemble
+from steerwatch.explain.estimates import estimate
+from steerwatch.explain.ore import Explanation
+from steerwatch.explain.problem import Problem
+
+
+def posterior(kind, head):
+    spread = MeanField(head, tuple(Dense(0 * layer.weight + 0.4, 0 * layer.bias + 0.4) for layer in head))
+    chain = Chain(spread.sample_weights(5, np.random.default_rng(1)))
+    return {"vi": spread, "mcd": Dropout(head, np.array([0.3], np.float32)), "hmc": chain}[kind]
+
+
+@pytest.mark.parametrize("kind", ["vi", "mcd", "hmc"])
+def test_each_samples_collection_matches_brute_force_though_they_share_a_trunk(kind):
+    rng = np.random.default_rng(5)
+    trunk, *head = random_layers(rng, 4, 3, 2, 2)
+    network = BayesianNetwork((4,), posterior(kind, tuple(head)), (trunk,))
+    problem = Problem.ball(network.mean, rng.normal(0, 0.5, 4), 2.0)
+    reasons = explain_bayesian(network, problem, samples=12, seed=7)
+
+    expected = Counter()
+    for head in network.heads(12, np.random.default_rng(7)):
+        own = problem.of(network.with_head(head))
+        robust = robust_sets((trunk, *head), own)
+        expected[own.decision, tuple(features for features in robust if len(features) == len(robust[0]))] += 1
+    assert len(expected) > 1
+    assert expected == Counter((why.decision, own.collection) for why in reasons for own in why.ensemble.explanations)
+    assert sum(why.ensemble.optimal for why in reasons) == 12
+
+
+def uncertain_threshold():
+    """Class 0 leads by x0 + 0.5 x1 + b, where b is normal about 1."""
+    mean = (
+        Dense(np.eye(2, dtype=np.float32), np.full(2, 5, np.float32)),
+        Dense(*np.float32([[[1, 0.5], [0, 0]]]), np.float32([-6.5, 0])),
+    )
+    deviation = Dense(0 * mean[0].weight, 0 * mean[0].bias), Dense(0 * mean[1].weight, np.float32([0.25, 0]))
+    return BayesianNetwork((2,), MeanField(mean, deviation))
+
+
+def test_probabilistic_robustness_matches_the_closed_form():
+    network = uncertain_threshold()
+    found = robustness(network, Problem.ball(network.mean, [0, 0], 0.6))
+    assert found.samples == 738
+    assert found.undecided < 4  # a lead within rounding of zero proves nothing either way
+    assert found.interval[0] < norm.sf(0.9, 1, 0.25) < found.interval[1]
+
+
+def test_the_covering_explanations_probabilities_match_the_closed_form():
+    network = uncertain_threshold()
+    why = explain_bayesian(network, Problem.ball(network.mean, [0, 0], 1.0), samples=300)[0]
+    assert why.ensemble.covering == (0,)
+    assert why.robust.interval[0] < norm.sf(0.5, 1, 0.25) < why.robust.interval[1]
+    assert why.probability.interval[0] < norm.sf(0.5, 1, 0.25) - norm.sf(1.5, 1, 0.25) < why.probability.interval[1]
+
+
+def test_feature_scores_of_a_small_ensemble():
+    collections = [((0, 1),), ((0, 1), (0, 2)), ((0, 1),), ((0, 3),)]
+    ensemble = Ensemble(5, tuple(Explanation(own[0], 2, 2, True, 0, own, True) for own in collections))
+    quarter = entropy([0.25, 0.75], base=2)
+    assert ensemble.covering == ensemble.ranking == (0, 1)
+    assert ensemble.feature_probability.tolist() == [1, 0.75, 0.25, 0.25, 0]
+    assert (ensemble.aeu, ensemble.meu) == pytest.approx((3 * quarter / 5, quarter))
+    assert ensemble.strongest_pairs(1) == [(1, 3, pytest.approx(quarter))]
+    assert ensemble.mutual_information()[1, 2] == pytest.approx(2 * quarter - 1.5)
+
+
+def test_undecided_trials_widen_the_interval_upwards_only():
+    sure, doubtful = estimate([True] * 5 + [False] * 5), estimate([True] * 5 + [None] * 5)
+    assert (doubtful.probability, doubtful.interval) == (0.5, (sure.interval[0], 1))

@@ -1,0 +1,90 @@
+import shutil
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+from oracles import attacked_margin
+from steerwatch.controllers.model import load_model
+from steerwatch.explain.answers import FrameExplainer
+from steerwatch.explain.bayesian import BayesianNetwork
+from steerwatch.explain.frames import frame_problem
+from steerwatch.explain.runs import choose_frames, logged_frame
+from steerwatch.explain.store import Question, stored_explanations
+from steerwatch.explain.torch_module import TorchNetwork
+from steerwatch.monitor.run import Run
+
+KEYS = {"step", "features", "eps", "explanation", "cost", "lower_bound", "optimal", "seconds"}
+
+
+@pytest.fixture(scope="module")
+def driven(cli, tmp_path_factory):
+    out = tmp_path_factory.mktemp("explain") / "run"
+    cli.json("drive", "obstacle", "--headless", "--out", out)
+    return out
+
+
+@pytest.fixture
+def run(driven, tmp_path):
+    return shutil.copytree(driven, tmp_path / "run")
+
+
+def test_warnings_get_proofs_that_attacks_cannot_break_and_the_report_shows(cli, run, tmp_path):
+    found = cli.json("explain", run, "--warnings", "--timeout", 1.5)["explanations"]
+    model, steps = load_model(), Run(run).steps()
+    network = BayesianNetwork.of(model)
+    assert found
+    for own in found:
+        assert own.keys() >= KEYS
+        assert steps["warning"][own["step"]] != "none"
+        assert own["eps"] >= 5 / 255
+        assert 0 < own["lower_bound"] <= own["cost"] == len(own["explanation"]) <= own["features"] == 48
+        problem = frame_problem(network, logged_frame(Run(run), model, 0, own["step"]), own["decision"], 8, own["eps"])
+        module = TorchNetwork((*model.trunk, *model.posterior.mean))
+        assert attacked_margin(module, network.shape, problem.problem, own["explanation"]) > 0
+    assert cli.json("explain", run, "--warnings", "--timeout", 1.5)["explanations"] == found
+    cli.json("report", run, "--out", tmp_path / "page.html")
+    assert f"Proved: with {found[0]['cost']:g} of 48 patches" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_a_killed_explanation_keeps_its_answers_and_goes_on(cli, run):
+    arguments = "explain", str(run), "--every", "10", "--timeout", "0.2"
+    with subprocess.Popen([cli.path, *arguments], stdout=subprocess.DEVNULL) as process:
+        while not stored_explanations(run) and process.poll() is None:
+            time.sleep(0.02)
+        process.send_signal(signal.SIGKILL)
+    before = stored_explanations(run)
+    assert 0 < len(before) < len(cli.json(*arguments)["explanations"]) == len(stored_explanations(run))
+    assert stored_explanations(run)[: len(before)] == before
+
+
+def test_a_region_is_judged(run):
+    model = load_model()
+    frame = logged_frame(Run(run), model, 0, 5)
+
+    def sways(region):
+        return FrameExplainer(model, Question(region=region, timeout=0.5))(frame).sways
+
+    assert (sways((0, 0, 48, 64)), sways((47, 63, 48, 64))) == (True, False)
+
+
+@pytest.mark.parametrize("method", ["b-ore", "robustness", "lrp", "ig", "shap"])
+def test_bayesian_methods_give_a_probability_and_claim_no_more(run, method):
+    model = load_model()
+    question = Question(method=method, samples=6, timeout=3)
+    found = FrameExplainer(model, question)(logged_frame(Run(run), model, 0, 5))
+    assert found.interval[0] <= found.probability <= found.interval[1]
+    assert found.proved == (method == "b-ore")
+    assert sum(part.samples for part in found.decisions) == 6 * (method == "b-ore")
+    assert np.count_nonzero(found.mask()) == 64 * len(found.explanation)
+
+
+def test_drive_explains_its_warnings_in_another_process(cli, tmp_path):
+    cli.json("drive", "crossing", "--headless", "--explain", "--out", tmp_path / "run")
+    places = choose_frames(Run(tmp_path / "run"))
+    assert [(found.episode, found.step) for found in stored_explanations(tmp_path / "run")] == places != []
+
+
+def test_a_step_without_a_frame_is_refused(cli, run):
+    assert "The nearest is step" in cli.refusal("explain", run, "--step", 9999)

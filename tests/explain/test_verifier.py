@@ -1,0 +1,83 @@
+import json
+import time
+
+import numpy as np
+import pytest
+from oracles import Marabou, random_layers, worst_margin
+from steerwatch.explain.milp import solve_exactly
+from steerwatch.explain.network import Network
+from steerwatch.explain.onnx_file import load_onnx
+from steerwatch.explain.problem import Problem
+from steerwatch.explain.relaxation import Relaxation
+from steerwatch.explain.verifier import Verifier, start_clock
+
+
+def near_the_edge(seed, classes, tolerance):
+    """Problems just inside and just outside the radius at which the decision first changes."""
+    rng = np.random.default_rng(seed)
+    layers, point = random_layers(rng, 3, 3, 3, classes), rng.normal(size=3)
+    network, inside, outside = Network.taking(3).then(layers), 0.0, 8.0
+
+    def ball(radius):
+        return Problem.ball(network, point, radius, tolerance=tolerance)
+
+    for _ in range(9):
+        problem = ball(middle := (inside + outside) / 2)
+        holds = worst_margin(layers, problem.low, problem.high, problem.allowed) > 0
+        inside, outside = (middle, outside) if holds else (inside, middle)
+    return [(ball(0.99 * inside), True)] + [(ball(1.01 * outside), False)] * (outside < 8)
+
+
+@pytest.mark.parametrize(("classes", "tolerance"), [(2, 0), (5, 1)])
+@pytest.mark.parametrize("seed", range(6))
+def test_verdicts_match_brute_force_at_the_edge(seed, classes, tolerance):
+    for problem, holds in near_the_edge(seed, classes, tolerance):
+        verdict = Verifier(problem).decide(problem.mask([]), start_clock() + 30)
+        assert verdict.holds is holds
+        if not holds:
+            point = verdict.counterexample
+            assert ((problem.low <= point) & (point <= problem.high)).all()
+            assert problem.margin(problem.network.logits(point)) <= 0
+
+
+@pytest.mark.parametrize("seed", range(6, 10))
+def test_the_exact_solver_matches_brute_force(seed):
+    for problem, holds in near_the_edge(seed, 2, 0):
+        relaxation = Relaxation(problem)
+        proved, _ = solve_exactly(problem.network, relaxation.state, relaxation.unstable(), 1 - problem.decision, 30)
+        assert proved == holds
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_no_bound_passes_a_real_margin_with_convolution_and_pooling(seed):
+    rng = np.random.default_rng(seed)
+    network = Network.taking(2, 6, 6).conv(rng.normal(size=(3, 2, 3, 3)), rng.normal(size=3), pads=(1, 1, 1, 1)).relu()
+    network = network.max_pool((2, 2), (2, 2)).dense(rng.normal(size=(8, 27))).relu().dense(rng.normal(size=(2, 8)))
+    problem = Problem.ball(network, rng.normal(size=72), 10 ** rng.uniform(-2.5, -0.5))
+    relaxation, mix = Relaxation(problem), np.ones(2, np.float32) * problem.allowed
+    relaxation.refine({1 - problem.decision: mix}, 1000, 4, np.inf)
+    unstable = relaxation.unstable()
+    duals = np.concatenate([rng.random(len(unstable), np.float32), mix])
+    bound = relaxation.bound(1 - problem.decision, unstable, np.zeros_like(unstable), duals, 20)
+    _, attacked = Verifier(problem).attacker.descend(problem.point, (problem.low, problem.high), 50)
+    corners = np.where(rng.random((200, 72)) < 0.5, problem.low, problem.high)
+    assert -1e4 < bound <= min(problem.margin(network.logits(point)) for point in [attacked, *corners])
+
+
+@pytest.mark.parametrize("name", ["sst-fc-10-2", "imdb-fc-10-2", "imdb-fc-10-3"])
+def test_verdicts_match_marabou(outside_data, name):
+    case = json.loads((outside_data / "networks" / "cases" / f"{name}.json").read_text())
+    path = outside_data / "networks" / case["network"]
+    problem, peer = Problem.ball(load_onnx(path), case["input"], case["eps"], case["groups"]), Marabou(path)
+    best, answers = case["collection"][0], set()
+    for features in [best, *(best[:k] + best[k + 1 :] for k in range(len(best)))]:
+        fixed = problem.mask(features)
+        holds = peer.counterexample(*problem.limits(fixed), case["label"]) is None
+        assert Verifier(problem).decide(fixed, start_clock() + 30).holds is holds
+        answers.add(holds)
+    assert answers == {True, False}
+
+
+def test_a_tie_is_never_proved_robust():
+    problem = Problem.ball(Network.taking(1).dense([[1.0], [0.0]]), [1.0], 1.0)
+    assert not Verifier(problem).decide(problem.mask([]), time.monotonic() + 1).robust

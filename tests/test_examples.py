@@ -1,0 +1,26 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+
+
+def printed(name, *arguments):
+    done = subprocess.run([sys.executable, EXAMPLES / name, *arguments], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout, float(re.search(r"Accuracy.*: ([\d.]+)%", done.stdout)[1])
+
+
+def test_sentiment(outside_data):
+    output, accuracy = printed("sentiment.py", *(next((outside_data / "sst2").glob(f"*{n}*")) for n in ("train", "dev")))
+    assert accuracy > 70
+    assert re.search(r"^ORE of \w+ \(optimal: True\): .*\[\w+\]", output, re.MULTILINE)
+    assert all(part in output for part in ("Bias check", "Repaired", "ranked:", " bits"))
+
+
+def test_digits(outside_data, tmp_path):
+    output, accuracy = printed("digits.py", next((outside_data / "mnist").glob("*.npz")), tmp_path / "digits.png")
+    assert accuracy > 90
+    assert len(re.findall(r"by \w+: [1-9]\d* pixels cover", output)) == 9
+    assert (tmp_path / "digits.png").is_file()
