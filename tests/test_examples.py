@@ -13,7 +13,9 @@ def printed(name, *arguments):
 
 
 def test_sentiment(outside_data):
-    output, accuracy = printed("sentiment.py", *(next((outside_data / "sst2").glob(f"*{n}*")) for n in ("train", "dev")))
+    output, accuracy = printed(
+        "sentiment.py", *(next((outside_data / "sst2").glob(f"*{n}*")) for n in ("train", "dev"))
+    )
     assert accuracy > 70
     assert re.search(r"^ORE of \w+ \(optimal: True\): .*\[\w+\]", output, re.MULTILINE)
     assert all(part in output for part in ("Bias check", "Repaired", "ranked:", " bits"))

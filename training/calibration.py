@@ -24,7 +24,7 @@ from ..scenarios.simulator import RATE, Simulator
 from ..scenarios.trial import Outcome
 from ..scenarios.weather import weather_named
 from .collection import TRAINING_WEATHERS, batches, random_episodes
-from .conformal import Peaks, mild_rules, peaks, severe_rules, units_needed
+from .conformal import MILD_BLOCKS, MILD_DRIVES, Peaks, mild_rules, peaks, severe_rules, units_needed
 from .persistence import Journal, by_town, retried, worth_keeping
 
 STOP_RATE = 0.005
@@ -85,7 +85,7 @@ def calibrate_by_driving(
         return found
 
     shaping = nominal((), shaping_count, "Calibrating warnings")
-    mild = mild_rules(shaping)
+    mild = mild_rules(shaping, MILD_DRIVES)
     # These drives slow for the milder warnings, as later ones will, or the two would not be exchangeable.
     scored = nominal(mild, scored_count, "Calibrating stops")
     rules = severe_rules(shaping, scored, rate) + mild
@@ -122,7 +122,7 @@ def calibrate_on_frames(
     shaping, scored = blocks[:cut], blocks[cut:]
     rate = max(STOP_RATE, 1 / (len(scored) + 1)) if rate is None else rate
     # Warnings cannot change a recording, so every block may help to set the milder ones.
-    rules, unit = severe_rules(shaping, scored, rate) + mild_rules(blocks), f"block of {BLOCK} frames"
+    rules, unit = severe_rules(shaping, scored, rate) + mild_rules(blocks, MILD_BLOCKS), f"block of {BLOCK} frames"
     return _with(
         model, Calibration(rules=rules, stop_rate=rate, unit=unit, units=len(scored), samples=samples, origin=origin)
     )

@@ -33,10 +33,10 @@ TIERS: dict[Signal, Tier] = {
     "confidence": Tier(4, Level.STANDARD, mild=0.7, severe=0.6, unit=0.15),
     "mutual_information": Tier(4, Level.SLOW, mild=0.05),
     "obstacle": Tier(3, Level.STANDARD, mild=-1.0, severe=0.0, unit=1.2),
-    "obscured": Tier(3, Level.STANDARD, mild=0.15, severe=0.3, unit=0.02),
+    "obscured": Tier(3, Level.STANDARD, mild=0.2, severe=0.5, unit=0.02),
     "novelty": Tier(5, Level.STANDARD, mild=2.0),
 }
-MILD_RATE = 0.02  # of units, for each signal's milder warning
+MILD_DRIVES, MILD_BLOCKS = 0.06, 0.01  # the share of units in which each signal's milder warning may rise
 _ABOVE = 1e-6  # rules fire at their threshold, so it goes just past a nominal peak
 
 
@@ -65,12 +65,14 @@ def _rule(signal: Signal, level: Level, peak: float) -> Rule:
     return Rule(signal=signal, level=level, threshold=worse(signal) * (peak + _ABOVE), frames=TIERS[signal].frames)
 
 
-def _base(units: Sequence[Peaks], signal: Signal, least: float) -> float:
-    return max(_kth_largest((unit[signal] for unit in units), MILD_RATE), worse(signal) * least)
+def _base(units: Sequence[Peaks], signal: Signal, least: float, rate: float) -> float:
+    return max(_kth_largest((unit[signal] for unit in units), rate), worse(signal) * least)
 
 
-def mild_rules(units: Sequence[Peaks]) -> tuple[Rule, ...]:
-    return tuple(_rule(signal, TIERS[signal].level, _base(units, signal, TIERS[signal].mild)) for signal in units[0])
+def mild_rules(units: Sequence[Peaks], rate: float) -> tuple[Rule, ...]:
+    return tuple(
+        _rule(signal, TIERS[signal].level, _base(units, signal, TIERS[signal].mild, rate)) for signal in units[0]
+    )
 
 
 def severe_rules(shaping: Sequence[Peaks], scored: Sequence[Peaks], rate: float) -> tuple[Rule, ...]:
@@ -81,7 +83,7 @@ def severe_rules(shaping: Sequence[Peaks], scored: Sequence[Peaks], rate: float)
             f"{len(scored)}. Give more data, or a --stop-rate of at least {ceil(1e4 / (len(scored) + 1)) / 1e4:g}."
         )
     stopping: Peaks = {signal: least for signal in shaping[0] if (least := TIERS[signal].severe) is not None}
-    bases: Peaks = {signal: _base(shaping, signal, least) for signal, least in stopping.items()}
+    bases: Peaks = {signal: _base(shaping, signal, least, MILD_DRIVES) for signal, least in stopping.items()}
     scores = (max((unit[signal] - base) / TIERS[signal].unit for signal, base in bases.items()) for unit in scored)
     margin = max(_kth_largest(scores, rate), 0)
     return tuple(_rule(signal, Level.SEVERE, base + margin * TIERS[signal].unit) for signal, base in bases.items())

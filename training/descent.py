@@ -24,11 +24,14 @@ def descend(
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / (0.03 * steps), 1, 1.6 * (1 - step / steps))
     )
+    halved = bool(torch.cpu.get_capabilities().get("avx512_bf16"))  # elsewhere bfloat16 is emulated, and slow
     torch.set_flush_denormal(True)  # dead units' moments decay into subnormals, which are very slow
     try:
         for step in range(steps):
             optimiser.zero_grad()
-            loss(step / steps).backward()
+            with torch.autocast("cpu", enabled=halved):
+                value = loss(step / steps)
+            value.backward()
             nn.utils.clip_grad_norm_(network.parameters(), 2.0)
             optimiser.step()
             schedule.step()

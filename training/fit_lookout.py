@@ -55,7 +55,7 @@ def fit_lookout(network: LookoutNet, data: Dataset, seed: int, steps: int, rate:
         examples = [example(data.views[index], data.paths[index], rng) for index in chosen]
         columns = zip(*((lookout_input(patch), *targets) for patch, *targets in examples), strict=True)
         patches, labels, veils = (torch.from_numpy(np.stack(column)).to(device) for column in columns)
-        obstacle, obscured = network.body(patches.contiguous(memory_format=torch.channels_last)).unbind(1)
+        obstacle, obscured = network.body(patches.contiguous(memory_format=torch.channels_last)).float().unbind(1)
 
         def likeliest(label: int) -> Tensor:
             return obstacle.masked_fill(labels != label, -30).flatten(1).logsumexp(1)

@@ -23,7 +23,7 @@ from .networks import PilotNet, best_device, load_layers, to_array, to_dense
 from .recipes import Recipe
 
 EPOCHS = 25  # at most, so that a small data set is not learnt by heart
-RATE, CONTINUED_RATE = 2.5e-3, 5e-4
+RATE, CONTINUED_RATE = 3e-3, 5e-4
 VI_STEPS, ENSEMBLE_STEPS, HMC_DRAWS = 2500, 4000, 400
 POSTERIOR_FRAMES, VALIDATION_FRAMES = 100_000, 5000
 

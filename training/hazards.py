@@ -83,7 +83,7 @@ def _paint_flat(patch: Pixels, centre: float, horizon: float, rng: np.random.Gen
 def _paint_thing(patch: Pixels, x: float, y: float, width: float, height: float, rng: np.random.Generator) -> Pixels:
     """A thing whose foot is at column x, row y."""
     road = np.array(cv2.mean(patch[HEIGHT // 2 :])[:3])
-    boldness = min(rng.uniform(0.15, 1.6), 1)  # the hard ones are nearly the road's colour
+    boldness = min(rng.uniform(0.12, 1.3), 1)  # the hard ones are nearly the road's colour
     shadow, mirrored, opacity = rng.random(3).tolist()
     if shadow < 0.5:
         cast = rng.normal(0, (1.0 * height, 0.14 * height))
@@ -103,7 +103,10 @@ def _paint_thing(patch: Pixels, x: float, y: float, width: float, height: float,
         top = base * min(0.2 + 1.3 * top, 1.1)
         paint = colour() if repaint < 0.3 else paint
         cuts = (-1.0, rng.uniform(-0.9, 0.9), 1.0)
-        pieces = [(-1.0, -0.45), (0.45, 1.0)] if legs < 0.25 and high < 0.65 else pairwise(cuts)
+        if part == 0 != widest and legs > 0.8:  # it stands on something too thin to see
+            continue
+        inner = 0.3 + 2.4 * legs
+        pieces = [(-1.0, -inner), (inner, 1.0)] if legs < 0.27 and high < 0.75 else pairwise(cuts)
         for side, (left, right) in enumerate(pieces):
             corners = np.array([(left * base, low), (right * base, low), (right * top, high), (left * top, high)])
             tone = np.minimum(paint * (1 + side * boldness * (lit - 0.5)), 255).tolist()

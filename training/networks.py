@@ -82,14 +82,16 @@ class PilotNet(nn.Module):
         ]
         return torch.stack(terms).sum()
 
-    def logit_width(self, frames: Tensor, radius: float) -> Tensor:
-        """The mean width of the logits' interval bounds when every input may move by `radius`."""
+    def greatest_leads(self, frames: Tensor, radius: float, labels: Tensor) -> Tensor:
+        """(frames, classes): interval bounds on each logit less the label's, when every input may move by `radius`."""
         box = frames, torch.full_like(frames, radius)
         for layer in self.convolutions:
             assert layer.bias is not None
-            convolve = partial(functional.conv2d, stride=layer.stride, padding=layer.padding)
+            convolve = partial(functional.conv2d, stride=layer.stride[0], padding=int(layer.padding[0]))
             box = through_relu(*through_linear(convolve, layer.weight, layer.bias, *box))
         box = box[0].flatten(1), box[1].flatten(1)
         for layer in (self.last, *self.head[:-1]):
             box = through_relu(*through_linear(functional.linear, layer.weight, layer.bias, *box))
-        return 2 * through_linear(functional.linear, self.head[-1].weight, self.head[-1].bias, *box)[1].mean(1)
+        # A difference of two logits has far narrower bounds than each of them.
+        weight, bias = (values - values[labels, None] for values in (self.head[-1].weight, self.head[-1].bias))
+        return (weight @ box[0][..., None] + weight.abs() @ box[1][..., None])[..., 0] + bias

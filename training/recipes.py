@@ -13,7 +13,7 @@ class Recipe:
     steps: int  # of 64 frames, at most
     standardise: bool
     augment: bool  # also spreads each label over its neighbours
-    tightness: float  # the weight of log(1 + interval width of the logits) in the loss
+    tightness: float  # the weight in the loss of interval bounds on the decision
     lookout_steps: int
 
 
@@ -21,7 +21,7 @@ RECIPES = {
     recipe.name: recipe
     for recipe in (
         Recipe(
-            "default", TRAINING_WEATHERS, 400, 6000, standardise=True, augment=True, tightness=0.1, lookout_steps=6000
+            "default", TRAINING_WEATHERS, 400, 8000, standardise=True, augment=True, tightness=0.22, lookout_steps=8000
         ),
         Recipe("thesis", ("ClearNoon",), 120, 3000, standardise=False, augment=False, tightness=0, lookout_steps=0),
     )

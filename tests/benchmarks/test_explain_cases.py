@@ -57,6 +57,8 @@ def test_the_cases(outside_data):
             solved.append(ours.optimal)
         elif theirs > 1:
             speedups.append(theirs / ours.seconds)
-    print(f"{geometric_mean(speedups):.0f}x on {len(speedups)} cases; {sum(solved)} of {len(solved)} unsolved ones solved")
+    print(
+        f"{geometric_mean(speedups):.0f}x on {len(speedups)} cases; {sum(solved)} of {len(solved)} unsolved ones solved"
+    )
     assert geometric_mean(speedups) >= 10
     assert np.mean(solved) >= 0.5

@@ -34,7 +34,7 @@ def test_a_peak_is_just_what_sets_off_the_live_alarm():
     for _ in range(30):
         signal = ("confidence", "obstacle")[rng.integers(2)]
         frames = [{signal: value} for value in rng.uniform(0, 0.6, 60)]
-        [rule] = mild_rules([peaks(frames)])
+        [rule] = mild_rules([peaks(frames)], 0.05)
         keener = rule.model_copy(update={"threshold": rule.threshold - worse(signal) * 1e-5})
         for own, level in ((rule, Level.NONE), (keener, Level.STANDARD)):
             alarm = Alarm([own], True)

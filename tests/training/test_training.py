@@ -8,6 +8,7 @@ from steerwatch.controllers.card import Origin
 from steerwatch.controllers.layers import Dense, run_dense
 from steerwatch.controllers.model import load_model
 from steerwatch.errors import SteerwatchError
+from steerwatch.explain.torch_module import TorchNetwork
 from steerwatch.monitor.agent import Observation
 from steerwatch.progress import silent
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
@@ -16,6 +17,7 @@ from steerwatch.training.collection import collect, random_episodes
 from steerwatch.training.dataset import split
 from steerwatch.training.fit_posterior import fit_hmc, fit_vi
 from steerwatch.training.footage import Footage, Stretch
+from steerwatch.training.networks import PilotNet, to_dense
 from steerwatch.training.pipeline import train
 
 
@@ -98,3 +100,15 @@ def test_vi_and_hmc_find_a_posterior_known_by_integration():
     assert diagnostics["r_hat"]["max"] < 1.2
     field = chances(fit_vi(head, features, labels, 1800, silent))
     assert (field.mean(), field.std()) == pytest.approx((mean, deviation), abs=0.03)
+
+
+def test_the_bounds_of_training_hold_and_are_exact_at_radius_0():
+    torch.manual_seed(0)
+    network, frames, labels = PilotNet(21), torch.randn(4, 1, 48, 64), torch.tensor([0, 7, 10, 20])
+    module = TorchNetwork((*network.trunk_layers(), *map(to_dense, network.head)))
+
+    def leads(inputs):
+        return (logits := module(inputs)) - logits.gather(1, labels[:, None])
+
+    assert torch.allclose(network.greatest_leads(frames, 0, labels), leads(frames), atol=1e-4)
+    assert (network.greatest_leads(frames, 0.01, labels) >= leads(frames + 0.01 * frames.flip(0).sign())).all()
