@@ -5,7 +5,7 @@ channel, row, column order.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,3 +39,17 @@ def run_dense(layers: Sequence[Dense], features: Floats) -> Floats:
         values = np.maximum(values, 0) if depth else values
         values = (layer.weight @ values[..., None])[..., 0] + layer.bias
     return values
+
+
+def without_dead_channels(layers: Sequence[Layer], largest: float) -> list[Layer]:
+    """The same function on inputs no larger than `largest`, less the channels that none of those can switch on."""
+    kept, highest, alive = [], np.array([largest]), np.ones(1, bool)
+    for layer in layers:
+        channels = len(alive) if kept else layer.weight.shape[1]
+        weight = layer.weight.reshape(len(layer.bias), channels, -1)[:, np.broadcast_to(alive, channels)]
+        highest = ((np.maximum(weight, 0) if kept else abs(weight)).sum(2) * highest).sum(1) + layer.bias
+        alive = (highest > -1e-4) | (layer is layers[-1]) | (highest == highest.max())
+        shaped = weight[alive].reshape(alive.sum(), -1, *layer.weight.shape[2:])
+        kept.append(replace(layer, weight=shaped, bias=layer.bias[alive]))
+        highest = np.maximum(highest[alive], 0)
+    return kept

@@ -16,10 +16,10 @@ from ..errors import SteerwatchError
 from ..files import write_new
 from ..settings import checked
 from .card import Card
-from .layers import Conv, Dense, Floats, Layer, Pixels, run_dense
+from .layers import Conv, Dense, Floats, Layer, Pixels, run_dense, without_dead_channels
 from .lookout import Lookout
 from .posteriors import Chain, DeepEnsemble, Dropout, MeanField, Posterior
-from .preprocessing import FRAME, VIEW, normalised
+from .preprocessing import CONTRAST, FRAME, MID_GREY, VIEW, normalised
 from .runtime import Runtime
 
 FORMAT = 1
@@ -38,7 +38,8 @@ class Model:
 
     @cached_property
     def _runtime(self) -> Runtime:
-        return Runtime(self.trunk, (1, *FRAME))
+        # Training for narrow bounds switches about a third of the channels off for good.
+        return Runtime(without_dead_channels(self.trunk, MID_GREY / CONTRAST), (1, *FRAME))
 
     def features(self, frame: Pixels) -> Floats:
         return np.maximum(self._runtime(normalised(frame))[0], 0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from math import nan
+from math import isnan, nan
 from time import perf_counter
 from typing import Literal, Protocol
 
@@ -28,6 +28,11 @@ class Observation:
     weather: str = ""
     reference: float = nan  # a recording's steering in degrees
     recorded: float = nan  # the same as its file has it
+
+    @property
+    def posed(self) -> bool:
+        """Whether the car's place is known. It is not in a recording, nor in the log of its replay."""
+        return self.state is not None and not isnan(self.state.pose.x)
 
 
 @dataclass(frozen=True)

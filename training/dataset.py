@@ -7,6 +7,7 @@ from math import isnan
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter1d
 
 from ..controllers.layers import Floats, Pixels
 from ..controllers.preprocessing import FRAME, VIEW, to_grey, to_view
@@ -19,6 +20,7 @@ from .paths import path_ahead
 MAX_FRAMES = 2_000_000  # 6 GB in grey
 MAX_VIEWS = 30_000  # kept in colour too, for the lookout: 1.1 GB
 LEAST_FRAMES = 200
+TAP = 3.0  # frames: the standard deviation over which a recording's steering is averaged
 PART = 150  # frames in one part of a long stretch; a part is held out whole
 LONGEST_DRIVE = 600  # a longer stretch is cut into parts
 
@@ -45,6 +47,13 @@ def split(footage: Sequence[Footage], share: float) -> Iterator[tuple[bool, list
             yield bool(held), list(islice(observations, length))
 
 
+def _smoothed(steering: list[float]) -> list[float]:
+    """People steer a recording in taps, whose timing no image can tell. Their running mean can be learnt."""
+    known = np.isfinite(steering)
+    total, weight = (gaussian_filter1d(np.where(known, part, 0.0), TAP, mode="constant") for part in (steering, 1))
+    return (total / np.maximum(weight, 1e-9)).tolist()
+
+
 def load_dataset(footage: Sequence[Footage], share: float, progress: Progress = silent) -> Dataset:
     total = sum(source.frames for source in footage)
     if total > MAX_FRAMES:
@@ -53,6 +62,9 @@ def load_dataset(footage: Sequence[Footage], share: float, progress: Progress = 
     greys, views = np.empty((total, *FRAME), np.uint8), np.empty((total // every + 1, *VIEW, 3), np.uint8)
     steering, held_out, paths, read = [], [], [], 0
     for held, observations in split(footage, share):
+        labels = [seen.reference for seen in observations]
+        if not held and not observations[0].posed:
+            labels = _smoothed(labels)
         for index, seen in enumerate(observations):
             read += 1
             if seen.image is None or isnan(seen.reference):
@@ -62,7 +74,7 @@ def load_dataset(footage: Sequence[Footage], share: float, progress: Progress = 
             if not held and len(steering) % every == 0:
                 views[len(paths)] = view
                 paths.append(path_ahead(observations[index:]))
-            steering.append(seen.reference)
+            steering.append(labels[index])
             held_out.append(held)
         progress("Reading frames", read, total)
     if len(steering) < LEAST_FRAMES or len(set(held_out)) < 2:

@@ -1,7 +1,7 @@
 """Where the car went next, as seen from each frame."""
 
 from collections.abc import Sequence
-from math import isnan, radians, tan
+from math import radians, tan
 
 import numpy as np
 
@@ -15,7 +15,7 @@ AHEAD = np.arange(4.0, 27.0)  # metres along the path from the car's centre
 def path_ahead(observations: Sequence[Observation]) -> Floats:
     """(ahead, right) of the first observation's car at each distance in AHEAD; NaN beyond the drive's end."""
     now = observations[0]
-    if now.state is None or isnan(now.state.pose.x):
+    if not (now.state and now.posed):
         # A recording has no poses. Follow its steering only part of the way: the bend may well end.
         bend = 0.4 * tan(radians(now.reference)) / WHEELBASE
         return np.column_stack([AHEAD, bend * np.minimum(AHEAD, 14) ** 2]).astype(np.float32)

@@ -7,11 +7,12 @@ import pytest
 import safetensors.numpy
 import torch
 from safetensors import safe_open
-from steerwatch.controllers.layers import Dense
+from steerwatch.controllers.layers import Dense, without_dead_channels
 from steerwatch.controllers.model import SHIPPED, load_model
 from steerwatch.controllers.posteriors import Chain, Dropout
 from steerwatch.controllers.preprocessing import exposed, normalised, to_view
 from steerwatch.errors import SteerwatchError
+from steerwatch.explain.network import Network
 from steerwatch.training.networks import PilotNet, load_layers
 
 MODEL = load_model()
@@ -91,3 +92,12 @@ def test_exposure_correction_undoes_a_change_of_light():
 def test_an_image_of_another_form_is_refused(image):
     with pytest.raises(SteerwatchError, match="Expected an RGB image"):
         to_view(image)
+
+
+def test_dropping_dead_channels_leaves_the_features_alone():
+    model, rng = load_model(), np.random.default_rng(0)
+    pruned, whole = without_dead_channels(model.trunk, 128 / 48), Network.taking(1, 48, 64).then(model.trunk).relu()
+    assert sum(len(layer.bias) for layer in pruned) < sum(len(layer.bias) for layer in model.trunk)
+    for frame in (rng.integers(256, size=(48, 64)), 255 * rng.integers(2, size=(48, 64)), np.zeros((48, 64))):
+        frame = frame.astype(np.uint8)
+        assert model.features(frame) == pytest.approx(whole.logits(normalised(frame)), abs=1e-3)
