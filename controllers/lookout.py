@@ -18,6 +18,8 @@ ROWS, COLUMNS = slice(24, 88), slice(16, 112)  # the part of a view that it watc
 SHAPE = (3, ROWS.stop - ROWS.start, COLUMNS.stop - COLUMNS.start)
 CELL = 8  # view pixels a side for each output
 ROAD = slice(2, 6)  # rows of cells from the horizon to 4 m ahead
+FAR, FAR_WEIGHT = slice(0, 3), 0.2
+"""Beyond about 16 m a thing is a few pixels, much like a shadow, and there is time to slow down and look again."""
 EARLY = (0, 1)  # the layers whose activations describe a scene
 _LOGARITHMS = 3 * np.log(np.arange(256, dtype=np.float32) + 12)
 
@@ -54,6 +56,8 @@ class Lookout:
 
     def __call__(self, view: Pixels) -> Sighting:
         (obstacle, obscured), description = self.maps(view)
+        far = obstacle[FAR]
+        np.minimum(far, FAR_WEIGHT * far, out=far)
         likeliest, road = int(obstacle.argmax()), obscured[ROAD]
         distance = self.whitening @ (description - self.usual)
         return Sighting(

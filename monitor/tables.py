@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from math import isfinite
+from math import isfinite, nan
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,9 +69,14 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
 
 
-def number(text: str, path: Path, line: int) -> float:
+def written_number(text: str) -> float:
+    """NaN for text that is no number."""
     written = text.replace("\N{MINUS SIGN}", "-")
-    if not _NUMBER.fullmatch(written) or not isfinite(value := float(written.replace(",", "."))):
+    return float(written.replace(",", ".")) if _NUMBER.fullmatch(written) else nan
+
+
+def number(text: str, path: Path, line: int) -> float:
+    if not isfinite(value := written_number(text)):
         raise SteerwatchError(f"{path}, line {line}: expected a number but found {text!r}. Correct or remove the row.")
     return value
 

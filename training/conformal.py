@@ -31,8 +31,8 @@ class Tier(NamedTuple):
 
 TIERS: dict[Signal, Tier] = {
     "confidence": Tier(4, Level.STANDARD, mild=0.7, severe=0.6, unit=0.15),
-    "mutual_information": Tier(4, Level.SLOW, mild=0.05),
-    "obstacle": Tier(3, Level.STANDARD, mild=-1.0, severe=0.0, unit=1.2),
+    "mutual_information": Tier(4, Level.SLOW, mild=0.15),
+    "obstacle": Tier(3, Level.STANDARD, mild=-1.0, severe=1.0, unit=1.2),
     "obscured": Tier(3, Level.STANDARD, mild=0.2, severe=0.5, unit=0.02),
     "novelty": Tier(5, Level.STANDARD, mild=2.0),
 }

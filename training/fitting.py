@@ -69,7 +69,11 @@ def fit(
     with ThreadPoolExecutor(1) as pool:
         try:
             watching = pool.submit(train_lookout)
-            fit_pilot(pilot, data, card, recipe, 0 if keep_trunk else steps, rate, progress)
+            if not keep_trunk:
+                fit_pilot(pilot, data, card, recipe, steps, rate, progress)
+            elif card.posterior == "mcd":  # the other posteriors have a fit of their own
+                pilot.layers[: -len(pilot.head)].requires_grad_(False)
+                fit_pilot(pilot, data, card, replace(recipe, tightness=0), max(steps // 4, 1), RATE, progress)
             posterior, diagnostics = _posterior(pilot, data, card, recipe, effort, progress)
             model = Model(card, pilot.trunk_layers(), posterior, watching.result())
         finally:

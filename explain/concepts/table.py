@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import SteerwatchError
-from ...monitor.tables import Table, below_header, plain, read_rows
+from ...monitor.tables import Table, below_header, plain, read_rows, written_number
 from .clauses import MAX_CONCEPTS, Reals
 from .induction import PRICE, Prices
 from .results import Analysis
@@ -18,8 +18,8 @@ MIN_ROWS, MAX_ROWS = 20, 1_000_000
 GROUPS = "episode", "drive", "group"  # rows that share one of these are held out together
 STEPS = "step", "frame"
 TRUTH = {
-    **dict.fromkeys(("1", "1.0", "1,0", "1.00", "1,00", "true", "t", "yes", "y"), 1.0),
-    **dict.fromkeys(("0", "0.0", "0,0", "0.00", "0,00", "false", "f", "no", "n"), 0.0),
+    **dict.fromkeys(("true", "t", "yes", "y"), 1.0),
+    **dict.fromkeys(("false", "f", "no", "n"), 0.0),
     **dict.fromkeys(("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"), np.nan),
 }
 
@@ -118,10 +118,16 @@ def _concepts(table: Table, reserved: Collection[int | None]) -> tuple[dict[str,
     return concepts, [f"Not yes-or-no columns, so not used: {', '.join(ignored)}."] if ignored else []
 
 
+def _truth(text: str) -> float:
+    """1, 0, NaN for unknown, or -1 for anything else."""
+    value = written_number(text)
+    return value if value in (0, 1) else TRUTH.get(text.casefold(), -1.0)
+
+
 def _truths(table: Table, column: int, required: bool = False) -> Reals:
     """1, 0 and NaN. All NaN for a column of something else; one that is nearly all yes and no holds a mistake."""
     texts = table.texts(column)
-    meaning = {text: TRUTH.get(text.casefold(), -1.0) for text in set(texts)}
+    meaning = {text: _truth(text) for text in set(texts)}
     values = np.fromiter(map(meaning.__getitem__, texts), np.float64, len(texts))
     if not (strange := values < 0).any():
         return values

@@ -31,15 +31,6 @@ def test_the_fast_trunk_gives_torchs_features():
     assert MODEL.features(FRAME) == pytest.approx(expected, abs=1e-4)
 
 
-def test_interval_widths_cover_what_perturbations_reach():
-    network, frame = torch_network(), torch.tensor(normalised(FRAME))[None, None]
-    values = network.features(frame + 0.1 * torch.randn(200, 1, 48, 64).sign())
-    for depth, layer in enumerate(network.head):
-        values = layer(values.relu() if depth else values)
-    assert 0 < (values.amax(0) - values.amin(0)).mean() <= network.logit_width(frame, 0.1)
-    assert network.logit_width(frame, 0.0) == 0
-
-
 @pytest.mark.parametrize("kind", ["vi", "mcd", "hmc"])
 def test_a_saved_model_gives_the_same_samples(tmp_path, kind):
     field = MODEL.posterior

@@ -40,7 +40,7 @@ def window(cli, screen, run, *arguments):
     with subprocess.Popen([cli.path, *map(str, arguments), "--out", run], env=screen) as process:
         try:
             until(len)
-            press("search", "--sync", "--name", "steerwatch", "windowfocus", "--sync")
+            press("search", "--sync", "--class", "steerwatch", "windowfocus", "--sync")
             yield press, until
             press("key", "Escape")
             assert process.wait(60) == 0

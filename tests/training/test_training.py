@@ -30,7 +30,7 @@ def data(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def trained(data):
-    return train([data], data.with_name("model"), posterior="mcd", recipe="thesis", effort=0.15)
+    return train([data], data.with_name("model"), posterior="mcd", recipe="thesis", effort=0.3)
 
 
 def test_a_model_learns_to_steer_and_says_what_from(data, trained):
@@ -42,11 +42,12 @@ def test_a_model_learns_to_steer_and_says_what_from(data, trained):
     assert card.calibration.stop_rate == 1 / (card.calibration.units + 1)
 
 
-@pytest.mark.parametrize("posterior", ["vi", "hmc", "ensemble"])
+@pytest.mark.parametrize("posterior", ["vi", "mcd", "hmc", "ensemble"])
 def test_another_posterior_on_the_same_trunk(data, trained, tmp_path, posterior):
     model = train([data], tmp_path / "model", posterior=posterior, start=trained, keep_trunk=True, effort=0.04)
     assert load_model(tmp_path / "model").posterior.kind == posterior
     assert all(np.array_equal(a.weight, b.weight) for a, b in zip(model.trunk, trained.trunk, strict=True))
+    assert not np.array_equal(model.posterior.mean[0].weight, trained.posterior.mean[0].weight)
     assert model.card.validation["steering_mse"] < model.card.validation["straight_mse"]
     assert ("hmc" in model.card.validation) == (posterior == "hmc")
 

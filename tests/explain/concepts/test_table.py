@@ -94,3 +94,10 @@ def test_bad_tables_are_refused_with_the_cause(table, rows, target, message):
 def test_bad_labels_are_refused_with_the_cause(table, rows, message):
     with pytest.raises(SteerwatchError, match=message):
         read_labels(table(rows), [Path("a"), Path("b")])
+
+
+@pytest.mark.parametrize(("no", "yes"), [("0.000e+00", "1.000e+00"), ("0,000", "1,000"), ("-0", "+1")])
+def test_any_way_to_write_0_and_1_is_read(tmp_path, no, yes):
+    rows = [";".join((no, yes)[value] for value in (n % 2, n // 2 % 2, n % 2)) for n in range(60)]
+    (tmp_path / "table.csv").write_text("\n".join(["A;B;Out", *rows]))
+    assert table_theories(tmp_path / "table.csv", ["Out"]).theories[0].formula == "A"

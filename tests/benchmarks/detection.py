@@ -1,0 +1,73 @@
+"""What the monitor catches, and what it costs in needless stops, on the embedded simulator.
+
+python tests/benchmarks/detection.py SCRATCH_FOLDER [SWEEP...]
+
+The sweeps resume, so a second run only prints.
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from steerwatch.monitor.analysis.prediction import evaluate
+from steerwatch.monitor.run import Run
+from steerwatch.monitor.safety.sources import load_evidence
+from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
+from steerwatch.scenarios.episode import draw_episode
+from steerwatch.scenarios.weather import WEATHERS
+
+THREE = "--weather ClearNoon --weather WetSunset --weather HardRainNoon"
+SWEEPS = {
+    "roundabout": "roundabout",
+    "nominal": "straight curves",
+    "obstacles": f"obstacle crossing {THREE}",
+    "obstacles-off": f"obstacle crossing {THREE} --no-monitor --episodes 150",
+    "weathers": "roundabout --episodes 60 " + " ".join(f"--weather {name}" for name in WEATHERS),
+    "impaired-off": "fog darkness glare dirty_lens --severity 0.8 --severity 1 --no-monitor --episodes 60",
+    "impaired": "fog darkness glare dirty_lens --severity 0.8 --severity 1 --episodes 300",
+}
+NEVER_TUNED_ON = "bin", "cone", "boulder", "cyclist"  # nor were shades outside 0.2 to 0.8
+
+
+def by_obstacle(run):
+    rows, simulator = [], EmbeddedSimulator()
+    for _, number, seed, _, outcome in run.episode_rows():
+        cell = run.cells[number]
+        [obstacle] = draw_episode(cell.scenario, simulator.plan(cell.scenario), WEATHERS[cell.weather], seed).obstacles
+        groups = {"kind": obstacle.kind in NEVER_TUNED_ON, "shade": not 0.2 <= np.mean(obstacle.colour) <= 0.8}
+        rows.append(groups | {"name": obstacle.kind, "safe": outcome not in ("collision", "left_safe_set")})
+    table = pd.DataFrame(rows)
+    for key, title in {"kind": "Kind never tuned on", "shade": "Shade never tuned on", "name": "Kind"}.items():
+        print(table.groupby(key)["safe"].agg(["sum", "size", "mean"]).rename_axis(title))
+
+
+def stops_before_onset(run):
+    steps = run.steps()
+    early = steps[(steps["warning"] == "severe") & (steps["severity"] == 0)]
+    print(f"Stopped before the onset: {early['episode'].nunique()} of {steps['episode'].nunique()}")
+
+
+def predictions(*runs):
+    print(f"Failure prediction on {', '.join(run.name for run in runs)}")
+    for own in evaluate(load_evidence(runs)):
+        figures = own.recall, own.mean_f3, own.strict_mean_f3, own.auc, own.lead_time, own.false_alarms_per_hour
+        print(
+            f"  {own.detector:<19}{own.failures} failures, {own.nominal_windows} windows; recall, F3, strict F3, AUC,"
+        )
+        print("    lead time, false alarms an hour:", *(value and np.round(value, 3) for value in figures))
+
+
+if __name__ == "__main__":
+    scratch = Path(sys.argv[1])
+    for name in sys.argv[2:] or SWEEPS:
+        command = [Path(sys.executable).with_name("steerwatch"), "sweep", *SWEEPS[name].split(), "--seed", "1"]
+        subprocess.run([*command, "--out", scratch / name], check=True)
+        if name == "obstacles":
+            by_obstacle(Run(scratch / name))
+        if name == "impaired":
+            stops_before_onset(Run(scratch / name))
+        if name == "impaired-off":
+            predictions(scratch / name)
+            predictions(scratch / "obstacles-off", scratch / name)
