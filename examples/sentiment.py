@@ -22,7 +22,7 @@ from steerwatch.training.fit_posterior import fit_vi
 from steerwatch.training.networks import to_array, to_dense
 from torch import nn
 
-LENGTH, DIMENSIONS, VOCABULARY, NEIGHBOURS = 25, 5, 5000, 25
+LENGTH, DIMENSIONS, VOCABULARY, NEIGHBOURS = 25, 5, 5000, 3
 CLASSES = "negative", "positive"
 Sentences = list[list[str]]
 

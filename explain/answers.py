@@ -102,7 +102,7 @@ class FrameExplainer:
         lines = [
             f"Why {self._steers(reason.decision)} ({len(reason.ensemble.explanations)} samples, optimum proved for "
             f"{reason.ensemble.optimal}): {self._count(len(reason.ensemble.covering), posed)}, robust with probability "
-            f"{reason.robust}, optimal with probability {reason.probability}."
+            f"{reason.robust}, the cheapest that can be proved with probability {reason.probability}."
             for reason in reasons
         ]
         main = next((reason for reason in reasons if reason.decision == posed.problem.decision), reasons[0])

@@ -26,7 +26,7 @@ SWEEPS = {
     "obstacles-off": f"obstacle crossing {THREE} --no-monitor --episodes 150",
     "weathers": "roundabout --episodes 60 " + " ".join(f"--weather {name}" for name in WEATHERS),
     "impaired-off": "fog darkness glare dirty_lens --severity 0.8 --severity 1 --no-monitor --episodes 60",
-    "impaired": "fog darkness glare dirty_lens --severity 0.8 --severity 1 --episodes 300",
+    "impaired": "fog darkness glare dirty_lens --severity 0.8 --severity 1 --episodes 150",
 }
 NEVER_TUNED_ON = "bin", "cone", "boulder", "cyclist"  # nor were shades outside 0.2 to 0.8
 

@@ -5,6 +5,8 @@ The baseline borrows our compiled attacks, so it is quicker than the thesis's ow
 
 import json
 import time
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from multiprocessing import get_context
 from statistics import geometric_mean
 
 import numpy as np
@@ -37,14 +39,23 @@ def baseline(problem, peer):
     return None
 
 
+def timed_baseline(problem, network):
+    peer, began = Marabou(network), time.monotonic()
+    return baseline(problem, peer), time.monotonic() - began
+
+
 def test_the_cases(outside_data):
     speedups, solved = [], []
     for path in sorted((outside_data / "networks" / "cases").iterdir()):
         case = json.loads(path.read_text())
         network = outside_data / "networks" / case["network"]
-        problem, peer = Problem.ball(load_onnx(network), case["input"], case["eps"], case["groups"]), Marabou(network)
-        began = start_clock()
-        size, theirs = baseline(problem, peer), time.monotonic() - began
+        problem = Problem.ball(load_onnx(network), case["input"], case["eps"], case["groups"])
+        start_clock()
+        try:  # Marabou can take its process down with it
+            with ProcessPoolExecutor(1, get_context("fork")) as pool:
+                size, theirs = pool.submit(timed_baseline, problem, network).result()
+        except BrokenProcessPool:
+            size, theirs = None, np.nan
         ours = explain(problem, timeout=SECONDS)
         print(
             f"{path.stem:<16} baseline {size} in {theirs:.2f} s; "

@@ -10,6 +10,7 @@ from steerwatch.controllers.model import load_model
 from steerwatch.explain.answers import FrameExplainer
 from steerwatch.explain.bayesian import BayesianNetwork
 from steerwatch.explain.frames import frame_problem
+from steerwatch.explain.live import explaining
 from steerwatch.explain.runs import choose_frames, logged_frame
 from steerwatch.explain.store import Question, stored_explanations
 from steerwatch.explain.torch_module import TorchNetwork
@@ -80,7 +81,17 @@ def test_bayesian_methods_give_a_probability_and_claim_no_more(run, method):
     assert np.count_nonzero(found.mask()) == 64 * len(found.explanation)
 
 
-def test_drive_explains_its_warnings_in_another_process(cli, tmp_path):
+def test_another_process_explains_a_log_as_it_grows(driven, tmp_path):
+    with explaining(run := tmp_path / "run"):
+        shutil.copytree(driven, tmp_path / "copy").rename(run)
+        deadline = time.monotonic() + 300
+        while not (meanwhile := stored_explanations(run)) and time.monotonic() < deadline:
+            time.sleep(0.1)
+    assert meanwhile
+    assert len(stored_explanations(run)) == len(choose_frames(Run(run)))
+
+
+def test_drive_explains_every_warning(cli, tmp_path):
     cli.json("drive", "crossing", "--headless", "--explain", "--out", tmp_path / "run")
     places = choose_frames(Run(tmp_path / "run"))
     assert [(found.episode, found.step) for found in stored_explanations(tmp_path / "run")] == places != []
