@@ -1,5 +1,7 @@
 """Counterexamples: inputs that change the decision, moving as few features as can be found."""
 
+import time
+
 import numpy as np
 
 from ..controllers.layers import Floats
@@ -113,7 +115,7 @@ class Attacker:
         self.passes += passes
         return margin, point
 
-    def attack(self, fixed: Mask, restarts: int = 0) -> Floats | None:
+    def attack(self, fixed: Mask, restarts: int = 0, deadline: float = np.inf) -> Floats | None:
         """A counterexample that leaves the `fixed` features alone, if one is found."""
         box, self.closest = self.problem.limits(fixed), np.inf
         tries = [(start, 3, 0.5, -1, 0.2) for start in self.memory]
@@ -121,6 +123,8 @@ class Attacker:
         for attempt in range(len(tries) + restarts):
             if attempt < len(tries):
                 start, settings = tries[attempt][0], tries[attempt][1:]
+            elif time.monotonic() > deadline:
+                break
             else:
                 start = np.where(self._random.random(len(box[0])) < 0.5, *box)
                 rival = self.rivals[min(self._random.geometric(0.4), len(self.rivals)) - 1]

@@ -222,7 +222,10 @@ class Search:
         """The sets within a budget that attacks cannot break."""
         for bits in self._sets.search(budget - self._base):
             fixed = None if bits is None else self._with([self._elements[k] for k in members(bits)])
-            if fixed is not None and (point := self.verifier.attacker.attack(fixed, restarts)) is not None:
+            if (
+                fixed is not None
+                and (point := self.verifier.attacker.attack(fixed, restarts, self.deadline)) is not None
+            ):
                 self._learn(point)
                 fixed = None
             yield fixed

@@ -65,7 +65,7 @@ class Verifier:
         """Stops undecided at `deadline`, by `time.monotonic`, or when the effort is spent."""
         if fixed.all():
             return Verdict(robust=True)  # a Problem's decision holds on its own input
-        if (point := self.attacker.attack(fixed, 2 * effort)) is not None:
+        if (point := self.attacker.attack(fixed, 2 * effort, deadline)) is not None:
             return Verdict(counterexample=point)
         relaxation, rivals, verdict = self._relaxation, list(self.mixes), Verdict()
         passes = BASE_EFFORT * 4.0**effort / self._pass

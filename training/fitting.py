@@ -50,6 +50,8 @@ def fit(
     pilot.to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
     steps = round(effort * min(recipe.steps, EPOCHS * len(data.greys) / BATCH))
     lookout_steps = round(effort * min(recipe.lookout_steps, recipe.lookout_steps * len(data.views) / 4000))
+    # A short training cannot afford the full weight on bounds: it would not learn to drive.
+    recipe = replace(recipe, tightness=recipe.tightness * min(effort, 1) ** 2)
     abandoned = Event()
 
     def report(stage: str, done: int, total: int) -> None:

@@ -16,8 +16,8 @@ LENGTH, PASS_LENGTH = 110, 75  # places, a metre apart
 KEEP_CLEAR = 5.0  # metres from a built-in route, which takes in the lanes beside it
 TIGHTEST = 9.0  # metres of radius; the network's largest class steers 8
 FORK_SIGHT, STRAIGHT_ON = 25, radians(25)
-SHARES = {"turn": 0.35, "bends": 0.25, "street": 0.2, "pass": 0.2}
-PLENTY = 40  # routes of a kind; with fewer, it gets less than its share
+SHARES = {"roundabout": 0.25, "turn": 0.25, "bends": 0.2, "street": 0.15, "pass": 0.15}
+PLENTY = 20  # routes of a kind; with fewer, it gets less than its share
 
 
 class Practice:
@@ -45,7 +45,10 @@ class Practice:
         turning, in_junction = np.abs(np.diff(yaw)), town.in_junction[paths[:, 1:]]
         short = paths[:, :PASS_LENGTH]
         free_lane = np.array([any(lanes_along(town, path)[1:]) for path in short], bool)
+        right, left = (np.maximum(side * np.diff(yaw), 0).cumsum(axis=1) for side in (1, -1))
+        on_ring = (right > radians(30)) & (right[:, -1:] - right > radians(30))  # between an entry and an exit
         kinds = {
+            "roundabout": paths[(np.diff(left, prepend=0) * on_ring * in_junction).sum(axis=1) > radians(5)],
             "turn": paths[(turning * in_junction).sum(axis=1) > radians(60)],
             "bends": paths[(turning * ~in_junction).sum(axis=1) > radians(35)],
             "street": paths,

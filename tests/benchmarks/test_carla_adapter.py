@@ -87,8 +87,8 @@ def test_200_episodes_leak_nothing(carla_server):
 def test_a_model_made_through_the_client_completes_the_roundabout(cli, outside_data, tmp_path):
     maps, model = outside_data / "maps", tmp_path / "model.safetensors"
     with closing(WireServer(maps / "Town03.xodr", maps / "Town01.xodr")) as server:
-        print(cli.json("train", *server.flags, "--effort", 0.25, "--stop-rate", 0.05, "--out", model))
+        print(cli.json("train", *server.flags, "--effort", 0.35, "--stop-rate", 0.05, "--out", model))
         drive = ("drive", "roundabout", *server.flags, "--model", model, "--headless")
         outcomes = [cli.json(*drive, "--seed", seed, cwd=tmp_path)["outcome"] for seed in range(10)]
     print(outcomes)
-    assert outcomes[0] == "completed"
+    assert outcomes.count("completed") >= 8

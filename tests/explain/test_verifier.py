@@ -81,3 +81,10 @@ def test_verdicts_match_marabou(outside_data, name):
 def test_a_tie_is_never_proved_robust():
     problem = Problem.ball(Network.taking(1).dense([[1.0], [0.0]]), [1.0], 1.0)
     assert not Verifier(problem).decide(problem.mask([]), time.monotonic() + 1).robust
+
+
+def test_an_attack_makes_no_restart_past_its_deadline():
+    problem = Problem.ball(Network.taking(1).dense([[1.0], [0.0]]), [1.0], 0.5)
+    late, plain = Verifier(problem).attacker, Verifier(problem).attacker
+    assert late.attack(problem.mask([]), 1000, deadline=0) is plain.attack(problem.mask([])) is None
+    assert late.passes == plain.passes
