@@ -17,7 +17,8 @@ def blocks(page, language):
 @pytest.mark.parametrize("page", ["monitor", "training", "explaining", "runs", "sweeps"])
 def test_the_python_examples_run(page, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert (examples := blocks(page, "python"))
+    examples = blocks(page, "python")
+    assert examples
     for example in examples:
         for run in re.findall(r'"(runs/\w+)"', example):
             cli.json("drive", "obstacle", "--headless", "--out", run)
@@ -35,6 +36,7 @@ def test_the_example_files_are_accepted(tmp_path):
 )
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        assert (target := page.parent / name if name else page).is_file(), name
+        target = page.parent / name if name else page
+        assert target.is_file(), name
         headings = re.findall("^#+ (.*)", target.read_text("utf-8"), re.MULTILINE) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]

@@ -59,7 +59,7 @@ def peers(model, samples):
     deviation = tensors(posterior.deviation) if posterior.kind == "vi" else []
     variance = [(weight**2, bias**2) for weight, bias in deviation]
     rates = [0.0, *posterior.rates.tolist()] if posterior.kind == "mcd" else []
-    draws = tensors(posterior.draws) if posterior.kind == "hmc" else []
+    draws = tensors(posterior.draws) if posterior.kind in ("hmc", "ensemble") else []
 
     def features(image):
         return network.features(torch.from_numpy(normalised(model.card.preprocessing.frame(image)))[None, None])[0]
@@ -127,7 +127,7 @@ def arithmetic_limit(model, samples):
         layer.register_forward_hook(lambda own, _, output: work.append(output.numel() * own.weight[0].numel()))
     network.features(torch.zeros(1, 1, 48, 64))
     first, *rest = (layer.weight.size for layer in model.posterior.mean)
-    repeats = len(model.posterior.draws[0].bias) if model.posterior.kind == "hmc" else 0
+    repeats = len(model.posterior.draws[0].bias) if model.posterior.kind in ("hmc", "ensemble") else 0
     head = repeats * (first + sum(rest)) or (first + samples * sum(rest)) * (2 if model.posterior.kind == "vi" else 1)
     square, best = np.ones((768, 768), np.float32), np.inf
     with one_thread():
