@@ -1,6 +1,7 @@
 """The HUD's window and everything drawn in it."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Sequence
 from math import isfinite
@@ -41,6 +42,8 @@ LEVEL_COLOURS = {
 
 
 def has_display() -> bool:
+    if sys.platform == "linux" and not os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"}:
+        return False  # asking SDL would print Wayland's complaints
     try:
         pygame.display.init()
     except pygame.error:
