@@ -1,4 +1,4 @@
-"""Interval bounds, which training tightens and the verifier starts from.
+"""Interval bounds, in torch, so that training can tighten them.
 
 A box is a centre and a radius of the same shape.
 """

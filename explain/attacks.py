@@ -92,8 +92,6 @@ class Attacker:
         self._table[LIVE], self._table[WIDTH] = state[bounds.LIVE], state[bounds.HIGH] - state[bounds.LOW]
         self.gradient = np.zeros_like(problem.point)
         self.memory: list[Floats] = []
-        self.closest = np.inf
-        """The least margin that the last call of `attack` reached."""
         logits = problem.network.logits(problem.point)
         self.rivals = [int(k) for k in np.argsort(-logits) if not self._allowed[k]]
         beside = [k for k in self.rivals if abs(k - problem.decision) == problem.tolerance + 1 > 1]
@@ -117,7 +115,7 @@ class Attacker:
 
     def attack(self, fixed: Mask, restarts: int = 0, deadline: float = np.inf) -> Floats | None:
         """A counterexample that leaves the `fixed` features alone, if one is found."""
-        box, self.closest = self.problem.limits(fixed), np.inf
+        box = self.problem.limits(fixed)
         tries = [(start, 3, 0.5, -1, 0.2) for start in self.memory]
         tries += [(self.problem.point, 10, 1.0, rival, 1.0) for rival in self.rivals[:2]]
         for attempt in range(len(tries) + restarts):
@@ -130,7 +128,6 @@ class Attacker:
                 rival = self.rivals[min(self._random.geometric(0.4), len(self.rivals)) - 1]
                 settings = 24, 1.0, rival, 3 ** self._random.uniform(-2, 1)
             margin, point = self.descend(start, box, *settings)
-            self.closest = min(self.closest, margin)
             if margin < 0:
                 if attempt < len(self.memory):
                     self.memory.insert(0, self.memory.pop(attempt))
