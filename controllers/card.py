@@ -9,7 +9,7 @@ from ..settings import Settings
 from .preprocessing import Preprocessing, SteeringClasses
 
 PosteriorKind = Literal["vi", "mcd", "hmc", "ensemble"]
-Signal = Literal["confidence", "mutual_information", "obstacle", "obscured", "novelty"]
+Signal = Literal["confidence", "mutual_information", "obstacle", "hazard", "obscured", "novelty"]
 
 
 class Level(IntEnum):

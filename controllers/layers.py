@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from .intervals import through_linear
+
 Floats = NDArray[np.float32]
 Pixels = NDArray[np.uint8]
 
@@ -43,13 +45,17 @@ def run_dense(layers: Sequence[Dense], features: Floats) -> Floats:
 
 def without_dead_channels(layers: Sequence[Layer], largest: float) -> list[Layer]:
     """The same function on inputs no larger than `largest`, less the channels that none of those can switch on."""
-    kept, highest, alive = [], np.array([largest]), np.ones(1, bool)
+
+    def by_channel(values: Floats, weight: Floats, bias: Floats | None) -> Floats:
+        return weight.sum(2) @ values + (0 if bias is None else bias)
+
+    kept, alive = [], np.ones(layers[0].weight.shape[1], bool)
+    box = np.zeros(len(alive)), np.full(len(alive), largest)
     for layer in layers:
-        channels = len(alive) if kept else layer.weight.shape[1]
-        weight = layer.weight.reshape(len(layer.bias), channels, -1)[:, np.broadcast_to(alive, channels)]
-        highest = ((np.maximum(weight, 0) if kept else abs(weight)).sum(2) * highest).sum(1) + layer.bias
+        weight = layer.weight.reshape(len(layer.bias), len(alive), -1)[:, alive]
+        highest = np.add(*through_linear(by_channel, weight, layer.bias, *box))
         alive = (highest > -1e-4) | (layer is layers[-1]) | (highest == highest.max())
         shaped = weight[alive].reshape(alive.sum(), -1, *layer.weight.shape[2:])
         kept.append(replace(layer, weight=shaped, bias=layer.bias[alive]))
-        highest = np.maximum(highest[alive], 0)
+        box = (np.maximum(highest[alive], 0) / 2,) * 2  # from 0, since padding adds zeros
     return kept

@@ -22,7 +22,7 @@ from .posteriors import Chain, DeepEnsemble, Dropout, MeanField, Posterior
 from .preprocessing import CONTRAST, FRAME, MID_GREY, VIEW, normalised
 from .runtime import Runtime
 
-FORMAT = 1
+FORMAT = 2
 SHIPPED = Path(__file__).with_name("shipped.safetensors")
 MAX_BYTES = 2**30
 
@@ -85,7 +85,8 @@ def load_model(path: str | Path | None = None) -> Model:
         with safe_open(path, "numpy") as file:
             header = json.loads((file.metadata() or {})["steerwatch"])
             if header["format"] != FORMAT:
-                raise SteerwatchError(f"{path} has model format {header['format']}, not {FORMAT}. Upgrade steerwatch.")
+                remedy = "Upgrade steerwatch." if header["format"] > FORMAT else "Train it again."
+                raise SteerwatchError(f"{path} has model format {header['format']}, not {FORMAT}. {remedy}")
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if not all(array.dtype == np.float32 and np.isfinite(array).all() for array in arrays.values()):
             raise ValueError("some weights are not finite float32 numbers")

@@ -40,7 +40,7 @@ class Assessment(NamedTuple):
             "mutual_information": measures.mutual_information,
         }
         if seen:
-            signals.update({"obstacle": seen.obstacle, "obscured": seen.obscured, "novelty": seen.novelty})
+            signals["obstacle"], signals["hazard"], signals["obscured"], signals["novelty"], _ = seen
         return signals
 
 

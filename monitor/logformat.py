@@ -18,7 +18,7 @@ from ..settings import Settings
 from .agent import Ticket
 from .policy import CAUSES
 
-FORMAT = 1
+FORMAT = 2
 LOG_FILE = "run.sqlite"
 
 SCHEMA = f"""
@@ -38,11 +38,12 @@ COMMIT;
 
 _STATE = ("yaw", "speed", "along", "offset", "gap", "severity")
 _CONTROL = ("steering", "target_speed", "reference_steering", "mean_steering")
-_MEASURES = ("confidence", "mutual_information", "entropy", "variation_ratio", "obstacle", "obscured", "novelty")
+_MEASURES = ("confidence", "mutual_information", "entropy", "variation_ratio")
+SIGHTED = ("obstacle", "hazard", "obscured", "novelty")
 ROW = np.dtype(
     [(name, "<i4") for name in ("episode", "step")]
     + [(name, "<f8") for name in ("x", "y", "recorded_steering")]
-    + [(name, "<f4") for name in (*_STATE, *_CONTROL, *_MEASURES, "latency_ms")]
+    + [(name, "<f4") for name in (*_STATE, *_CONTROL, *_MEASURES, *SIGHTED, "latency_ms")]
     + [(name, "u1") for name in ("obstacle_row", "obstacle_column", "warning", "cause", "driver", "weather")]
 )
 

@@ -47,7 +47,7 @@ class Judgement:
 
 def warned_region(cause: str, cell: tuple[int, int]) -> Box | None:
     """The part of the image that a warning is about. None where it is about the whole."""
-    if cause == "obstacle":
+    if cause in ("obstacle", "hazard"):
         x, y = COLUMNS.start + CELL * (cell[1] + 0.5), ROWS.start + CELL * (cell[0] + 0.5)
         return (x - 1.25 * CELL) / VIEW[1], (y - 2 * CELL) / VIEW[0], (x + 1.25 * CELL) / VIEW[1], (y + CELL) / VIEW[0]
     if cause in ("obscured", "novelty"):

@@ -9,6 +9,7 @@ from ..controllers.lookout import Sighting
 from ..errors import SteerwatchError
 from ..scenarios.geometry import Pose
 from .analysis.events import rises
+from .logformat import SIGHTED
 from .measures import UNMEASURED
 from .monitor import Judgement, Monitor
 from .run import Run
@@ -77,8 +78,8 @@ class Playback:
             decision = round(float(monitor.classes.position(row["steering"])))
             measures, frame = fresh.measures._replace(decision=decision), fresh.frame
         measures = measures._replace(**{name: float(row[name]) for name in measures._fields[1:5]})
-        signals = float(row["obstacle"]), float(row["obscured"]), float(row["novelty"])
-        sighting = Sighting(*signals, (int(row["obstacle_row"]), int(row["obstacle_column"])))
+        cell = int(row["obstacle_row"]), int(row["obstacle_column"])
+        sighting = Sighting(**{name: float(row[name]) for name in SIGHTED}, cell=cell)
         level, cause = Level(int(row["warning"])), self.run.settings["codes"]["cause"][row["cause"]]
         return Judgement(
             float(row["steering"]), float(row["mean_steering"]), level, cause, measures, sighting, view, frame

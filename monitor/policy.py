@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping, Sequence
+from math import inf
 from typing import NamedTuple
 
 from ..controllers.card import Level, Rule, Signal
@@ -10,15 +11,14 @@ from ..scenarios.simulator import RATE
 
 class Action(NamedTuple):
     speed: float  # as a share of the cruising speed
-    alert: bool
     advice: str
 
 
 ACTIONS = {
-    Level.NONE: Action(1.0, False, "driving"),
-    Level.SLOW: Action(0.5, False, "slowing"),
-    Level.STANDARD: Action(0.5, True, "slowing, be ready to take over"),
-    Level.SEVERE: Action(0.0, True, "braking, take over"),
+    Level.NONE: Action(1.0, "driving"),
+    Level.SLOW: Action(0.5, "slowing"),
+    Level.STANDARD: Action(0.5, "slowing, be ready to take over"),
+    Level.SEVERE: Action(0.0, "braking, take over"),
 }
 
 CAUSES = {
@@ -32,6 +32,7 @@ CAUSES = {
     "frozen": "camera image frozen",
     "blank": "camera image blank",
     "not_finite": "no usable result",
+    "hazard": "something ahead, in or beside the path",
 }
 """What each signal or fault tells a person. Logs store a cause by its place here: add new ones at the end."""
 
@@ -39,6 +40,7 @@ CLEARING: dict[Signal, float] = {
     "confidence": 0.05,
     "mutual_information": 0.03,
     "obstacle": 1.0,
+    "hazard": 1.0,
     "obscured": 0.03,
     "novelty": 0.1,
 }
@@ -89,5 +91,5 @@ class Alarm:
 
 def _clearing(rule: Rule) -> float:
     """Never so far that a signal which ends at 0 or 1 could not get there."""
-    room = {"confidence": 1 - rule.threshold, "obstacle": 2 * CLEARING["obstacle"]}.get(rule.signal, rule.threshold)
+    room = {"confidence": 1 - rule.threshold, "obstacle": inf, "hazard": inf}.get(rule.signal, rule.threshold)
     return min(CLEARING[rule.signal], room / 2)

@@ -13,7 +13,7 @@ import numpy as np
 from ..controllers.layers import Pixels
 from ..controllers.preprocessing import to_view
 from .agent import Step, Ticket
-from .logformat import CODES, ROW, Piece
+from .logformat import CODES, ROW, SIGHTED, Piece
 from .measures import UNMEASURED
 
 FLUSH_STEPS, FLUSH_SECONDS = 10, 0.5
@@ -109,7 +109,7 @@ def _row(step: Step) -> tuple[Any, ...]:
         seen.reference if isnan(decision.reference) else decision.reference,
         judgement.mean_steering if judgement else nan,
         *(judgement.measures if judgement else UNMEASURED)[1:5],
-        *(sighting[:3] if sighting else (nan, nan, nan)),
+        *(sighting[:-1] if sighting else [nan] * len(SIGHTED)),
         step.latency_ms,
         *(sighting.cell if sighting else (0, 0)),
         judgement.level if judgement else 0,

@@ -37,7 +37,8 @@ class Run:
         self.folder = path if path.is_dir() else path.parent
         [(found,)] = self._query("PRAGMA user_version")
         if found != FORMAT:
-            remedy = "Upgrade steerwatch." if found > FORMAT else "It ended before anything was logged."
+            older = "Make the run again." if found else "It ended before anything was logged."
+            remedy = "Upgrade steerwatch." if found > FORMAT else older
             raise SteerwatchError(f"{path} has log format {found}, not {FORMAT}. {remedy}")
         self.settings: dict[str, Any] = {key: json.loads(text) for key, text in self._query("SELECT * FROM settings")}
 
@@ -139,8 +140,3 @@ class Run:
 
 def _only(episode: int | None) -> str:
     return "" if episode is None else f"WHERE episode = {int(episode)}"
-
-
-def read_run(path: str | Path) -> pd.DataFrame:
-    """Every step of a run as a table."""
-    return Run(path).steps()

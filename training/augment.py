@@ -33,6 +33,14 @@ def shade(image: Pixels, outline: ArrayLike, light: float) -> Pixels:
     return np.asarray(cv2.multiply(image, cv2.GaussianBlur(gain, (3, 3), 0.6), scale=1 / 128), np.uint8)
 
 
+def shift_skyline(image: Pixels, rng: np.random.Generator) -> Pixels:
+    """Roll the top third sideways. At a junction without markings, a network would otherwise steer by the houses."""
+    top, by = len(image) // 3, rng.integers(image.shape[1])
+    shifted = image.copy()
+    shifted[:top, :by], shifted[:top, by:] = image[:top, image.shape[1] - by :], image[:top, : image.shape[1] - by]
+    return shifted
+
+
 def vary(image: Pixels, rng: np.random.Generator) -> Pixels:
     """Other light, a shadow across the road, a softer lens, more noise. Grey or colour."""
     shadow, light, soft, blur, noise, gain = rng.random(6).tolist()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
+from math import inf
 from pathlib import Path
 
 from ..controllers.card import Calibration, Origin, Rule, Signal
@@ -25,6 +26,7 @@ from ..scenarios.trial import Outcome
 from ..scenarios.weather import weather_named
 from .collection import TRAINING_WEATHERS, batches, random_episodes
 from .conformal import MILD_BLOCKS, MILD_DRIVES, Peaks, mild_rules, peaks, severe_rules, units_needed
+from .paths import is_passing
 from .persistence import Journal, by_town, retried, worth_keeping
 
 STOP_RATE = 0.005
@@ -101,18 +103,28 @@ def calibrate_on_frames(
     stretches: Iterable[Iterable[Observation]],
     origin: Origin,
     *,
+    fitted: Iterable[Iterable[Observation]] = (),
     rate: float | None = None,
     samples: int = DEFAULT_SAMPLES,
     seed: int = 0,
     progress: Progress = silent,
 ) -> Model:
-    """Calibrate on blocks of time. Without a `rate`, take the lowest that the data supports, down to the default."""
-    monitor, blocks = Monitor(model, policy=(), samples=samples, acting=False), []
-    for number, observations in enumerate(stretches):
-        [(_, signals)] = _watch(Recorded(observations, Ticket(0, 0, seed + number)), monitor)
-        for first in range(0, len(signals) - BLOCK + 1, BLOCK):
-            blocks.append(peaks(signals[max(first - BLOCK, 0) : first + BLOCK], min(first, BLOCK)))
-        progress("Calibrating", len(blocks) * BLOCK, max(origin.frames, len(blocks) * BLOCK))
+    """Calibrate on blocks of time. Without a `rate`, take the lowest that the data supports, down to the default.
+
+    A few short stretches miss much of a track, so then those that the model was `fitted` on are watched too.
+    """
+    monitor = Monitor(model, policy=(), samples=samples, acting=False)
+
+    def watch(stretches: Iterable[Iterable[Observation]], progress: Progress) -> list[Peaks]:
+        found = []
+        for number, observations in enumerate(stretches):
+            [(_, signals)] = _watch(Recorded(observations, Ticket(0, 0, seed + number)), monitor)
+            for first in range(0, len(signals) - BLOCK + 1, BLOCK):
+                found.append(peaks(signals[max(first - BLOCK, 0) : first + BLOCK], min(first, BLOCK)))
+            progress("Calibrating", len(found) * BLOCK, max(origin.frames, len(found) * BLOCK))
+        return found
+
+    blocks = watch(stretches, progress)
     if len(blocks) < LEAST_BLOCKS:
         raise SteerwatchError(
             f"Calibration needs at least {LEAST_BLOCKS} blocks of {BLOCK} consecutive usable frames that training "
@@ -122,7 +134,8 @@ def calibrate_on_frames(
     shaping, scored = blocks[:cut], blocks[cut:]
     rate = max(STOP_RATE, 1 / (len(scored) + 1)) if rate is None else rate
     # Warnings cannot change a recording, so every block may help to set the milder ones.
-    rules, unit = severe_rules(shaping, scored, rate) + mild_rules(blocks, MILD_BLOCKS), f"block of {BLOCK} frames"
+    mild = mild_rules(blocks, MILD_BLOCKS, watch(fitted, silent) if len(blocks) < units_needed(MILD_BLOCKS) else ())
+    rules, unit = severe_rules(shaping, scored, rate) + mild, f"block of {BLOCK} frames"
     return _with(
         model, Calibration(rules=rules, stop_rate=rate, unit=unit, units=len(scored), samples=samples, origin=origin)
     )
@@ -133,7 +146,10 @@ def _watch(world: World, monitor: Monitor) -> list[tuple[Outcome, Signals]]:
 
     def listen(step: Step) -> None:
         if (judgement := step.decision.judgement) and judgement.measures.decision >= 0:
-            seen[step.ticket.episode].append(Assessment(judgement.measures, judgement.sighting).signals)
+            signals = Assessment(judgement.measures, judgement.sighting).signals
+            if "hazard" in signals and is_passing(step.observation):  # slowing for a real thing is not needless
+                signals["hazard"] = -inf
+            seen[step.ticket.episode].append(signals)
 
     outcomes = run_agent(world, NetworkDriver(monitor, world.tickets), [listen])
     return [(outcome, seen[car]) for car, outcome in enumerate(outcomes)]

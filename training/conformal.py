@@ -8,7 +8,8 @@ probability at most k / (n + 1), whatever the signals' distributions.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from math import ceil, floor, inf
+from math import ceil, floor, inf, log
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -30,9 +31,10 @@ class Tier(NamedTuple):
 
 
 TIERS: dict[Signal, Tier] = {
-    "confidence": Tier(4, Level.STANDARD, mild=0.7, severe=0.6, unit=0.15),
+    "confidence": Tier(4, Level.STANDARD, mild=0.7, severe=0.6, unit=0.25),
     "mutual_information": Tier(4, Level.SLOW, mild=0.15),
-    "obstacle": Tier(3, Level.STANDARD, mild=-1.0, severe=1.0, unit=1.2),
+    "obstacle": Tier(5, Level.STANDARD, mild=-1.0, severe=1.0, unit=0.8),
+    "hazard": Tier(3, Level.SLOW, mild=-1.0),
     "obscured": Tier(3, Level.STANDARD, mild=0.2, severe=0.5, unit=0.02),
     "novelty": Tier(5, Level.STANDARD, mild=2.0),
 }
@@ -65,14 +67,22 @@ def _rule(signal: Signal, level: Level, peak: float) -> Rule:
     return Rule(signal=signal, level=level, threshold=worse(signal) * (peak + _ABOVE), frames=TIERS[signal].frames)
 
 
-def _base(units: Sequence[Peaks], signal: Signal, least: float, rate: float) -> float:
-    return max(_kth_largest((unit[signal] for unit in units), rate), worse(signal) * least)
+def _rarely_passed(values: Sequence[float], rate: float) -> float:
+    """Where there are too few values to show so low a rate, go on past the largest along an exponential tail."""
+    shortfall, top = 1 / (rate * (len(values) + 1)), sorted(values, reverse=True)[: len(values) // 4 + 2]
+    if shortfall <= 1 or len(top) < 3 or top[-1] == -inf:
+        return _kth_largest(values, rate)
+    return top[0] + log(shortfall) * (fmean(top[:-1]) - top[-1])
 
 
-def mild_rules(units: Sequence[Peaks], rate: float) -> tuple[Rule, ...]:
-    return tuple(
-        _rule(signal, TIERS[signal].level, _base(units, signal, TIERS[signal].mild, rate)) for signal in units[0]
-    )
+def mild_rules(units: Sequence[Peaks], rate: float, fitted: Sequence[Peaks] = ()) -> tuple[Rule, ...]:
+    """`fitted` are units that training saw. They flatter the model, so they can raise a threshold but not lower it."""
+
+    def threshold(signal: Signal) -> float:
+        seen = _kth_largest((unit[signal] for unit in fitted), rate) if fitted else -inf
+        return max(_rarely_passed([unit[signal] for unit in units], rate), seen, worse(signal) * TIERS[signal].mild)
+
+    return tuple(_rule(signal, TIERS[signal].level, threshold(signal)) for signal in units[0])
 
 
 def severe_rules(shaping: Sequence[Peaks], scored: Sequence[Peaks], rate: float) -> tuple[Rule, ...]:
@@ -83,7 +93,10 @@ def severe_rules(shaping: Sequence[Peaks], scored: Sequence[Peaks], rate: float)
             f"{len(scored)}. Give more data, or a --stop-rate of at least {ceil(1e4 / (len(scored) + 1)) / 1e4:g}."
         )
     stopping: Peaks = {signal: least for signal in shaping[0] if (least := TIERS[signal].severe) is not None}
-    bases: Peaks = {signal: _base(shaping, signal, least, MILD_DRIVES) for signal, least in stopping.items()}
+    bases: Peaks = {
+        signal: max(_kth_largest((unit[signal] for unit in shaping), MILD_DRIVES), worse(signal) * least)
+        for signal, least in stopping.items()
+    }
     scores = (max((unit[signal] - base) / TIERS[signal].unit for signal, base in bases.items()) for unit in scored)
     margin = max(_kth_largest(scores, rate), 0)
     return tuple(_rule(signal, Level.SEVERE, base + margin * TIERS[signal].unit) for signal, base in bases.items())

@@ -15,7 +15,7 @@ from ..errors import SteerwatchError
 from ..monitor.agent import Observation
 from ..progress import Progress, silent
 from .footage import Footage
-from .paths import path_ahead
+from .paths import is_passing, path_ahead
 
 MAX_FRAMES = 2_000_000  # 6 GB in grey
 MAX_VIEWS = 30_000  # kept in colour too, for the lookout: 1.1 GB
@@ -32,6 +32,7 @@ class Dataset:
     held_out: NDArray[np.bool_]
     views: Pixels  # (some frames, 96, 128, 3), none of them held out
     paths: Floats  # ahead of each view
+    passing: NDArray[np.bool_]  # whether each view may show a real obstacle
 
 
 def split(footage: Sequence[Footage], share: float) -> Iterator[tuple[bool, list[Observation]]]:
@@ -60,7 +61,7 @@ def load_dataset(footage: Sequence[Footage], share: float, progress: Progress = 
         raise SteerwatchError(f"The data has {total:,} frames; the limit is {MAX_FRAMES:,}. Give fewer runs.")
     every = -(-total // MAX_VIEWS)
     greys, views = np.empty((total, *FRAME), np.uint8), np.empty((total // every + 1, *VIEW, 3), np.uint8)
-    steering, held_out, paths, read = [], [], [], 0
+    steering, held_out, paths, passing, read = [], [], [], [], 0
     for held, observations in split(footage, share):
         labels = [seen.reference for seen in observations]
         if not held and not observations[0].posed:
@@ -74,6 +75,7 @@ def load_dataset(footage: Sequence[Footage], share: float, progress: Progress = 
             if not held and len(steering) % every == 0:
                 views[len(paths)] = view
                 paths.append(path_ahead(observations[index:]))
+                passing.append(is_passing(seen))
             steering.append(labels[index])
             held_out.append(held)
         progress("Reading frames", read, total)
@@ -88,4 +90,5 @@ def load_dataset(footage: Sequence[Footage], share: float, progress: Progress = 
         np.array(held_out),
         views[: len(paths)],
         np.array(paths, np.float32),
+        np.array(passing),
     )

@@ -11,33 +11,53 @@ from ..progress import Progress
 
 
 def descend(
-    network: nn.Module, loss: Callable[[float], Tensor], steps: int, rate: float, stage: str, progress: Progress
+    network: nn.Module,
+    loss: Callable[[float], Tensor],
+    steps: int,
+    rate: float,
+    stage: str,
+    progress: Progress,
+    orthogonal: bool = False,
 ) -> None:
-    """Minimise `loss`, which is told the share of the steps done and draws its own batch."""
+    """Minimise `loss`, which is told the share of the steps done and draws its own batch.
+
+    With `orthogonal`, Muon moves the hidden layers, whose weights must have their channels last.
+    """
     if not steps:
         return
+    weights = [weight for weight in network.parameters() if weight.ndim > 1]
+    hidden = weights[:-1] if orthogonal else []
+    matrices = [_matrix(weight.detach()) for weight in hidden]
     groups = [
-        {"params": [weight for weight in network.parameters() if weight.ndim > 1], "weight_decay": 0.02},
+        {"params": weights[len(hidden) :], "weight_decay": 0.02},
         {"params": [weight for weight in network.parameters() if weight.ndim <= 1], "weight_decay": 0.0},
     ]
-    optimiser = torch.optim.AdamW(groups, rate, betas=(0.9, 0.99), fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / (0.03 * steps), 1, 1.6 * (1 - step / steps))
-    )
+    optimisers: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups, rate, betas=(0.9, 0.99), fused=True)]
+    if hidden:
+        optimisers.append(torch.optim.Muon(matrices, rate, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"))
     halved = bool(torch.cpu.get_capabilities().get("avx512_bf16"))  # elsewhere bfloat16 is emulated, and slow
     torch.set_flush_denormal(True)  # dead units' moments decay into subnormals, which are very slow
     try:
         for step in range(steps):
-            optimiser.zero_grad()
+            network.zero_grad()
             with torch.autocast("cpu", enabled=halved):
                 value = loss(step / steps)
             value.backward()
             nn.utils.clip_grad_norm_(network.parameters(), 2.0)
-            optimiser.step()
-            schedule.step()
+            for matrix, weight in zip(matrices, hidden, strict=True):
+                matrix.grad = None if weight.grad is None else _matrix(weight.grad)
+            for optimiser in optimisers:
+                for group in optimiser.param_groups:
+                    group["lr"] = rate * min((step + 1) / (0.03 * steps), 1, 1.6 * (1 - step / steps))
+                optimiser.step()
             progress(stage, step + 1, steps)
     finally:
         torch.set_flush_denormal(False)
+
+
+def _matrix(weight: Tensor) -> Tensor:
+    """A view with a row for each output."""
+    return weight.movedim(1, -1).view(len(weight), -1)
 
 
 class HardCases:

@@ -12,10 +12,10 @@ from ..progress import Progress
 from .augment import vary
 from .dataset import Dataset
 from .descent import HardCases, descend
-from .hazards import EMPTY, OBSTACLE, example
+from .hazards import EMPTY, PRESENT, example
 from .networks import load_layers, to_conv
 
-BATCH = 48
+BATCH = 32
 DESCRIBED = 4000  # scenes
 
 
@@ -29,7 +29,7 @@ class LookoutNet(nn.Module):
             nn.Conv2d(32, 32, 3, 1, 1),
             nn.Conv2d(32, 32, 3, 1, 2, 2),
         ]
-        self.last = nn.Conv2d(32, 2, 1)
+        self.last = nn.Conv2d(32, 3, 1)
         # A saved lookout has its normalisation folded in, and goes on without.
         self.norms = [nn.Identity() if start else nn.BatchNorm2d(layer.out_channels) for layer in self.hidden]
         stages = [part for pair in zip(self.hidden, self.norms, strict=True) for part in (*pair, nn.ReLU(inplace=True))]
@@ -52,20 +52,20 @@ def fit_lookout(network: LookoutNet, data: Dataset, seed: int, steps: int, rate:
 
     def loss(_: float) -> Tensor:
         chosen = cases.draw(BATCH)
-        examples = [example(data.views[index], data.paths[index], rng) for index in chosen]
+        examples = [example(data.views[index], data.paths[index], data.passing.item(index), rng) for index in chosen]
         columns = zip(*((lookout_input(patch), *targets) for patch, *targets in examples), strict=True)
         patches, labels, veils = (torch.from_numpy(np.stack(column)).to(device) for column in columns)
-        obstacle, obscured = network.body(patches.contiguous(memory_format=torch.channels_last)).float().unbind(1)
+        maps = network.body(patches.contiguous(memory_format=torch.channels_last)).float()
 
         def likeliest(label: int) -> Tensor:
-            return obstacle.masked_fill(labels != label, -30).flatten(1).logsumexp(1)
+            return maps[:, :2].masked_fill(labels != label, -30).flatten(2).logsumexp(2)
 
-        missed = functional.softplus(-likeliest(OBSTACLE)) * (labels == OBSTACLE).flatten(1).any(1)
-        imagined = functional.softplus(likeliest(EMPTY))
+        missed = (functional.softplus(-likeliest(PRESENT)) * (labels == PRESENT).flatten(2).any(2)).sum(1)
+        imagined = functional.softplus(likeliest(EMPTY)).sum(1)
         cases.update(chosen, imagined.square())
-        return (missed + 2 * imagined).mean() + functional.binary_cross_entropy_with_logits(obscured, veils)
+        return (missed + 1.5 * imagined).mean() + functional.binary_cross_entropy_with_logits(maps[:, 2], veils)
 
-    descend(network, loss, steps, rate, "Training the lookout", progress)
+    descend(network, loss, steps, rate, "Training the lookout", progress, orthogonal=True)
     return _with_usual_scenes(network.layers(), data, rng)
 
 

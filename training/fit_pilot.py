@@ -10,7 +10,7 @@ from ..controllers.card import Card
 from ..controllers.preprocessing import CONTRAST, normalised
 from ..monitor.measures import TOLERANCE
 from ..progress import Progress
-from .augment import vary
+from .augment import shift_skyline, vary
 from .dataset import Dataset
 from .descent import HardCases, descend
 from .networks import PilotNet
@@ -25,7 +25,10 @@ LABEL_SPREAD = 0.6  # classes
 
 def inputs(data: Dataset, chosen: NDArray[np.intp], card: Card, rng: np.random.Generator | None) -> Tensor:
     """Network inputs for some frames, varied if there is an `rng`."""
-    frames = [card.preprocessing.corrected(vary(grey, rng) if rng else grey) for grey in data.greys[chosen]]
+    frames = [
+        card.preprocessing.corrected(vary(shift_skyline(grey, rng), rng) if rng else grey)
+        for grey in data.greys[chosen]
+    ]
     return torch.from_numpy(normalised(np.stack(frames)))[:, None]
 
 
@@ -53,7 +56,7 @@ def fit_pilot(
             total = total + recipe.tightness * _looseness(network, frames[:BOUNDED], labels, radius)
         return total
 
-    descend(network, loss, steps, rate, "Training PilotNet", progress)
+    descend(network, loss, steps, rate, "Training PilotNet", progress, orthogonal=True)
 
 
 def _looseness(network: PilotNet, frames: Tensor, labels: Tensor, radius: float) -> Tensor:

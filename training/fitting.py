@@ -63,7 +63,7 @@ def fit(
         torch.set_num_threads(threads)
         if keep_trunk or not recipe.lookout_steps:
             return lookout
-        return fit_lookout(watcher, data, card.seed, lookout_steps, 2 * (rate if lookout else RATE), report)
+        return fit_lookout(watcher, data, card.seed, lookout_steps, 3 * (rate if lookout else RATE), report)
 
     # The two networks train side by side, which uses two cores far better than one network on both.
     before, threads = torch.get_num_threads(), min(max((os.cpu_count() or 2) // 2, 1), 4)

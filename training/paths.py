@@ -1,15 +1,22 @@
 """Where the car went next, as seen from each frame."""
 
 from collections.abc import Sequence
-from math import radians, tan
+from math import dist, radians, tan
 
 import numpy as np
 
 from ..controllers.layers import Floats
+from ..controllers.lookout import RANGE
 from ..monitor.agent import Observation
 from ..scenarios.simulator import WHEELBASE
 
-AHEAD = np.arange(4.0, 27.0)  # metres along the path from the car's centre
+AHEAD = np.arange(4.0, RANGE + 3)  # metres along the path from the car's centre
+IN_SIGHT, WANDER = 60.0, 1.5  # metres
+
+
+def is_passing(seen: Observation) -> bool:
+    """Whether a real obstacle may be in view. A recording does not say."""
+    return seen.state is not None and seen.state.gap < IN_SIGHT
 
 
 def path_ahead(observations: Sequence[Observation]) -> Floats:
@@ -19,6 +26,14 @@ def path_ahead(observations: Sequence[Observation]) -> Floats:
         # A recording has no poses. Follow its steering only part of the way: the bend may well end.
         bend = 0.4 * tan(radians(now.reference)) / WHEELBASE
         return np.column_stack([AHEAD, bend * np.minimum(AHEAD, 14) ** 2]).astype(np.float32)
-    later = np.array([now.state.pose.relative(*seen.state.pose[:2]) for seen in observations if seen.state])
-    driven = np.r_[0, np.hypot(*np.diff(later, axis=0).T).cumsum()]
-    return np.column_stack([np.interp(AHEAD, driven, axis, right=np.nan) for axis in later.T]).astype(np.float32)
+    later, driven = [], []
+    for seen in observations:
+        if state := seen.state:
+            # The expert is pushed about its lane, and a thing in the lane's middle is still in the way.
+            wander = state.offset if abs(state.offset) < WANDER and not is_passing(seen) else 0
+            later.append(now.state.pose.relative(*state.pose.moved(0, -wander)[:2]))
+            driven.append(driven[-1] + dist(*later[-2:]) if driven else 0.0)
+            if driven[-1] > AHEAD[-1]:
+                break
+    axes = zip(*later, strict=True)
+    return np.column_stack([np.interp(AHEAD, driven, axis, right=np.nan) for axis in axes]).astype(np.float32)

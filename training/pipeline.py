@@ -63,8 +63,8 @@ def train(
             drives = max(round(plan.drives * min(effort, 1)), 10)
             run = out.with_name(f"{out.name}.drives") if worth_keeping(source) else Path(folder, "drives")
             episodes = random_episodes(source, plan.weathers, seed, "training")
-            try:  # every second frame, because neighbours are near copies
-                collect(source, episodes, drives, run, every=2, resume=True, skip_blocked=True, progress=progress)
+            try:  # every third frame, because neighbours are near copies
+                collect(source, episodes, drives, run, every=3, resume=True, skip_blocked=True, progress=progress)
             except SimulatorError as error:
                 raise SimulatorError(f"{error} The same command goes on from there.") from None
             footage = [open_footage(run)]
@@ -83,8 +83,11 @@ def train(
     try:
         if isinstance(source, Sequence):
             unseen = (observations for held, observations in split(footage, HELD_OUT_OF_DATA) if held)
+            fitted = (observations for held, observations in split(footage, HELD_OUT_OF_DATA) if not held)
             origin = common_origin(footage, HELD_OUT_OF_DATA)
-            model = calibrate_on_frames(model, unseen, origin, rate=stop_rate, seed=seed, progress=progress)
+            model = calibrate_on_frames(
+                model, unseen, origin, fitted=fitted, rate=stop_rate, seed=seed, progress=progress
+            )
         else:
             model = calibrate_by_driving(
                 model, source, rate=stop_rate, seed=seed, keep_in=out.parent, progress=progress

@@ -21,7 +21,14 @@ RECIPES = {
     recipe.name: recipe
     for recipe in (
         Recipe(
-            "default", TRAINING_WEATHERS, 400, 8000, standardise=True, augment=True, tightness=0.22, lookout_steps=8000
+            "default",
+            TRAINING_WEATHERS,
+            600,
+            11_000,
+            standardise=True,
+            augment=True,
+            tightness=0.24,
+            lookout_steps=16_000,
         ),
         Recipe("thesis", ("ClearNoon",), 120, 3000, standardise=False, augment=False, tightness=0, lookout_steps=0),
     )

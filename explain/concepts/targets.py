@@ -15,6 +15,7 @@ from .splits import LEAST_FRAMES, TEST, Parts
 STEERING = {"SteersLeft": -1, "SteersStraight": 0, "SteersRight": 1}
 WARNINGS = {
     "obstacle": ("WarnsOfObstacle", LOOKOUT),
+    "hazard": ("WarnsOfHazard", LOOKOUT),
     "obscured": ("WarnsOfObscuredView", LOOKOUT),
     "novelty": ("WarnsOfNovelty", LOOKOUT),
     "confidence": ("WarnsOfLowConfidence", PILOT),

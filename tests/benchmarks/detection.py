@@ -16,17 +16,22 @@ from steerwatch.monitor.run import Run
 from steerwatch.monitor.safety.sources import load_evidence
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.scenarios.episode import draw_episode
+from steerwatch.scenarios.simulator import RATE
 from steerwatch.scenarios.weather import WEATHERS
+from steerwatch.training.collection import TRAINING_WEATHERS, UNSEEN_WEATHERS
 
 THREE = "--weather ClearNoon --weather WetSunset --weather HardRainNoon"
+IMPAIRED = "fog darkness glare dirty_lens"
 SWEEPS = {
     "roundabout": "roundabout",
     "nominal": "straight curves",
     "obstacles": f"obstacle crossing {THREE}",
-    "obstacles-off": f"obstacle crossing {THREE} --no-monitor --episodes 150",
-    "weathers": "roundabout --episodes 60 " + " ".join(f"--weather {name}" for name in WEATHERS),
-    "impaired-off": "fog darkness glare dirty_lens --severity 0.8 --severity 1 --no-monitor --episodes 60",
-    "impaired": "fog darkness glare dirty_lens --severity 0.8 --severity 1 --episodes 150",
+    "obstacles-off": f"obstacle crossing {THREE} --no-monitor",
+    "impaired": f"{IMPAIRED} --severity 0.8 --severity 1",
+    "impaired-off": f"{IMPAIRED} --severity 0.8 --severity 1 --no-monitor",
+    "unseen-weathers": "roundabout " + " ".join(f"--weather {name}" for name in UNSEEN_WEATHERS),
+    "weathers": "roundabout --episodes 150 " + " ".join(f"--weather {name}" for name in TRAINING_WEATHERS[1:]),
+    "mildly-impaired": f"{IMPAIRED} --severity 0.3 --severity 0.55 --on-and-off --episodes 60",
 }
 NEVER_TUNED_ON = "bin", "cone", "boulder", "cyclist"  # nor were shades outside 0.2 to 0.8
 
@@ -49,6 +54,14 @@ def stops_before_onset(run):
     print(f"Stopped before the onset: {early['episode'].nunique()} of {steps['episode'].nunique()}")
 
 
+def foreseeable(run):
+    """No monitor can warn of an impairment before it sets in."""
+    steps, episodes = run.steps(), run.episodes()
+    failed = steps[steps["episode"].isin(episodes["episode"][episodes["outcome"] == "left_safe_set"])]
+    impaired = (failed["severity"] > 0).groupby(failed["episode"]).sum() / RATE
+    print(f"Of {len(impaired)} failures, under way 1, 2 and 3 s before:", *((impaired > t).mean() for t in (1, 2, 3)))
+
+
 def predictions(*runs):
     print(f"Failure prediction on {', '.join(run.name for run in runs)}")
     for own in evaluate(load_evidence(runs)):
@@ -62,12 +75,15 @@ def predictions(*runs):
 if __name__ == "__main__":
     scratch = Path(sys.argv[1])
     for name in sys.argv[2:] or SWEEPS:
-        command = [Path(sys.executable).with_name("steerwatch"), "sweep", *SWEEPS[name].split(), "--seed", "1"]
+        command = [Path(sys.executable).with_name("steerwatch"), "sweep", *SWEEPS[name].split(), "--seed", "2"]
         subprocess.run([*command, "--out", scratch / name], check=True)
         if name == "obstacles":
             by_obstacle(Run(scratch / name))
         if name == "impaired":
             stops_before_onset(Run(scratch / name))
+        if name == "obstacles-off":
+            predictions(scratch / name)
         if name == "impaired-off":
+            foreseeable(Run(scratch / name))
             predictions(scratch / name)
             predictions(scratch / "obstacles-off", scratch / name)

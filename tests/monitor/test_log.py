@@ -11,7 +11,7 @@ from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.driving import drive
 from steerwatch.monitor.export import export
 from steerwatch.monitor.monitor import Monitor
-from steerwatch.monitor.run import Run, read_run
+from steerwatch.monitor.run import Run
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.scenarios.episode import draw_episode
 from steerwatch.scenarios.scenario import Start, load_scenario
@@ -50,7 +50,7 @@ def logged(out, monitor, listener, base="obstacle", **changes):
 def test_the_log_holds_what_happened_and_exports_it(tmp_path):
     steps, model = [], load_model()
     result = logged(tmp_path / "run", Monitor(model), steps.append, name="=cmd()")
-    run, table = Run(tmp_path / "run"), read_run(tmp_path / "run")
+    run, table = Run(tmp_path / "run"), Run(tmp_path / "run").steps()
     assert list(table.step) == list(range(result["frames"]))
     assert list(table.x) == [step.observation.state.pose.x for step in steps]
     assert list(table.gap) == pytest.approx([step.observation.state.gap for step in steps])

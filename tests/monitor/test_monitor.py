@@ -33,7 +33,7 @@ def steering(*classes):
 )
 def test_the_thesis_policy_is_algorithm_4(confidence, information, level, speed):
     assert Alarm(THESIS, True).update({"confidence": confidence, "mutual_information": information})[0] is level
-    assert (ACTIONS[level].speed, ACTIONS[level].alert) == (speed, level >= Level.STANDARD)
+    assert (ACTIONS[level].speed, "take over" in ACTIONS[level].advice) == (speed, level >= Level.STANDARD)
 
 
 def test_a_warning_does_not_flicker_and_clears_after_a_second():

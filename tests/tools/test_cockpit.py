@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 from steerwatch.errors import SteerwatchError
-from steerwatch.monitor.run import Run, read_run
+from steerwatch.monitor.run import Run
 
 pytestmark = pytest.mark.skipif(not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs Xvfb and xdotool")
 
@@ -31,7 +31,7 @@ def window(cli, screen, run, *arguments):
         deadline = time.monotonic() + 120
         while time.monotonic() < deadline:
             with suppress(SteerwatchError, IndexError):
-                if condition(table := read_run(run)):
+                if condition(table := Run(run).steps()):
                     return table
             assert process.poll() is None
             time.sleep(0.1)
@@ -53,9 +53,9 @@ def test_pause_weather_takeover_and_hand_back(cli, screen, tmp_path):
     with window(cli, screen, tmp_path / "run", "drive", tmp_path / "long.toml") as (press, until):
         press("key", "space")
         time.sleep(1)
-        paused = len(read_run(tmp_path / "run"))
+        paused = len(Run(tmp_path / "run").steps())
         time.sleep(1.2)
-        assert len(read_run(tmp_path / "run")) == paused
+        assert len(Run(tmp_path / "run").steps()) == paused
         press("key", "w", "space")
         until(lambda table: table.weather.iloc[-1] == "ClearSunset")
         press("key", "Return", "keydown", "Left")

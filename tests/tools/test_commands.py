@@ -3,7 +3,7 @@ import os
 import cv2
 import pandas as pd
 import pytest
-from steerwatch.monitor.run import Run, read_run
+from steerwatch.monitor.run import Run
 
 NO_DISPLAY = {
     key: value for key, value in os.environ.items() if key not in ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")
@@ -36,19 +36,19 @@ def test_the_monitor_stops_for_what_the_car_alone_hits(cli, tmp_path):
     assert watched["samples"] == 738
     assert watched["warnings"]["severe"] > 0
     assert 0 < watched["latency_ms"]["p50"] <= watched["latency_ms"]["p99"]
-    assert read_run(tmp_path / "watched").cause.iloc[-1] == "obstacle"
+    assert Run(tmp_path / "watched").steps().cause.iloc[-1] == "obstacle"
 
 
 def test_replaying_a_run_repeats_its_measures(cli, driven, tmp_path):
     result = cli.json("replay", driven[1], "--out", tmp_path / "again")
     columns = ["x", "steering", "confidence", "mutual_information", "obstacle", "warning"]
-    pd.testing.assert_frame_equal(read_run(tmp_path / "again")[columns], read_run(driven[1])[columns])
-    assert result["frames"] == len(read_run(driven[1]))
+    pd.testing.assert_frame_equal(Run(tmp_path / "again").steps()[columns], Run(driven[1]).steps()[columns])
+    assert result["frames"] == len(Run(driven[1]).steps())
 
 
 def test_a_recording_is_replayed_exported_and_calibrated_on(cli, driven, tmp_path):
     (tmp_path / "IMG").mkdir()
-    steering, rows = read_run(driven[1]).steering.astype(float) / 20, []
+    steering, rows = Run(driven[1]).steps().steering.astype(float) / 20, []
     for step, view in Run(driven[1]).views(0):
         cv2.imwrite(str(tmp_path / "IMG" / f"{step}.png"), cv2.resize(view[..., ::-1], (320, 160)))
         rows.append(f"C:\\sim\\IMG\\{step}.png, l.png, r.png, {steering[step]}, 1, 0, 30.1")
@@ -78,7 +78,7 @@ def test_collect_labels_every_frame(cli, tmp_path):
         "--out",
         tmp_path / "data",
     )
-    frames, table = cli.json("collect", *arguments)["frames"], read_run(tmp_path / "data")
+    frames, table = cli.json("collect", *arguments)["frames"], Run(tmp_path / "data").steps()
     assert frames == table.reference_steering.count() == len(Run(tmp_path / "data").kept())
     assert set(table.weather) == {"WetNoon", "ClearNight"}
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 from steerwatch.controllers.card import Level
 from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.policy import Alarm, worse
@@ -39,3 +40,17 @@ def test_a_peak_is_just_what_sets_off_the_live_alarm():
         for own, level in ((rule, Level.NONE), (keener, Level.STANDARD)):
             alarm = Alarm([own], True)
             assert max(alarm.update(frame)[0] for frame in frames) is level
+
+
+@pytest.mark.parametrize("tail", ["exponential", "normal"])
+def test_few_blocks_still_give_about_the_rate_of_mild_warnings(tail):
+    rng, draw = np.random.default_rng(2), {"exponential": stats.expon(1), "normal": stats.norm(5)}[tail]
+    samples = draw.rvs((1500, 30), random_state=rng)
+    thresholds = [mild_rules([{"obstacle": value} for value in row], 0.01)[0].threshold for row in samples]
+    assert 0.005 < draw.sf(thresholds).mean() < 0.016  # the largest of 30 alone would give 1/31
+
+
+def test_frames_that_training_saw_only_raise_a_mild_threshold():
+    unseen = [{"obstacle": 2.0}] * 200
+    thresholds = [mild_rules(unseen, 0.01, [{"obstacle": value}] * 500)[0].threshold for value in (0.0, 3.0)]
+    assert thresholds == pytest.approx([2, 3], abs=1e-4)

@@ -49,14 +49,14 @@ def drive(
         chosen, sky, seed, watcher, name = episode_again(Run(scenario), number, sim)
     out = out or Path("runs", f"{Path(scenario).stem}-{datetime.now():%Y%m%d-%H%M%S-%f}"[:-3])
     require_new(out)
-    with open_simulator(sim, host, port) as simulator, ExitStack() as stack:
+    with ExitStack() as last, open_simulator(sim, host, port) as simulator, ExitStack() as stack:
         if watcher.model and not allow_mismatch:
             require_calibrated_on(watcher.model, simulator.info)
         episode, cockpit = draw_episode(chosen, simulator.plan(chosen), sky, seed), None
         if explain:
             from ...explain.live import explaining
 
-            stack.enter_context(explaining(out, seed))
+            last.enter_context(explaining(out, seed))  # what is left is explained once the simulator is free
         if not headless:
             from ..cockpit import Cockpit
             from ..hud import has_display

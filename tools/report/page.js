@@ -5,8 +5,8 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const byId = (id) => document.getElementById(id);
 const KINDS = ["end", "slow", "standard", "severe", "failure"];
 const TITLES = {
-  confidence: "Confidence", mutual_information: "Mutual information", obstacle: "Obstacle", obscured: "Obscured",
-  novelty: "Novelty", offset: "Offset (m)", speed: "Speed (m/s)", steering: "Steering (°)",
+  confidence: "Confidence", mutual_information: "Mutual information", obstacle: "Obstacle", hazard: "Hazard",
+  obscured: "Obscured", novelty: "Novelty", offset: "Offset (m)", speed: "Speed (m/s)", steering: "Steering (°)",
   reference_steering: "Recorded steering (°)",
 };
 const PAGE = 200;
