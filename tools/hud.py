@@ -163,10 +163,11 @@ class Hud:
         def height(value: float | Points) -> Points:
             return np.asarray(np.interp(value, (low, high), (area.bottom - 3, area.top + 2)))
 
-        for rule in self._rules:
-            if rule.signal == signal:
-                y = float(height(rule.threshold))
-                pygame.draw.line(self.surface, LEVEL_COLOURS[rule.level], (area.left, y), (area.right - 1, y))
+        # Of a level's rules, the slowest has the lowest threshold.
+        rules = sorted((rule for rule in self._rules if rule.signal == signal), key=lambda rule: rule.frames)
+        for level, threshold in {rule.level: rule.threshold for rule in rules}.items():
+            y = float(height(threshold))
+            pygame.draw.line(self.surface, LEVEL_COLOURS[level], (area.left, y), (area.right - 1, y))
         if len(known) > 1:
             x = area.right - 2 - (len(values) - 1 - known) * (area.width - 3) / HISTORY
             pygame.draw.lines(self.surface, ACCENT, False, np.column_stack([x, height(values[known])]).tolist(), 2)

@@ -25,7 +25,7 @@ from ..scenarios.simulator import RATE, Simulator
 from ..scenarios.trial import Outcome
 from ..scenarios.weather import weather_named
 from .collection import TRAINING_WEATHERS, batches, random_episodes
-from .conformal import MILD_BLOCKS, MILD_DRIVES, Peaks, mild_rules, peaks, severe_rules, units_needed
+from .conformal import MILD_BLOCKS, MILD_DRIVES, Peaks, combined, mild_rules, peaks, severe_rules, units_needed
 from .paths import is_passing
 from .persistence import Journal, by_town, retried, worth_keeping
 
@@ -90,7 +90,7 @@ def calibrate_by_driving(
     mild = mild_rules(shaping, MILD_DRIVES)
     # These drives slow for the milder warnings, as later ones will, or the two would not be exchangeable.
     scored = nominal(mild, scored_count, "Calibrating stops")
-    rules = severe_rules(shaping, scored, rate) + mild
+    rules = combined(severe_rules(shaping, scored, rate), mild)
     journal.discard()
     origin = origin_of(simulator.info, weathers)
     return _with(
@@ -135,7 +135,7 @@ def calibrate_on_frames(
     rate = max(STOP_RATE, 1 / (len(scored) + 1)) if rate is None else rate
     # Warnings cannot change a recording, so every block may help to set the milder ones.
     mild = mild_rules(blocks, MILD_BLOCKS, watch(fitted, silent) if len(blocks) < units_needed(MILD_BLOCKS) else ())
-    rules, unit = severe_rules(shaping, scored, rate) + mild, f"block of {BLOCK} frames"
+    rules, unit = combined(severe_rules(shaping, scored, rate), mild), f"block of {BLOCK} frames"
     return _with(
         model, Calibration(rules=rules, stop_rate=rate, unit=unit, units=len(scored), samples=samples, origin=origin)
     )

@@ -28,12 +28,18 @@ class Tier(NamedTuple):
     mild: float  # no threshold is more sensitive than these, however calm the nominal drives were
     severe: float | None = None  # None for a signal that never stops the car
     unit: float = 1.0  # how far the threshold moves for one point of score
+    sudden: tuple[int, float] | None = None  # so few frames in a row will do, this far past the threshold
+
+    @property
+    def holds(self) -> list[tuple[int, float]]:
+        return [(self.frames, 0.0), *filter(None, [self.sudden])]
 
 
 TIERS: dict[Signal, Tier] = {
     "confidence": Tier(4, Level.STANDARD, mild=0.7, severe=0.6, unit=0.25),
     "mutual_information": Tier(4, Level.SLOW, mild=0.15),
-    "obstacle": Tier(5, Level.STANDARD, mild=-1.0, severe=1.0, unit=0.8),
+    # A kerb or a shadow looks like an obstacle only in passing. A plain one must not wait.
+    "obstacle": Tier(8, Level.STANDARD, mild=-1.0, severe=0.6, unit=0.8, sudden=(3, 4.0)),
     "hazard": Tier(3, Level.SLOW, mild=-1.0),
     "obscured": Tier(3, Level.STANDARD, mild=0.2, severe=0.5, unit=0.02),
     "novelty": Tier(5, Level.STANDARD, mild=2.0),
@@ -46,9 +52,11 @@ def peaks(signals: Sequence[Mapping[Signal, float]], first: int = 0) -> Peaks:
     """Of a unit that begins at frame `first`; the frames before it only fill the windows."""
     found: Peaks = {}
     for signal in signals[0]:
-        values, frames = np.array([worse(signal) * frame[signal] for frame in signals]), TIERS[signal].frames
-        held = sliding_window_view(np.r_[[-inf] * (frames - 1), values], frames).min(axis=1)
-        found[signal] = float(held[first:].max())
+        values = np.array([worse(signal) * frame[signal] for frame in signals])
+        found[signal] = max(
+            float(sliding_window_view(np.r_[[-inf] * (frames - 1), values], frames).min(axis=1)[first:].max()) - past
+            for frames, past in TIERS[signal].holds
+        )
     return found
 
 
@@ -63,8 +71,11 @@ def _kth_largest(values: Iterable[float], rate: float) -> float:
     return ordered[max(floor(rate * (len(ordered) + 1) + 1e-9), 1) - 1]
 
 
-def _rule(signal: Signal, level: Level, peak: float) -> Rule:
-    return Rule(signal=signal, level=level, threshold=worse(signal) * (peak + _ABOVE), frames=TIERS[signal].frames)
+def _rules(signal: Signal, level: Level, peak: float) -> list[Rule]:
+    return [
+        Rule(signal=signal, level=level, threshold=worse(signal) * (peak + past + _ABOVE), frames=frames)
+        for frames, past in TIERS[signal].holds
+    ]
 
 
 def _rarely_passed(values: Sequence[float], rate: float) -> float:
@@ -82,7 +93,7 @@ def mild_rules(units: Sequence[Peaks], rate: float, fitted: Sequence[Peaks] = ()
         seen = _kth_largest((unit[signal] for unit in fitted), rate) if fitted else -inf
         return max(_rarely_passed([unit[signal] for unit in units], rate), seen, worse(signal) * TIERS[signal].mild)
 
-    return tuple(_rule(signal, TIERS[signal].level, threshold(signal)) for signal in units[0])
+    return tuple(rule for signal in units[0] for rule in _rules(signal, TIERS[signal].level, threshold(signal)))
 
 
 def severe_rules(shaping: Sequence[Peaks], scored: Sequence[Peaks], rate: float) -> tuple[Rule, ...]:
@@ -99,4 +110,16 @@ def severe_rules(shaping: Sequence[Peaks], scored: Sequence[Peaks], rate: float)
     }
     scores = (max((unit[signal] - base) / TIERS[signal].unit for signal, base in bases.items()) for unit in scored)
     margin = max(_kth_largest(scores, rate), 0)
-    return tuple(_rule(signal, Level.SEVERE, base + margin * TIERS[signal].unit) for signal, base in bases.items())
+    thresholds: Peaks = {signal: base + margin * TIERS[signal].unit for signal, base in bases.items()}
+    return tuple(rule for signal, peak in thresholds.items() for rule in _rules(signal, Level.SEVERE, peak))
+
+
+def combined(severe: Sequence[Rule], mild: Sequence[Rule]) -> tuple[Rule, ...]:
+    """All the rules, with no stop that comes sooner than its milder warning. That can only make stops rarer."""
+    least = {(rule.signal, rule.frames): worse(rule.signal) * rule.threshold for rule in mild}
+
+    def raised(rule: Rule) -> Rule:
+        sign = worse(rule.signal)
+        return rule.model_copy(update={"threshold": sign * max(sign * rule.threshold, least[rule.signal, rule.frames])})
+
+    return (*map(raised, severe), *mild)

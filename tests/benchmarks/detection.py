@@ -75,7 +75,7 @@ def predictions(*runs):
 if __name__ == "__main__":
     scratch = Path(sys.argv[1])
     for name in sys.argv[2:] or SWEEPS:
-        command = [Path(sys.executable).with_name("steerwatch"), "sweep", *SWEEPS[name].split(), "--seed", "2"]
+        command = [Path(sys.executable).with_name("steerwatch"), "sweep", *SWEEPS[name].split(), "--seed", "3"]
         subprocess.run([*command, "--out", scratch / name], check=True)
         if name == "obstacles":
             by_obstacle(Run(scratch / name))

@@ -4,7 +4,7 @@ from scipy import stats
 from steerwatch.controllers.card import Level
 from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.policy import Alarm, worse
-from steerwatch.training.conformal import mild_rules, peaks, severe_rules, units_needed
+from steerwatch.training.conformal import combined, mild_rules, peaks, severe_rules, units_needed
 
 
 def drives(rng, count):
@@ -34,11 +34,11 @@ def test_a_peak_is_just_what_sets_off_the_live_alarm():
     rng = np.random.default_rng(1)
     for _ in range(30):
         signal = ("confidence", "obstacle")[rng.integers(2)]
-        frames = [{signal: value} for value in rng.uniform(0, 0.6, 60)]
-        [rule] = mild_rules([peaks(frames)], 0.05)
-        keener = rule.model_copy(update={"threshold": rule.threshold - worse(signal) * 1e-5})
-        for own, level in ((rule, Level.NONE), (keener, Level.STANDARD)):
-            alarm = Alarm([own], True)
+        frames = [{signal: value} for value in rng.uniform(0, 15 if signal == "obstacle" else 0.6, 60)]
+        rules = mild_rules([peaks(frames)], 0.05)
+        keener = [rule.model_copy(update={"threshold": rule.threshold - worse(signal) * 1e-5}) for rule in rules]
+        for own, level in ((rules, Level.NONE), (keener, Level.STANDARD)):
+            alarm = Alarm(own, True)
             assert max(alarm.update(frame)[0] for frame in frames) is level
 
 
@@ -54,3 +54,10 @@ def test_frames_that_training_saw_only_raise_a_mild_threshold():
     unseen = [{"obstacle": 2.0}] * 200
     thresholds = [mild_rules(unseen, 0.01, [{"obstacle": value}] * 500)[0].threshold for value in (0.0, 3.0)]
     assert thresholds == pytest.approx([2, 3], abs=1e-4)
+
+
+def test_no_stop_comes_sooner_than_its_milder_warning():
+    calm, bend = {"confidence": -0.99, "obstacle": -5.0}, {"confidence": -0.4, "obstacle": -5.0}
+    rules = combined(severe_rules([calm] * 5, [calm] * 20, 0.05), mild_rules([calm] * 25, 0.01, [bend]))
+    stops = {(rule.signal, rule.frames): rule.threshold for rule in rules if rule.level is Level.SEVERE}
+    assert stops == pytest.approx({("confidence", 4): 0.4, ("obstacle", 8): 0.6, ("obstacle", 3): 4.6}, abs=1e-4)

@@ -60,7 +60,7 @@ def describe_calibration(model: "Model", path: Path) -> tuple[dict[str, Any], st
     assert calibration is not None
     thresholds: dict[str, dict[str, float]] = {}
     for rule in calibration.rules:
-        thresholds.setdefault(rule.signal, {})[rule.level.label] = rule.threshold
+        thresholds.setdefault(rule.signal, {}).setdefault(rule.level.label, rule.threshold)
     lines = [
         f"  {signal:<20}" + ", ".join(f"{level} at {value:.2f}" for level, value in levels.items())
         for signal, levels in thresholds.items()
