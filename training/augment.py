@@ -26,10 +26,15 @@ def noisy(image: Pixels, deviation: float, rng: np.random.Generator, gain: float
     return np.asarray(cv2.addWeighted(image, gain, grain, deviation, 0, dtype=cv2.CV_8U), np.uint8)
 
 
-def shade(image: Pixels, outline: ArrayLike, light: float) -> Pixels:
-    """Scale the light inside a polygon of (column, row) corners."""
+def shade(image: Pixels, outline: ArrayLike, light: float, blue: float = 0.0) -> Pixels:
+    """Scale the light inside a polygon of (column, row) corners. What the sky alone lights is `blue` by some share."""
     gain = np.full(image.shape, 128, np.uint8)
-    cv2.fillPoly(gain, [np.multiply(outline, 16).astype(np.int32)], (128 * light,) * 3, shift=4)
+    cv2.fillPoly(
+        gain,
+        [np.multiply(outline, 16).astype(np.int32)],
+        [128 * light * (1 + side * blue) for side in (-1, 0, 1)],
+        shift=4,
+    )
     return np.asarray(cv2.multiply(image, cv2.GaussianBlur(gain, (3, 3), 0.6), scale=1 / 128), np.uint8)
 
 

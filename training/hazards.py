@@ -56,7 +56,7 @@ def example(
     centre, horizon = WIDTH / 2 - across, HORIZON - down
     labels, obscured = np.full((2, *GRID), EMPTY, np.int8), np.zeros(GRID, np.float32)
     labels[HAZARD] = EITHER if passing else EMPTY
-    if flat < 0.12:
+    if flat < 0.25:
         patch = _paint_flat(patch, centre, horizon, rng)
     for thing in _things(path, passing, rng):
         ahead, aside = _on_path(path, thing.distance)
@@ -133,10 +133,14 @@ def _paint_flat(patch: Pixels, centre: float, horizon: float, rng: np.random.Gen
     """A shadow or a repair. Where its edges run away from the camera, they look much like an obstacle's."""
     width, length = np.exp(rng.uniform(np.log((0.25, 1.5)), np.log((8, 25))))
     near, edge, side, slant = rng.uniform(2, 15), rng.uniform(-2, 2), rng.choice((-1, 1)), rng.normal(0, 0.15)
+    light, blue = rng.uniform(0.5, 0.95) if rng.random() < 0.8 else rng.uniform(1.05, 1.3), 0.0
+    if rng.random() < 0.6:  # a building's, from the roadside into the lane: only its reach tells it from a box
+        width, length, near, light, blue = rng.uniform((5, 5, 4, 0.5, -0.02), (30, 25, 20, 0.8, 0.12)).tolist()
+        edge, slant = rng.normal(0, (0.7, 0.04)).tolist()
     ahead = near + np.array([0, length, length, 0]) + rng.uniform(0, 0.2 * length, 4)
     aside = edge + side * np.array([0, 0, width, width]) + slant * (ahead - near)
     outline = np.column_stack([centre + FOCAL * aside / ahead, horizon + FOCAL * _CAMERA.above / ahead])
-    return shade(patch, outline, rng.uniform(0.5, 0.95) if rng.random() < 0.8 else rng.uniform(1.05, 1.3))
+    return shade(patch, outline, light, blue)
 
 
 def _paint_thing(

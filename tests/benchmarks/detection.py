@@ -26,6 +26,7 @@ SWEEPS = {
     "roundabout": "roundabout",
     "nominal": "straight curves",
     "obstacles": f"obstacle crossing {THREE}",
+    "nominal-off": f"roundabout straight curves {THREE} --no-monitor --episodes 50",
     "obstacles-off": f"obstacle crossing {THREE} --no-monitor",
     "impaired": f"{IMPAIRED} --severity 0.8 --severity 1",
     "impaired-off": f"{IMPAIRED} --severity 0.8 --severity 1 --no-monitor",
@@ -75,15 +76,15 @@ def predictions(*runs):
 if __name__ == "__main__":
     scratch = Path(sys.argv[1])
     for name in sys.argv[2:] or SWEEPS:
-        command = [Path(sys.executable).with_name("steerwatch"), "sweep", *SWEEPS[name].split(), "--seed", "3"]
+        command = [Path(sys.executable).with_name("steerwatch"), "sweep", *SWEEPS[name].split(), "--seed", "4"]
         subprocess.run([*command, "--out", scratch / name], check=True)
         if name == "obstacles":
             by_obstacle(Run(scratch / name))
         if name == "impaired":
             stops_before_onset(Run(scratch / name))
         if name == "obstacles-off":
-            predictions(scratch / name)
+            predictions(scratch / "nominal-off", scratch / name)
         if name == "impaired-off":
             foreseeable(Run(scratch / name))
-            predictions(scratch / name)
-            predictions(scratch / "obstacles-off", scratch / name)
+            predictions(scratch / "nominal-off", scratch / name)
+            predictions(scratch / "nominal-off", scratch / "obstacles-off", scratch / name)
