@@ -55,6 +55,8 @@ def calibrate_by_driving(
     """
     rate = STOP_RATE if rate is None else rate
     scored_count = units_needed(rate)
+    if not worth_keeping(simulator):  # with twice the fewest drives, no single odd one sets the thresholds
+        scored_count = 2 * scored_count + 1
     shaping_count = max(round(scored_count * SHAPING / (1 - SHAPING)), 2)
     trained = {weather for origin in model.card.trained_on for weather in origin.weathers}
     weathers = [weather_named(name).name for name in weathers] or sorted(trained) or TRAINING_WEATHERS

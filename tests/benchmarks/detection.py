@@ -27,12 +27,12 @@ SWEEPS = {
     "nominal": "straight curves",
     "obstacles": f"obstacle crossing {THREE}",
     "nominal-off": f"roundabout straight curves {THREE} --no-monitor --episodes 50",
-    "obstacles-off": f"obstacle crossing {THREE} --no-monitor",
+    "obstacles-off": f"obstacle crossing {THREE} --no-monitor --episodes 200",
     "impaired": f"{IMPAIRED} --severity 0.8 --severity 1",
-    "impaired-off": f"{IMPAIRED} --severity 0.8 --severity 1 --no-monitor",
-    "unseen-weathers": "roundabout " + " ".join(f"--weather {name}" for name in UNSEEN_WEATHERS),
-    "weathers": "roundabout --episodes 150 " + " ".join(f"--weather {name}" for name in TRAINING_WEATHERS[1:]),
-    "mildly-impaired": f"{IMPAIRED} --severity 0.3 --severity 0.55 --on-and-off --episodes 60",
+    "impaired-off": f"{IMPAIRED} --severity 0.8 --severity 1 --no-monitor --episodes 200",
+    "unseen-weathers": "roundabout --episodes 200 " + " ".join(f"--weather {name}" for name in UNSEEN_WEATHERS),
+    "weathers": "roundabout --episodes 60 " + " ".join(f"--weather {name}" for name in TRAINING_WEATHERS[1:]),
+    "mildly-impaired": f"{IMPAIRED} --severity 0.3 --severity 0.55 --on-and-off --episodes 40",
 }
 NEVER_TUNED_ON = "bin", "cone", "boulder", "cyclist"  # nor were shades outside 0.2 to 0.8
 
@@ -76,7 +76,7 @@ def predictions(*runs):
 if __name__ == "__main__":
     scratch = Path(sys.argv[1])
     for name in sys.argv[2:] or SWEEPS:
-        command = [Path(sys.executable).with_name("steerwatch"), "sweep", *SWEEPS[name].split(), "--seed", "4"]
+        command = [Path(sys.executable).with_name("steerwatch"), "sweep", *SWEEPS[name].split(), "--seed", "5"]
         subprocess.run([*command, "--out", scratch / name], check=True)
         if name == "obstacles":
             by_obstacle(Run(scratch / name))

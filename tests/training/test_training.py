@@ -62,7 +62,7 @@ def test_a_failed_calibration_keeps_the_model(data, tmp_path):
 
 def test_calibration_by_driving_refuses_a_model_that_cannot_drive():
     model, simulator = load_model(), EmbeddedSimulator()
-    assert calibrate_by_driving(model, simulator, rate=0.25, samples=50).card.calibration.units == 3
+    assert calibrate_by_driving(model, simulator, rate=0.25, samples=50).card.calibration.units == 7
     last = model.posterior.mean[-1]
     hard_left = (*model.posterior.mean[:-1], Dense(last.weight, last.bias + 500 * np.eye(21, dtype="f4")[0]))
     with pytest.raises(SteerwatchError, match="completed only 0"):
