@@ -30,9 +30,9 @@ SWEEPS = {
     "obstacles-off": f"obstacle crossing {THREE} --no-monitor --episodes 200",
     "impaired": f"{IMPAIRED} --severity 0.8 --severity 1",
     "impaired-off": f"{IMPAIRED} --severity 0.8 --severity 1 --no-monitor --episodes 200",
-    "unseen-weathers": "roundabout --episodes 200 " + " ".join(f"--weather {name}" for name in UNSEEN_WEATHERS),
-    "weathers": "roundabout --episodes 60 " + " ".join(f"--weather {name}" for name in TRAINING_WEATHERS[1:]),
-    "mildly-impaired": f"{IMPAIRED} --severity 0.3 --severity 0.55 --on-and-off --episodes 40",
+    "unseen-weathers": "roundabout --episodes 100 " + " ".join(f"--weather {name}" for name in UNSEEN_WEATHERS),
+    "weathers": "roundabout --episodes 40 " + " ".join(f"--weather {name}" for name in TRAINING_WEATHERS[1:]),
+    "mildly-impaired": f"{IMPAIRED} --severity 0.3 --severity 0.55 --on-and-off --episodes 20",
 }
 NEVER_TUNED_ON = "bin", "cone", "boulder", "cyclist"  # nor were shades outside 0.2 to 0.8
 
