@@ -40,7 +40,9 @@ class Assessment(NamedTuple):
             "mutual_information": measures.mutual_information,
         }
         if seen:
-            signals["obstacle"], signals["hazard"], signals["obscured"], signals["novelty"], _ = seen
+            signals.update(
+                {"obstacle": seen.obstacle, "hazard": seen.hazard, "obscured": seen.obscured, "novelty": seen.novelty}
+            )
         return signals
 
 
