@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -19,9 +19,6 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
-S = TypeVar("S", bound=Settings)
-
-
 def read_toml(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_TOML_BYTES:
         raise SteerwatchError(f"{path} is over {MAX_TOML_BYTES:,} bytes, the limit for a TOML file.")
@@ -31,7 +28,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise SteerwatchError(f"{path} is not valid UTF-8 TOML: {error}") from None
 
 
-def checked(kind: type[S], values: Any, source: object) -> S:
+def checked[S: Settings](kind: type[S], values: Any, source: object) -> S:
     try:
         return kind.model_validate(values)
     except ValidationError as error:

@@ -97,6 +97,11 @@ def load_model(path: str | Path | None = None) -> Model:
     return model
 
 
+def read_card(path: str | Path) -> Card:
+    """A model file's card, without the cost of its weights."""
+    return load_model(path).card
+
+
 def _geometry(layer: Layer) -> list[int] | None:
     return [layer.stride, layer.padding, layer.dilation] if isinstance(layer, Conv) else None
 

@@ -9,15 +9,15 @@ from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from threadpoolctl import LibController, ThreadpoolController
 
+from ..compiling import compiler
 from .layers import Floats
 
 Bits = NDArray[np.uint16]
 
-compiled = njit(cache=True, nogil=True, error_model="numpy")
+compiled = compiler(error_model="numpy")
 
 
 @cache

@@ -4,23 +4,18 @@ Indices are unsigned in the inner loops, because a possible negative index stops
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
-import numba
 import numpy as np
 
+from ..compiling import compiler
 from ..controllers.layers import Floats
 from .network import Packed
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
 unsigned, signed = cast(Callable[[Any], int], np.uint64), cast(Callable[[Any], int], np.int64)
-
-
-def kernel(function: Function) -> Function:
-    """Compile on first use and keep the result on disk. NaN keeps its meaning, so an overflow proves nothing."""
-    options = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
+# NaN keeps its meaning, so an overflow proves nothing.
+kernel = compiler(fastmath={"reassoc", "contract", "nsz", "arcp"}, error_model="numpy", no_cfunc_wrapper=True)
 
 
 @kernel

@@ -5,9 +5,9 @@ from math import nan
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from ..compiling import compiler
 from ..controllers.layers import Floats
 
 Sums = NDArray[np.float64]  # one for each class
@@ -53,7 +53,7 @@ def measure(blocks: Iterable[Floats], deciders: int = 0) -> Measures:
     return Measures(decision, confidence, information, entropy, 1 - max(votes) / counted, distribution)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiler(fastmath=True)
 def _lower_to_zero(logits: Floats, deciders: int, votes: Sums) -> None:
     """Shift each sample so that its largest logit is 0, and count the samples that favour each class."""
     classes, samples = logits.shape
@@ -71,7 +71,7 @@ def _lower_to_zero(logits: Floats, deciders: int, votes: Sums) -> None:
         votes[winner[sample]] += 1
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiler(fastmath=True, error_model="numpy")
 def _accumulate(logits: Floats, odds: Floats, deciders: int, deciding: Sums, counted: Sums) -> float:
     """Add the samples' probabilities to two totals, and give the sum of the counted samples' own entropies."""
     classes, samples = logits.shape
@@ -91,7 +91,7 @@ def _accumulate(logits: Floats, odds: Floats, deciders: int, deciding: Sums, cou
     return own_entropy
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiler(fastmath=True)
 def _dot(one: Floats, other: Floats) -> float:
     total = 0.0
     for index in range(len(one)):

@@ -14,6 +14,7 @@ from ..controllers.model import Model
 from ..controllers.preprocessing import VIEW, SteeringClasses, to_view
 from ..errors import SteerwatchError
 from ..scenarios.episode import random_stream
+from ..scenarios.simulator import RATE
 from ..settings import choose
 from .assessors import Assessment, CallableAssessor, Controller, ModelAssessor, Request
 from .chernoff import DEFAULT_SAMPLES
@@ -80,7 +81,9 @@ class Monitor:
         classes: SteeringClasses | None = None,
         acting: bool = True,
         seed: int = 0,
+        fps: float = RATE,
     ) -> None:
+        self.fps = fps
         if not 1 <= samples <= MAX_SAMPLES:
             raise SteerwatchError(f"The sample count must be 1 to {MAX_SAMPLES:,}, not {samples}.")
         self.model = controller if isinstance(controller, Model) else None
@@ -98,11 +101,13 @@ class Monitor:
 
     def reset(self, seeds: Sequence[int] = (0,)) -> None:
         """Begin new drives, one for each seed."""
-        self._cars = [_Car(random_stream(seed, "posterior"), Alarm(self.rules, self.acting)) for seed in seeds]
+        self._cars = [
+            _Car(random_stream(seed, "posterior"), Alarm(self.rules, self.acting, self.fps)) for seed in seeds
+        ]
 
     def hand_back(self, car: int = 0) -> None:
         """Clear a severe warning, once a person has dealt with it."""
-        self._cars[car].alarm = Alarm(self.rules, self.acting)
+        self._cars[car].alarm = Alarm(self.rules, self.acting, self.fps)
 
     def judge(self, image: Pixels | None) -> Judgement:
         """Judge the next RGB image, of any size. Pass None when the camera gave nothing."""

@@ -33,8 +33,16 @@ CAUSES = {
     "blank": "camera image blank",
     "not_finite": "no usable result",
     "hazard": "something ahead, in or beside the path",
+    "covered": "camera partly covered",
+    "test_pattern": "camera shows a test pattern",
+    "other_camera": "not the camera of calibration",
+    "crashed": "the controller failed",
+    "late": "the controller answered late",
+    "indecisive": "the controller has no opinion",
 }
 """What each signal or fault tells a person. Logs store a cause by its place here: add new ones at the end."""
+CAMERA_FAULTS = ("missing", "frozen", "blank", "covered", "test_pattern", "other_camera")
+CONTROLLER_FAULTS = ("not_finite", "crashed", "late", "indecisive")
 
 CLEARING: dict[Signal, float] = {
     "confidence": 0.05,
@@ -59,12 +67,18 @@ def worse(signal: Signal) -> int:
     return -1 if signal == "confidence" else 1
 
 
+def frames_at(frames: int, fps: float) -> int:
+    """Rules count frames at 20 a second. This many last as long at another rate."""
+    return max(round(frames * fps / RATE), 1)
+
+
 class Alarm:
     """One car's warning from frame to frame. With `latch`, a severe one stays until the alarm is replaced."""
 
-    def __init__(self, rules: Sequence[Rule], latch: bool) -> None:
+    def __init__(self, rules: Sequence[Rule], latch: bool, fps: float = RATE) -> None:
         self._rules = sorted(rules, key=lambda rule: -rule.level)
-        self._recent = [deque([False] * rule.frames, rule.frames) for rule in self._rules]
+        self._recent = [deque([False] * (held := frames_at(rule.frames, fps)), held) for rule in self._rules]
+        self._shown = frames_at(round(SHOWN_FOR * RATE), fps)
         self._frames_left = [0] * len(rules)
         self._latch = latch
         self._severe: str | None = None
@@ -72,7 +86,7 @@ class Alarm:
 
     def update(self, signals: Mapping[Signal, float], fault: str = "") -> tuple[Level, str]:
         """The level and its cause. A fault is severe at once, and its frame's signals are not trusted."""
-        shown = round(SHOWN_FOR * RATE)
+        shown = self._shown
         self._fault, self._fault_left = (fault, shown) if fault else (self._fault, max(self._fault_left - 1, 0))
         level, cause = (Level.SEVERE, self._fault) if self._fault_left else (Level.NONE, "")
         for index, rule in enumerate(() if fault else self._rules):

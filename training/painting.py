@@ -5,15 +5,15 @@ lowest and highest level, its left and right side, the scale of those sides at i
 """
 
 import numpy as np
-from numba import njit
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from ..compiling import compiler
 from ..controllers.layers import Floats, Pixels
 
 Shape = Colour = NDArray[np.float64]
 
-compiled = njit(cache=True, nogil=True, fastmath=True)
+compiled = compiler(fastmath=True)
 
 
 @compiled

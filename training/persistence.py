@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 from ..errors import SimulatorError
 from ..scenarios.episode import Episode
@@ -16,15 +15,13 @@ from .conformal import Peaks
 ATTEMPTS = 3
 SORTED_AT_ONCE = 200  # episodes
 
-T = TypeVar("T")
-
 
 def worth_keeping(simulator: Simulator) -> bool:
     """Whether drives take long enough that an interrupted job should leave them behind."""
     return simulator.info.name != "embedded"
 
 
-def retried(drive: Callable[[], T], if_blocked: T | None = None) -> T:
+def retried[T](drive: Callable[[], T], if_blocked: T | None = None) -> T:
     """Drive again when the simulator fails, which says nothing about the driver.
 
     A start that is blocked gives `if_blocked`, if that is set: one random road must not end the whole job.

@@ -1,9 +1,9 @@
 """Where points lie against a centreline."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from ...compiling import compiler
 from ...scenarios.route import Points
 
 Values = NDArray[np.float64]
@@ -15,7 +15,7 @@ def project(x: Values, y: Values, line: Points) -> tuple[Values, Values]:
     return _project(np.array(x, float), np.array(y, float), np.array(line, float, order="C"), along)
 
 
-@njit(cache=True, nogil=True)
+@compiler()
 def _project(x: Values, y: Values, line: Points, along: Values) -> tuple[Values, Values]:
     distances, places, nearest = np.empty(len(x)), np.empty(len(x)), 0
     for point in range(len(x)):

@@ -7,8 +7,8 @@ from math import ceil, exp, sqrt
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from ...compiling import compiler
 from .light import Light
 from .shapes import Faces
 
@@ -20,7 +20,7 @@ VIEW = np.dtype(
 )
 NEAR, FAR, SHADOW_FAR = 0.3, 110.0, 45.0  # metres
 
-compiled = njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+compiled = compiler(fastmath=True, error_model="numpy")
 
 
 @compiled
