@@ -8,9 +8,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import SimulatorError
 from ..settings import Settings, choose
 from .episode import Episode
+from .failures import Blocked as Blocked
+from .failures import SimulatorGone as SimulatorGone
 from .geometry import Pose
 from .route import Route
 from .scenario import Scenario
@@ -23,14 +24,6 @@ RATE = 20  # ticks a second
 TICK = 1 / RATE
 WHEELBASE = 2.9
 CAR_LENGTH, CAR_WIDTH = 4.7, 1.85
-
-
-class SimulatorGone(SimulatorError):
-    """Nothing answers, so driving the episode again at once is of no use."""
-
-
-class Blocked(SimulatorError):
-    """Something stands where the car or an obstacle is to start."""
 
 
 class Camera(Settings):

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from wire.launch import carla_server, closed_port, shared_carla_server  # noqa: F401
+from wire.launch import carla_client, carla_server, closed_port, shared_carla_server  # noqa: F401
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 

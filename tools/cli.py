@@ -11,6 +11,7 @@ from .output import note
 COMMANDS = (
     "drive",
     "collect",
+    "setup",
     "check",
     "train",
     "calibrate",
@@ -42,5 +43,5 @@ def main() -> None:
         sys.exit(1)
     except SystemExit as end:
         if end.__context__ and isinstance(end.__context__.__cause__, KeyboardInterrupt):  # typer says nothing of it
-            note("steerwatch: interrupted. What was logged so far is kept.")
+            note("steerwatch: interrupted.")
         raise

@@ -6,11 +6,9 @@ from random import Random
 import carla
 
 from ...errors import SteerwatchError
-from ..episode import Obstacle
-from ..simulator import Camera
+from .messages import CameraMount, StagedObstacle
 
 ROLE = "steerwatch"  # the role_name of every actor that we spawn, by which a later run knows our leftovers
-OVERSAMPLING = 2  # at 128 pixels across, Unreal drops thin lines and uses its coarsest textures
 
 CARS = ("vehicle.lincoln.mkz_2020", "vehicle.lincoln.mkz_2017", "vehicle.tesla.model3", "vehicle.audi.tt")
 
@@ -46,12 +44,12 @@ class Blueprints:
     def car(self) -> carla.ActorBlueprint:
         return self._make(self._matching("the car", *((name,) for name in CARS))[0])
 
-    def camera(self, camera: Camera) -> carla.ActorBlueprint:
+    def camera(self, camera: CameraMount) -> carla.ActorBlueprint:
         # `sensor_tick` stays at 0: with any other value, images skip ticks unevenly.
         return self._make(
             self._matching("the camera", ("sensor.camera.rgb",))[0],
-            image_size_x=camera.width * OVERSAMPLING,
-            image_size_y=camera.height * OVERSAMPLING,
+            image_size_x=camera.width,
+            image_size_y=camera.height,
             fov=camera.fov,
             motion_blur_intensity=0.0,
         )
@@ -59,7 +57,7 @@ class Blueprints:
     def collision_sensor(self) -> carla.ActorBlueprint:
         return self._make(self._matching("the collision sensor", ("sensor.other.collision",))[0])
 
-    def obstacle(self, obstacle: Obstacle, rng: Random) -> carla.ActorBlueprint:
+    def obstacle(self, obstacle: StagedObstacle, rng: Random) -> carla.ActorBlueprint:
         name = rng.choice(self._matching(f"a {obstacle.kind}", *OBSTACLES[obstacle.kind]))
         colour = ",".join(str(round(255 * share)) for share in obstacle.colour)
         return self._make(name, color=colour, is_invincible="true")

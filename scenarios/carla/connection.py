@@ -1,25 +1,22 @@
 """Taking a server's world over, and handing it back as it was found."""
 
-import re
 import socket
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict
 from typing import Any
 
 import carla
 
 from ...errors import SimulatorError, SteerwatchError
-from ..simulator import TICK, SimulatorGone
-from ..weather import WEATHERS, Weather
+from ..failures import SimulatorGone
 from .blueprints import ROLE, Blueprints
-from .messages import LOAD_PATIENCE, START_PATIENCE, Found, Greeting, Server
+from .fields import fields_of, filled
+from .messages import LOAD_PATIENCE, START_PATIENCE, Found, Greeting, Server, WeatherChoice
+from .releases import mismatch, release_of
 
-RELEASE = "0.9.16"
 HOW_TO_START = "./CarlaUE4.sh -RenderOffScreen"
 STEPPING = {
     "synchronous_mode": True,
-    "fixed_delta_seconds": TICK,
     "no_rendering_mode": False,
     "substepping": True,
     "max_substep_delta_time": 0.01,  # times the next must cover a tick; the server only warns if it does not
@@ -42,23 +39,19 @@ class Connection:
                 f"No CARLA server answers at {server}: {self.diagnosis()}. Start one with `{HOW_TO_START}` and give "
                 "it half a minute, or correct --host and --port."
             ) from None
-        # This comes before get_world(), which a mismatch can abort. A source build may give only its commit.
-        ours = self.client.get_client_version()
-        if _release(self._version) not in (_release(ours), None) or _release(ours) not in (RELEASE, None):
-            raise SteerwatchError(
-                f"The CARLA server at {server} is version {self._version} and the client is {ours}, but steerwatch "
-                f"needs {RELEASE} of both. Start a {RELEASE} server, and `pip install carla=={RELEASE}`."
-            )
+        # This comes before get_world(), which a mismatch can abort.
+        if fault := mismatch(self._version, self.client.get_client_version()):
+            raise SteerwatchError(f"The CARLA server at {server} is version {self._version}, {fault}")
 
     def take_over(self, found: Found | None) -> Greeting:
         """`found` is given when an earlier client of this run died before it could hand the world back."""
         self.wait_for(1 if found else START_PATIENCE)
         self.world = self.client.get_world()
-        settings = _fields(self.world.get_settings())
+        settings = fields_of(self.world.get_settings())
         if settings["synchronous_mode"] and not found:
             self._require_idle()
-        self._found = found or Found(settings, _fields(self.world.get_weather()))
-        self._apply(STEPPING)
+        self._found = found or Found(settings, fields_of(self.world.get_weather()))
+        self._step_synchronously()
         self.world.tick()  # until then, a world that was left synchronous shows no actors
         if leftovers := [actor.id for actor in self.world.get_actors() if _is_ours(actor)]:
             if not found and settings["synchronous_mode"]:  # these settings are a crashed run's, not the user's
@@ -67,7 +60,7 @@ class Connection:
             self.world.tick()
         self.blueprints = Blueprints(self.world)
         towns = sorted({_town(path) for path in self.client.get_available_maps()})
-        return Greeting(_release(self._version) or self._version, self.blueprints.car().id, tuple(towns), self._found)
+        return Greeting(release_of(self._version) or self._version, self.blueprints.car().id, tuple(towns), self._found)
 
     def town(self) -> tuple[str, str]:
         """The loaded map's name and its OpenDRIVE text."""
@@ -89,13 +82,13 @@ class Connection:
         self.wait_for(LOAD_PATIENCE)
         self.world = self.client.load_world(town, False)  # False keeps the world synchronous
         self.wait_for(START_PATIENCE)
-        self._apply(STEPPING)
+        self._step_synchronously()
 
-    def set_weather(self, weather: Weather) -> None:
-        """The server's preset, changed where this weather departs from it, as in thickening fog."""
-        changes = asdict(weather).items() - asdict(WEATHERS[weather.name]).items()
-        preset = _fields(getattr(carla.WeatherParameters, weather.name))
-        self.world.set_weather(_filled(carla.WeatherParameters(), preset | dict(changes)))
+    def set_weather(self, weather: WeatherChoice) -> dict[str, float]:
+        """Gives all of its parameters."""
+        parameters = fields_of(getattr(carla.WeatherParameters, weather.preset)) | weather.changes
+        self.world.set_weather(filled(carla.WeatherParameters(), parameters))
+        return parameters
 
     def destroy(self, actors: Iterable[int]) -> None:
         """Youngest first, so that sensors go before their car. One that is gone already is no error."""
@@ -113,8 +106,8 @@ class Connection:
         self.client.set_timeout(seconds)
         steps = (
             lambda: self.destroy(actors),
-            lambda: self.world.set_weather(_filled(carla.WeatherParameters(), found.weather)),
-            lambda: self.world.apply_settings(_filled(carla.WorldSettings(), found.settings)),
+            lambda: self.world.set_weather(filled(carla.WeatherParameters(), found.weather)),
+            lambda: self.world.apply_settings(filled(carla.WorldSettings(), found.settings)),
         )
         done = 0
         for step in steps:
@@ -138,8 +131,9 @@ class Connection:
             return "the host cannot be reached"
         return "the port is open but silent"
 
-    def _apply(self, changes: dict[str, Any]) -> None:
-        self.world.apply_settings(_filled(self.world.get_settings(), changes))
+    def _step_synchronously(self) -> None:
+        changes = STEPPING | {"fixed_delta_seconds": self.server.tick}
+        self.world.apply_settings(filled(self.world.get_settings(), changes))
 
     def _require_idle(self) -> None:
         ticks = 0
@@ -153,10 +147,6 @@ class Connection:
             )
 
 
-def _release(version: str) -> str | None:
-    return match[0] if (match := re.match(r"\d+\.\d+\.\d+", version)) else None
-
-
 def _town(path: str) -> str:
     return path.rsplit("/", 1)[-1]
 
@@ -168,14 +158,3 @@ def _is_ours(actor: carla.Actor) -> bool:
 def _is_spawned_prop(actor: carla.Actor) -> bool:
     """Whether a prop was spawned by a client. Those that come with a map are made from plain meshes."""
     return actor.type_id.startswith("static.prop.") and actor.type_id != "static.prop.mesh"
-
-
-def _fields(value: object) -> dict[str, Any]:
-    """CARLA's own objects can be neither copied nor pickled."""
-    return {name: getattr(value, name) for name, kind in vars(type(value)).items() if isinstance(kind, property)}
-
-
-def _filled(value: Any, fields: dict[str, Any]) -> Any:
-    for name, content in fields.items():
-        setattr(value, name, content)
-    return value

@@ -1,7 +1,7 @@
-"""From a road-wheel angle and a target speed to CARLA's steer, throttle and brake."""
+"""From a road-wheel angle and a target speed to CARLA's steer, throttle, brake and gear."""
 
 from dataclasses import dataclass
-from math import atan2, copysign, degrees, dist, radians, tan
+from math import atan2, copysign, degrees, dist, pi, radians, tan
 from typing import Any, Self
 
 import numpy as np
@@ -38,6 +38,15 @@ class Steering:
         speeds, shares = zip(*self.curve, strict=True)
         allowed = self.lock * float(np.interp(speed * 3.6, speeds, shares))
         return copysign(min(inner / allowed, 1.0), angle)
+
+
+def gear_for(physics: Any, speed: float) -> int:
+    """The lowest gear that the automatic gearbox keeps at this speed. In a lower one the car brakes on its engine."""
+    wheel_rpm = 60 * speed / (2 * pi * physics.wheels[0].radius / 100)
+    for number, gear in enumerate(physics.forward_gears, 1):
+        if wheel_rpm * physics.final_ratio * gear.ratio < gear.up_ratio * physics.max_rpm:
+            return number
+    return max(len(physics.forward_gears), 1)
 
 
 class Cruise:

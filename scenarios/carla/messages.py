@@ -1,16 +1,16 @@
 """What passes between the simulator and the process that holds CARLA's client. All of it can be pickled."""
 
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from ..episode import Obstacle
 from ..geometry import Pose
-from ..simulator import Camera
-from ..weather import Weather
 
 LOAD_PATIENCE = 24  # timeouts for loading a town
 START_PATIENCE = 4  # timeouts for each call before an episode runs: a new camera's first frames compile shaders
 UNREACHABLE = 3  # the exit status of a client that could not hand the world back
+NO_CLIENT = 4  # the exit status of an interpreter that could not import `carla`
+PROTOCOL = 5  # of pickle: the two processes may run different Pythons
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Server:
     host: str
     port: int
     timeout: float  # seconds for a tick or an image
+    tick: float  # simulated seconds
 
     def __str__(self) -> str:
         return f"{self.host}:{self.port}"
@@ -48,12 +49,85 @@ class Greeting:
 
 
 @dataclass(frozen=True)
+class WeatherChoice:
+    preset: str
+    changes: dict[str, float]  # where the weather departs from the preset, as in thickening fog
+
+
+@dataclass(frozen=True)
+class CameraMount:
+    """As `simulator.Camera`, at the size that the server renders."""
+
+    width: int
+    height: int
+    fov: float
+    ahead: float
+    above: float
+    pitch: float
+
+
+@dataclass(frozen=True)
+class StagedObstacle:
+    kind: str
+    size: tuple[float, float]  # length and width, as the scenario has them
+    colour: tuple[float, float, float]
+    spot: Spot
+
+
+@dataclass(frozen=True)
 class Stage:
     """An episode's first tick."""
 
     start: Spot
     speed: float
-    weather: Weather
-    camera: Camera
-    obstacles: tuple[tuple[Obstacle, Spot], ...]
+    weather: WeatherChoice
+    camera: CameraMount
+    obstacles: tuple[StagedObstacle, ...]
     seed: int
+
+
+@dataclass(frozen=True)
+class Spawned:
+    physics: SimpleNamespace  # the fields of the car's `carla.VehiclePhysicsControl`
+    sizes: tuple[tuple[float, float], ...]  # each obstacle's length and width, as the server has them
+
+
+class Pedals(NamedTuple):
+    """The first arguments of `carla.VehicleControl`."""
+
+    throttle: float
+    steer: float
+    brake: float
+    hand_brake: bool
+
+
+@dataclass(frozen=True)
+class Tick:
+    pixels: bytes  # blue, green, red and alpha
+    rows: int
+    pose: Pose
+    speed: float
+    collided: bool
+
+
+class Place(NamedTuple):
+    """A point in the middle of a lane. Angles are in radians."""
+
+    x: float
+    y: float
+    height: float
+    yaw: float
+    pitch: float
+    width: float
+    in_junction: bool
+    lanes_left: int  # going our way
+    lanes_right: int
+
+
+@dataclass(frozen=True)
+class MapLane:
+    """One driving lane of one section of road."""
+
+    places: list[Place]  # in driving order
+    markings: tuple[tuple[str, str], ...]  # left, then right: CARLA's names for the type and the colour
+    onward: list[int]  # the lanes that it leads into, by their place in the map's list

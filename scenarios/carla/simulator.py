@@ -1,54 +1,25 @@
 """A CARLA server, behind the `Simulator` interface."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from math import cos
 from typing import Any
 
 from ...errors import SimulatorError, SteerwatchError
 from ..episode import Episode
-from ..geometry import Pose
 from ..scenario import RouteSpec, Scenario, built_in, load_scenario
-from ..simulator import Camera, Command, Reading, SimulatorInfo
-from .messages import LOAD_PATIENCE, START_PATIENCE, UNREACHABLE, Found, Greeting, Server, Spot, Stage
+from ..simulator import TICK, Camera, SimulatorInfo
+from .batch import CarlaBatch
+from .messages import LOAD_PATIENCE, START_PATIENCE, UNREACHABLE, Found, Greeting, Server
 from .planner import TownRoute, plan_route
 from .practice import Practice
-from .process import ClientProcess
+from .process import LAUNCH, ClientProcess
 from .town import Town
 
 TIMEOUT = 5.0  # seconds
-LAUNCH = 30.0  # seconds for Python to start and import the client, on a busy machine
 
 # Practice stays in a town for many episodes: a load takes seconds, and servers have crashed near their twentieth.
 TOUR = ("Town03",) * 75 + ("Town01",) * 25
-
-
-class CarlaBatch:
-    def __init__(self, call: Callable[..., Reading], episode: Episode, route: TownRoute, camera: Camera) -> None:
-        self._call, self._route = call, route
-        self._poses = [obstacle.pose(episode.route) for obstacle in episode.obstacles]
-        self._along = [obstacle.along for obstacle in episode.obstacles]
-        obstacles = tuple((obstacle, self._spot(index)) for index, obstacle in enumerate(episode.obstacles))
-        start = Spot(episode.start, *self._route.ground(episode.along))
-        stage = Stage(start, episode.speed, episode.weather, camera, obstacles, episode.seed)
-        self._reading = call(3 * START_PATIENCE, "begin", stage)
-
-    def read(self, car: int) -> Reading:
-        return self._reading
-
-    def step(self, commands: Mapping[int, Command]) -> None:
-        command = commands[0]
-        moved = [index for index, pose in enumerate(command.obstacles) if pose != self._poses[index]]
-        self._poses = list(command.obstacles)
-        spots = {index: self._spot(index) for index in moved}
-        self._reading = self._call(3, "step", command.control, spots, command.weather)
-
-    def _spot(self, obstacle: int) -> Spot:
-        pose: Pose = self._poses[obstacle]
-        self._along[obstacle], _ = self._route.locate(pose.x, pose.y, self._along[obstacle])
-        height, pitch = self._route.ground(self._along[obstacle])
-        return Spot(pose, height, pitch * cos(pose.yaw - self._route.pose(self._along[obstacle]).yaw))
 
 
 class CarlaSimulator:
@@ -57,7 +28,7 @@ class CarlaSimulator:
     capacity = 1
 
     def __init__(self, host: str = "127.0.0.1", port: int = 2000, timeout: float | None = None) -> None:
-        self._server = Server(host, port, timeout or _timeout())
+        self._server = Server(host, port, timeout or _timeout(), TICK)
         self._process: ClientProcess | None = None
         self._found: Found | None = None  # while the world has yet to be handed back
         self._loaded: str | None = None

@@ -13,10 +13,22 @@ from contextlib import suppress
 from typing import Any, BinaryIO
 
 from ...errors import SimulatorError, SteerwatchError
-from ..simulator import Control, Reading
-from ..weather import Weather
 from .connection import HOW_TO_START, Connection
-from .messages import UNREACHABLE, Found, Greeting, Server, Spot, Stage
+from .lanes import read_lanes
+from .messages import (
+    PROTOCOL,
+    UNREACHABLE,
+    Found,
+    Greeting,
+    MapLane,
+    Pedals,
+    Server,
+    Spawned,
+    Spot,
+    Stage,
+    Tick,
+    WeatherChoice,
+)
 from .scene import Scene
 
 LAST_TRY = 0.5  # seconds for each step of cleaning up after the server has fallen silent
@@ -30,6 +42,9 @@ class Session:
         self._scene: Any = None
         self._silent = False
 
+    def lanes(self, name: str, opendrive: str) -> list[MapLane]:
+        return read_lanes(name, opendrive)
+
     def connect(self, server: Server, found: Found | None) -> Greeting:
         self._connection = Connection(server)
         return self._connection.take_over(found)
@@ -40,12 +55,15 @@ class Session:
     def load(self, town: str) -> None:
         self._connection.load(town)
 
-    def begin(self, stage: Stage) -> Reading:
+    def spawn(self, stage: Stage) -> Spawned:
         self._scene = Scene(self._connection, stage)
-        return self._scene.begin()
+        return self._scene.spawn()
 
-    def step(self, control: Control, moved: Mapping[int, Spot], weather: Weather) -> Reading:
-        return self._scene.step(control, moved, weather)
+    def run_up(self, gear: int, throttle: float) -> Tick:
+        return self._scene.run_up(gear, throttle)
+
+    def step(self, pedals: Pedals, moved: Mapping[int, Spot], weather: WeatherChoice) -> Tick:
+        return self._scene.step(pedals, moved, weather)
 
     def end(self) -> None:
         self._scene.silence()
@@ -83,7 +101,7 @@ def serve(calls: BinaryIO, answers: BinaryIO) -> int:
     try:
         with suppress(EOFError, OSError, pickle.UnpicklingError):
             while call := pickle.load(calls):
-                pickle.dump(session.answer(*call), answers)
+                pickle.dump(session.answer(*call), answers, PROTOCOL)
                 answers.flush()
     finally:
         restored = session.close()

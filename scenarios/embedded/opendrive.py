@@ -1,4 +1,4 @@
-"""An OpenDRIVE map's lanes as roads for the embedded simulator to draw. This needs the `carla` package."""
+"""An OpenDRIVE map's lanes as roads for the embedded simulator to draw. CARLA's client reads the map."""
 
 from functools import lru_cache
 from pathlib import Path

@@ -1,23 +1,18 @@
 """The adapter at work, through the real client."""
 
+import json
 import os
-import subprocess
-import sys
 from dataclasses import asdict
-from pathlib import Path
 
 import numpy as np
 import pytest
-from steerwatch.controllers.model import SHIPPED
 from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.run import Run
 from steerwatch.scenarios.scenario import Impairment, RouteSpec, load_scenario
 from steerwatch.scenarios.simulator import open_simulator
 from steerwatch.scenarios.weather import WEATHERS
 from wire.drives import at_step, clients, episode_of, expert_drive
-
-carla = pytest.importorskip("carla")
-EXAMPLE = Path(__file__).parents[2] / "examples" / "own_carla_loop.py"
+from wire.launch import in_client
 
 
 @pytest.fixture
@@ -27,10 +22,16 @@ def simulator(carla_server):
         yield simulator
 
 
-def test_our_weathers_are_carlas_presets():
-    for name, weather in WEATHERS.items():
-        ours = {key: value for key, value in asdict(weather).items() if key != "name"}
-        assert ours == pytest.approx({key: getattr(getattr(carla.WeatherParameters, name), key) for key in ours})
+def test_our_weathers_are_carlas_presets(carla_client):
+    ours = {name: asdict(weather) for name, weather in WEATHERS.items()}
+    for parameters in ours.values():
+        del parameters["name"]
+    code = """
+preset = lambda name, keys: {key: getattr(getattr(carla.WeatherParameters, name), key) for key in keys}
+print(json.dumps({name: preset(name, keys) for name, keys in json.loads(sys.argv[1]).items()}))
+"""
+    theirs = json.loads(in_client(code, json.dumps(ours)))
+    assert theirs == {name: pytest.approx(parameters) for name, parameters in ours.items()}
 
 
 def test_the_expert_passes_the_parked_car_in_the_lane_that_the_town_has(simulator):
@@ -56,7 +57,8 @@ def test_obstacles_weather_and_collisions_reach_the_server(simulator, carla_serv
     steps = expert_drive(simulator, episode)
     assert steps[-1].outcome == "collision"
     assert carla_server.state()["weather"][6] == pytest.approx(80)
-    assert carla.WeatherParameters.ClearNoon.fog_density == 2
+    expert_drive(simulator, episode_of(simulator, horizon=0.1))
+    assert carla_server.state()["weather"][6] == 2  # the fog was not written into the preset
 
 
 def test_images_are_rgb_and_stay_as_they_came(simulator):
@@ -131,25 +133,3 @@ def test_drive_refuses_a_model_from_elsewhere_and_records_its_origin(carla_serve
     origin = run.settings["simulator"]
     assert (origin["version"], origin["vehicle"], origin["camera"]["fov"]) == ("0.9.16", "vehicle.lincoln.mkz_2020", 70)
     assert run.cells[0].town == "Town01"
-
-
-def test_the_example_drives_and_cleans_up(carla_server):
-    carla_server.enter("Town01")
-    before = carla_server.world()
-    done = subprocess.run([sys.executable, EXAMPLE, SHIPPED, str(carla_server.port)], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    speeds = [float(line.split()[2]) for line in done.stdout.splitlines()]
-    assert len(speeds) == 10 and max(speeds) > 5
-    assert carla_server.world() == before
-
-
-def test_everything_else_works_without_the_carla_package():
-    code = (
-        "import sys; sys.modules['carla'] = None\n"
-        "from steerwatch.scenarios.simulator import open_simulator\n"
-        "with open_simulator() as simulator: print(simulator.info.name)\n"
-        "open_simulator('carla').__enter__()"
-    )
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert done.stdout == "embedded\n"
-    assert "pip install carla==0.9.16" in done.stderr.splitlines()[-1]

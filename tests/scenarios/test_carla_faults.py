@@ -14,7 +14,7 @@ from steerwatch.monitor.run import Run
 from steerwatch.scenarios.simulator import Blocked, SimulatorGone, open_simulator
 from wire.drives import at_step, clients, episode_of, expert_drive
 
-pytest.importorskip("carla")
+pytestmark = pytest.mark.usefixtures("carla_client")
 SYNCHRONOUS = [True, True, [True, 0.1], True, 0.005, 2, 50.0, True, 3000.0, 2000.0, True]  # and not rendering
 
 
@@ -60,7 +60,7 @@ def test_a_bad_timeout(closed_port, monkeypatch):
 
 def test_a_wrong_version_is_refused_but_a_source_build_is_not(server):
     server.inject(version="0.10.0")
-    with pytest.raises(SteerwatchError, match=r"version 0\.10\.0.*needs 0\.9\.16"), connect(server):
+    with pytest.raises(SteerwatchError, match=r"version 0\.10\.0.*weather.*0\.9\.16"), connect(server):
         pass
     server.inject(version="0.9.16-3-g1a2b3c4-dirty")
     with connect(server) as simulator:

@@ -5,11 +5,6 @@ from math import atan, dist, radians, tan
 import numpy as np
 import pytest
 from scipy.spatial import KDTree
-from wire.drives import episode_of, expert_drive
-from wire.towns import fork
-
-pytest.importorskip("carla")
-
 from steerwatch.errors import SteerwatchError
 from steerwatch.scenarios.carla.controls import Steering
 from steerwatch.scenarios.carla.planner import plan_route
@@ -19,10 +14,14 @@ from steerwatch.scenarios.embedded.opendrive import read_town
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.scenarios.route import Route
 from steerwatch.scenarios.scenario import RouteSpec, built_in, load_scenario
+from wire.drives import episode_of, expert_drive
+from wire.towns import fork
+
+pytestmark = pytest.mark.usefixtures("carla_client")
 
 
 @pytest.fixture(scope="module")
-def town():
+def town(carla_client):
     return Town("Fork", fork())
 
 

@@ -2,7 +2,6 @@ import json
 import os
 
 import cv2
-import pytest
 
 
 def test_check_reports_json_and_saves_pictures(cli, tmp_path):
@@ -12,8 +11,7 @@ def test_check_reports_json_and_saves_pictures(cli, tmp_path):
     assert "already exists" in cli.refusal("check", "--out", tmp_path / "pictures")
 
 
-def test_check_says_what_to_do_without_a_server(cli, closed_port, tmp_path):
-    pytest.importorskip("carla")
+def test_check_says_what_to_do_without_a_server(cli, carla_client, closed_port, tmp_path):
     quick = os.environ | {"STEERWATCH_CARLA_TIMEOUT": "0.3"}
     done = cli("check", "--sim", "carla", "--port", closed_port, "--json", cwd=tmp_path, env=quick)
     [check] = json.loads(done.stdout)["checks"]

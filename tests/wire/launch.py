@@ -9,6 +9,8 @@ from pathlib import Path
 
 import msgpack
 import pytest
+from steerwatch.errors import SteerwatchError
+from steerwatch.scenarios.carla.client import environment, find_client
 
 
 class WireServer:
@@ -16,9 +18,13 @@ class WireServer:
         self._maps, self.port = maps, 0
         self.start()
 
-    def start(self):
-        """After `close` or an injected death, this brings the server back on the same port."""
+    def start(self, silent_for=0.0):
+        """After `close` or an injected death, this brings the server back on the same port.
+
+        Like a real one that is starting, it may then answer nothing for some seconds, with its port open.
+        """
         command = [sys.executable, "-m", "wire", "--attached", "--port", str(self.port), *map(str, self._maps)]
+        command += ["--silent-for", str(silent_for)]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self.process = subprocess.Popen(command, cwd=Path(__file__).parents[1], **pipes)
         self.port = int(self.process.stdout.readline())
@@ -63,9 +69,25 @@ class WireServer:
         return result[-1]
 
 
+def in_client(code, *arguments):
+    """What some code prints that is run with `carla`, `json` and `sys` imported, under the client's interpreter."""
+    client = find_client()
+    imports = f"import sys, json; sys.path.insert(0, {client.folder!r}); import carla\n"
+    command = [client.python, "-I", "-c", imports + code, *map(str, arguments)]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, env=environment()).stdout
+
+
 @pytest.fixture(scope="session")
-def shared_carla_server():
-    pytest.importorskip("carla")
+def carla_client():
+    """For a test that needs CARLA's client but no server."""
+    try:
+        return find_client()
+    except SteerwatchError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def shared_carla_server(carla_client):
     with closing(WireServer()) as server:
         yield server
 

@@ -1,6 +1,6 @@
 """The calls that the test server answers, under CARLA's names for them."""
 
-from math import hypot, radians
+from math import dist, hypot, radians
 
 from steerwatch.scenarios.geometry import Pose
 
@@ -71,7 +71,8 @@ class Service(Stepper):
         actor = self._actor(description, transform)
         ground = self.scenery.ground(actor.pose.x, actor.pose.y, actor.z)
         solid = actor.type.startswith(("vehicle.", "walker."))
-        if solid and (ground is None or any(map(actor.touches, self.actors.values()))):
+        blocked = any(dist(actor.pose[:2], (x, y)) <= radius for x, y, radius in self.faults.blocked)
+        if solid and (blocked or ground is None or any(map(actor.touches, self.actors.values()))):
             raise Refused("Spawn failed because of collision at spawn position")
         actor.ground, self.actors[actor.id] = ground or 0.0, actor
         return self.describe(actor)

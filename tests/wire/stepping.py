@@ -30,6 +30,7 @@ class Faults:
     # These last.
     version: str = "0.9.16"
     without: tuple = ()  # blueprints and maps
+    blocked: tuple = ()  # (x, y, radius) of places where no vehicle or walker can be spawned
     invisible: tuple = ()  # blueprints
     image_delay: float = 0.0  # seconds after the world's state
     image_lag: int = 0  # ticks by which an image is older than it claims
