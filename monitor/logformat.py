@@ -3,6 +3,7 @@
 Steps are stored as packed rows, many to a blob, so that millions of them load at once.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,31 +11,36 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..controllers.card import Level, Rule
-from ..scenarios.route import Route
+from ..scenarios.route import Lanes, Route
 from ..scenarios.scenario import Scenario
 from ..scenarios.trial import Outcome
 from ..scenarios.weather import WEATHERS
 from ..settings import Settings
 from .agent import Ticket
-from .policy import CAUSES
+from .policy import CAUSES, CONTROLLER_FAULTS
 
 FORMAT = 2
 LOG_FILE = "run.sqlite"
 
-SCHEMA = f"""
-PRAGMA page_size = 8192;
-PRAGMA journal_mode = WAL;
-BEGIN;
-PRAGMA user_version = {FORMAT};
-CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE cells (cell INTEGER PRIMARY KEY, conditions TEXT NOT NULL);
-CREATE TABLE episodes (
-    episode INTEGER PRIMARY KEY, cell INTEGER NOT NULL, seed INTEGER NOT NULL, steps INTEGER NOT NULL, outcome TEXT
-);
-CREATE TABLE steps (episode INTEGER NOT NULL, first INTEGER NOT NULL, rows BLOB NOT NULL, PRIMARY KEY (episode, first));
-CREATE TABLE frames (episode INTEGER NOT NULL, step INTEGER NOT NULL, png BLOB NOT NULL, PRIMARY KEY (episode, step));
-COMMIT;
-"""
+SCHEMA = (
+    f"PRAGMA user_version = {FORMAT}",
+    "CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    "CREATE TABLE cells (cell INTEGER PRIMARY KEY, conditions TEXT NOT NULL)",
+    """CREATE TABLE episodes (
+        episode INTEGER PRIMARY KEY, cell INTEGER NOT NULL, seed INTEGER NOT NULL, steps INTEGER NOT NULL, outcome TEXT
+    )""",
+    """CREATE TABLE steps (
+        episode INTEGER NOT NULL, first INTEGER NOT NULL, rows BLOB NOT NULL, PRIMARY KEY (episode, first)
+    )""",
+    """CREATE TABLE frames (
+        episode INTEGER NOT NULL, step INTEGER NOT NULL, png BLOB NOT NULL, PRIMARY KEY (episode, step)
+    )""",
+)
+
+DOUBTS_TABLE = "CREATE TABLE IF NOT EXISTS doubts (episode INTEGER PRIMARY KEY, doubt TEXT NOT NULL)"
+"""Why an episode cannot show safety, or "" for no reason. Where an episode has no row here, its steps tell."""
+BLOCKED = "blocked"  # something stood on its start, so it was not driven, and no other table has it
+FAULTED = "faulted"  # the controller failed on the way
 
 _STATE = ("yaw", "speed", "along", "offset", "gap", "severity")
 _CONTROL = ("steering", "target_speed", "reference_steering", "mean_steering")
@@ -63,6 +69,7 @@ class Cell(Settings):
     scenario: Scenario | None = None
     route: tuple[tuple[float, float], ...] = ()  # as planned on the simulator, every half metre
     town: str = ""  # the map that it was planned on, if any
+    lanes: Lanes | None = None  # as that map has them
     weather: str = ""
     model: str = ""  # its digest
     model_name: str = ""
@@ -75,6 +82,11 @@ def stored_route(route: Route) -> tuple[tuple[float, float], ...]:
     return tuple((x, y) for x, y in np.vstack([route.points[:-1:2], route.points[-1:]]).round(3).tolist())
 
 
+def controller_failed(causes: NDArray[Any], names: Sequence[str]) -> NDArray[np.bool_]:
+    """At each step, given its cause as a place in `names`."""
+    return np.isin(causes, [code for code, name in enumerate(names) if name in CONTROLLER_FAULTS])
+
+
 @dataclass(frozen=True)
 class Piece:
     """Consecutive steps of one episode, written in one transaction."""
@@ -83,3 +95,7 @@ class Piece:
     rows: NDArray[Any]  # of ROW
     frames: dict[int, bytes] = field(default_factory=dict)  # PNG views by step
     outcome: Outcome | None = None
+
+    @property
+    def doubt(self) -> str:
+        return FAULTED if controller_failed(self.rows["cause"], CODES["cause"]).any() else ""

@@ -17,6 +17,8 @@ from ..writer import RunWriter
 from .plan import Study
 from .schedule import Schedule
 
+BACKLOG = 256  # episodes that share a commit, where workers finish them faster than the disk takes them
+
 
 def _identity(study: Study, sim: str) -> dict[str, Any]:
     return {"rule": study.rule.model_dump(), "seed": study.seed, "sim": sim}
@@ -33,7 +35,7 @@ def resumed(study: Study, sim: str, folder: Path) -> Schedule:
     pairs = [({key: run.settings[key] for key in ("rule", "seed", "sim")}, _identity(study, sim))]
     pairs.append(({"number of cells": len(run.cells)}, {"number of cells": len(study.cells)}))
     for cells in zip(run.cells.values(), study.cells, strict=False):
-        theirs, ours = (cell.model_dump(exclude={"route", "model_name"}) for cell in cells)
+        theirs, ours = (cell.model_dump(exclude={"route", "town", "lanes", "model_name"}) for cell in cells)
         pairs.append((theirs, ours))
     for theirs, ours in pairs:
         if theirs != ours:
@@ -59,7 +61,7 @@ def claimed(study: Study, sim: str, folder: Path) -> Iterator[tuple[RunWriter, S
     if new:
         require_new(folder)
         with TemporaryDirectory(prefix=f".{folder.name}-", dir=folder.parent) as scratch:
-            with RunWriter.create(Path(scratch, "run"), "sweep", _identity(study, sim)) as writer:
+            with RunWriter.create(Path(scratch, "run"), "sweep", _identity(study, sim), BACKLOG) as writer:
                 for number, cell in enumerate(study.cells):
                     writer.add_cell(number, cell, study.models[cell.model])
             writer.folder.rename(folder)
@@ -71,7 +73,7 @@ def claimed(study: Study, sim: str, folder: Path) -> Iterator[tuple[RunWriter, S
     with lock:
         schedule = resumed(study, sim, folder)
         try:
-            with RunWriter.reopen(folder) as writer:
+            with RunWriter(folder, BACKLOG) as writer:
                 yield writer, schedule
         except SteerwatchError:
             if new and not any(schedule.done):  # an empty run would only refuse the corrected command
