@@ -2,7 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +27,7 @@ from .runtime import Runtime
 FORMAT = 2
 SHIPPED = Path(__file__).with_name("shipped.safetensors")
 MAX_BYTES = 2**30
+_DIGEST = re.compile(r"(?!\d+$)[0-9a-f]{16}")  # sixteen digits are more likely a date and time
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,9 @@ class Model:
         return np.maximum(self._runtime(normalised(frame))[0], 0)
 
     def to_bytes(self) -> bytes:
+        return self._packed({"digest": self.digest})
+
+    def _packed(self, more: dict[str, str]) -> bytes:
         stacks: dict[str, Sequence[Layer]] = {"trunk": self.trunk}
         arrays: dict[str, Floats] = {}
         match self.posterior:
@@ -61,14 +67,14 @@ class Model:
             for depth, layer in enumerate(layers):
                 arrays |= {f"{name}.{depth}.weight": layer.weight, f"{name}.{depth}.bias": layer.bias}
         geometry = {name: list(map(_geometry, layers)) for name, layers in stacks.items()}
-        header = {"format": FORMAT, "card": self.card.model_dump(mode="json"), "layers": geometry}
+        header = {"format": FORMAT, "card": self.card.model_dump(mode="json"), "layers": geometry, **more}
         packed = {name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()}
         return safetensors.numpy.save(packed, {"steerwatch": json.dumps(header, sort_keys=True)})
 
     @cached_property
     def digest(self) -> str:
         """Names these weights and thresholds, wherever the file lies."""
-        return hashlib.sha256(self.to_bytes()).hexdigest()[:16]
+        return hashlib.sha256(self._packed({})).hexdigest()[:16]
 
     def save(self, path: str | Path) -> None:
         write_new(Path(path), self.to_bytes())
@@ -77,6 +83,30 @@ class Model:
 def load_model(path: str | Path | None = None) -> Model:
     """The model in a file, or the shipped one."""
     path = SHIPPED if path is None else Path(path)
+    with _opened(path) as (file, header):
+        arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if not all(array.dtype == np.float32 and np.isfinite(array).all() for array in arrays.values()):
+            raise ValueError("some weights are not finite float32 numbers")
+        model = _assemble(checked(Card, header["card"], path), header["layers"], arrays)
+        # A run names its copy of a model by the digest.
+        named = path.stem if _DIGEST.fullmatch(path.stem) else None
+        if any(digest not in (None, model.digest) for digest in (header.get("digest"), named)):
+            raise ValueError("it does not match its digest, so it was damaged or replaced")
+        if not all(layer.weight.any() for layer in (*model.trunk, *model.posterior.mean)):
+            raise ValueError("a layer's weights are all zero")
+        _try_out(model)
+    return model
+
+
+def read_card(path: str | Path) -> Card:
+    """A model file's card, without the cost of its weights."""
+    with _opened(Path(path)) as (_, header):
+        return checked(Card, header["card"], path)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """The file and its header. Whatever shows that it is damaged, here or in the caller, becomes one message."""
     if not path.is_file():
         raise SteerwatchError(f"There is no model file at {path}. Make one with `steerwatch train --out {path}`.")
     if path.stat().st_size > MAX_BYTES:
@@ -87,19 +117,9 @@ def load_model(path: str | Path | None = None) -> Model:
             if header["format"] != FORMAT:
                 remedy = "Upgrade steerwatch." if header["format"] > FORMAT else "Train it again."
                 raise SteerwatchError(f"{path} has model format {header['format']}, not {FORMAT}. {remedy}")
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        if not all(array.dtype == np.float32 and np.isfinite(array).all() for array in arrays.values()):
-            raise ValueError("some weights are not finite float32 numbers")
-        model = _assemble(checked(Card, header["card"], path), header["layers"], arrays)
-        _try_out(model)
+            yield file, header
     except (SafetensorError, LookupError, TypeError, ValueError, RecursionError) as error:
         raise SteerwatchError(f"{path} is not a whole steerwatch model ({error}). Copy or train it again.") from None
-    return model
-
-
-def read_card(path: str | Path) -> Card:
-    """A model file's card, without the cost of its weights."""
-    return load_model(path).card
 
 
 def _geometry(layer: Layer) -> list[int] | None:

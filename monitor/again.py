@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ..errors import SteerwatchError
 from ..scenarios.scenario import Scenario
 from ..scenarios.weather import Weather, weather_named
@@ -28,15 +30,27 @@ def conditions(run: Run, number: int) -> tuple[Scenario, Weather]:
     return cell.scenario, weather_named(cell.weather)
 
 
-def episode_again(run: Run, episode: int, simulator: str) -> Again:
-    """On the embedded simulator, driving this repeats the logged episode exactly."""
+def episode_again(run: Run, episode: int, simulator: str, allow_mismatch: bool = False) -> Again:
+    """The episode's conditions and its monitor. `parts_at` tells afterwards whether it went the same way."""
     number, seed = run.ticket(episode)
     scenario, weather = conditions(run, number)
     if (logged := run.settings["simulator"]["name"]) != simulator.lower():
         raise SteerwatchError(f"{run.folder} was driven on the {logged} simulator. Add --sim {logged}.")
     cell = run.cells[number]
-    monitor = Monitor(run.model(number), samples=cell.samples, policy=cell.rules, acting=cell.monitor)
+    monitor = Monitor(
+        run.model(number), samples=cell.samples, policy=cell.rules, acting=cell.monitor, allow_mismatch=allow_mismatch
+    )
     return Again(scenario, weather, seed, monitor, cell.model_name)
+
+
+def parts_at(logged: Run, episode: int, again: Run) -> int | None:
+    """The first step at which a new drive differs from the logged episode. None if it repeats it to the end."""
+    before, after = (rows[["x", "y", "steering", "warning"]] for rows in (logged.rows(episode), again.rows()))
+    shared = min(len(before), len(after))
+    differing = np.flatnonzero(before[:shared] != after[:shared])
+    if len(differing):
+        return int(differing[0])
+    return None if len(before) == len(after) else shared
 
 
 def starting_at(scenario: Scenario, metres: float) -> Scenario:

@@ -28,6 +28,12 @@ class Observation:
     weather: str = ""
     reference: float = nan  # a recording's steering in degrees
     recorded: float = nan  # the same as its file has it
+    speed: float = nan  # a recording's speedometer, m/s
+
+    @property
+    def speedometer(self) -> float:
+        """m/s, or NaN where it is not known."""
+        return self.state.speed if self.state else self.speed
 
     @property
     def posed(self) -> bool:

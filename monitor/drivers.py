@@ -11,7 +11,7 @@ from .monitor import Monitor
 
 
 class NetworkDriver:
-    """Hands the monitor the camera images and nothing else."""
+    """Hands the monitor the camera images and the speedometer, and nothing else."""
 
     def __init__(self, monitor: Monitor, tickets: Sequence[Ticket]) -> None:
         self.monitor = monitor
@@ -19,7 +19,9 @@ class NetworkDriver:
 
     def __call__(self, observations: Mapping[int, Observation]) -> dict[int, Decision]:
         acting, decisions = self.monitor.acting, {}
-        for car, judgement in self.monitor.judge_batch({car: seen.image for car, seen in observations.items()}).items():
+        images = {car: seen.image for car, seen in observations.items()}
+        speeds = {car: seen.speedometer for car, seen in observations.items()}
+        for car, judgement in self.monitor.judge_batch(images, speeds).items():
             control = Control(judgement.steering, observations[car].cruise * (judgement.speed_factor if acting else 1))
             decisions[car] = Decision(
                 control, "network", judgement, abandoned=acting and judgement.level is Level.SEVERE

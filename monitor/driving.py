@@ -58,6 +58,7 @@ def describe(name: str, episode: Episode | None = None, monitor: Monitor | None 
     if episode:
         cell |= {"scenario": episode.scenario, "route": stored_route(episode.route), "weather": episode.weather.name}
         cell["town"] = episode.route.town or ""
+        cell["lanes"] = episode.route.lanes
     if monitor:
         cell |= {"monitor": monitor.acting, "samples": monitor.samples, "rules": monitor.rules}
         cell["model"] = monitor.model.digest if monitor.model else ""
@@ -75,6 +76,7 @@ def drive(
     cockpit: Cockpit | None = None,
 ) -> dict[str, Any]:
     """Drive one episode, logging it to `out` if that is given."""
+    monitor.require_origin(simulator.info)
     tickets, tally = [Ticket(0, 0, episode.seed)], Tally()
     with ExitStack() as stack:
         world = stack.enter_context(simulate(simulator, [episode], tickets))

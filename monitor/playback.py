@@ -8,6 +8,7 @@ from ..controllers.card import Level
 from ..controllers.lookout import Sighting
 from ..errors import SteerwatchError
 from ..scenarios.geometry import Pose
+from ..scenarios.simulator import RATE
 from .analysis.events import rises
 from .logformat import SIGHTED
 from .measures import UNMEASURED
@@ -24,6 +25,7 @@ class Playback:
         self.run, self.episodes = run, [row[0] for row in run.episode_rows()]
         if not self.episodes:
             raise SteerwatchError(f"{run.folder} holds no episode yet. Give another run.")
+        self.fps: float = run.settings.get("fps", RATE)
         self._monitors: dict[str, Monitor] = {}
         self._load(self.episodes[0] if episode is None else episode)
 

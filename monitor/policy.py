@@ -33,16 +33,17 @@ CAUSES = {
     "blank": "camera image blank",
     "not_finite": "no usable result",
     "hazard": "something ahead, in or beside the path",
-    "covered": "camera partly covered",
+    "covered": "half the view is hidden",
     "test_pattern": "camera shows a test pattern",
     "other_camera": "not the camera of calibration",
     "crashed": "the controller failed",
     "late": "the controller answered late",
     "indecisive": "the controller has no opinion",
+    "one_sample": "one sample shows no uncertainty",
 }
 """What each signal or fault tells a person. Logs store a cause by its place here: add new ones at the end."""
 CAMERA_FAULTS = ("missing", "frozen", "blank", "covered", "test_pattern", "other_camera")
-CONTROLLER_FAULTS = ("not_finite", "crashed", "late", "indecisive")
+CONTROLLER_FAULTS = ("not_finite", "crashed", "late", "indecisive", "one_sample")
 
 CLEARING: dict[Signal, float] = {
     "confidence": 0.05,
@@ -54,6 +55,7 @@ CLEARING: dict[Signal, float] = {
 }
 """How far back past its threshold a signal must go before its warning can clear."""
 SHOWN_FOR = 1.0  # seconds that a warning outlasts its signal
+LATE_ANSWERS = 3  # within that time, to stop the car; fewer only slow it, as a first call is often slow
 
 THESIS = (
     Rule(signal="confidence", level=Level.SEVERE, threshold=0.6),
@@ -82,13 +84,14 @@ class Alarm:
         self._frames_left = [0] * len(rules)
         self._latch = latch
         self._severe: str | None = None
-        self._fault, self._fault_left = "", 0
+        self._fault = (Level.NONE, "")
+        self._fault_left = 0
+        self._late: deque[bool] = deque(maxlen=max(self._shown, LATE_ANSWERS))
 
     def update(self, signals: Mapping[Signal, float], fault: str = "") -> tuple[Level, str]:
-        """The level and its cause. A fault is severe at once, and its frame's signals are not trusted."""
+        """The level and its cause. A fault warns at once, and its frame's signals are not trusted."""
         shown = self._shown
-        self._fault, self._fault_left = (fault, shown) if fault else (self._fault, max(self._fault_left - 1, 0))
-        level, cause = (Level.SEVERE, self._fault) if self._fault_left else (Level.NONE, "")
+        level, cause = self._after_fault(fault)
         for index, rule in enumerate(() if fault else self._rules):
             excess = worse(rule.signal) * (signals[rule.signal] - rule.threshold)
             self._recent[index].append(excess >= 0)
@@ -101,6 +104,17 @@ class Alarm:
         if self._latch and level is Level.SEVERE:
             self._severe = self._severe or cause
         return (Level.SEVERE, self._severe) if self._severe else (level, cause)
+
+    def _after_fault(self, fault: str) -> tuple[Level, str]:
+        self._late.append(fault == "late")
+        self._fault_left = max(self._fault_left - 1, 0)
+        if not self._fault_left:
+            self._fault = (Level.NONE, "")
+        level = Level.STANDARD if fault == "late" and sum(self._late) < LATE_ANSWERS else Level.SEVERE
+        if fault and level >= self._fault[0]:
+            self._fault = (level, fault)
+            self._fault_left = self._shown
+        return self._fault
 
 
 def _clearing(rule: Rule) -> float:

@@ -14,7 +14,10 @@ Port = Annotated[int, Option(min=1, max=65535, help="The CARLA server's port.")]
 Samples = Annotated[int, Option(min=1, max=1_000_000, help="Posterior samples a frame.")]
 Policy = Annotated[str, Option(help="calibrated (the model's thresholds) or thesis (0.6, 0.7 and 0.45).")]
 AllowMismatch = Annotated[
-    bool, Option("--allow-mismatch", help="Use a model that was calibrated on another simulator or camera.")
+    bool,
+    Option(
+        "--allow-mismatch", help="Use a model that was calibrated on another simulator or camera, or with more samples."
+    ),
 ]
 SteeringScale = Annotated[
     float | None, Option(help="Degrees at the road wheels for one unit of a recording's steering. Default: 20.")

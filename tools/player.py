@@ -5,7 +5,7 @@ from math import isfinite
 import numpy as np
 
 from ..monitor.playback import Playback
-from ..scenarios.simulator import RATE, TICK
+from ..scenarios.simulator import TICK
 from .hud import HISTORY, PLOTS, Hud, pygame
 
 KEYS = "Space  pause      Left, Right  step      N, P  next and previous warning      Up, Down  episode      Esc  quit"
@@ -22,7 +22,7 @@ class Player:
         clock = pygame.time.Clock()
         while not self.quit:
             self.tick()
-            clock.tick(RATE)
+            clock.tick(self.tape.fps)
 
     def tick(self) -> None:
         for event in pygame.event.get():
@@ -67,11 +67,11 @@ class Player:
             self.hud.remember({signal: float(row[signal]) for signal in PLOTS})
         judgement, speed, shown = tape.judgement(), float(tape.rows[tape.step]["speed"]), tape.shown
         status = [
-            "" if shown == tape.step else "no frame kept" if shown is None else f"frame of {shown * TICK:.2f} s",
+            "" if shown == tape.step else "no frame kept" if shown is None else f"frame of {shown / tape.fps:.2f} s",
             f"episode {tape.episode}",
             tape.cell.weather,
             f"{speed * 3.6:.0f} km/h" if isfinite(speed) else "",
-            f"{tape.step * TICK:.2f} s",
+            f"{tape.step / tape.fps:.2f} s",
         ]
         notice = self._notice or ("paused" if self.paused else "replay")
         self.hud.draw(judgement.view, judgement, tape.pose, status="    ".join(filter(None, status)), notice=notice)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import torch
+from fuzzing import fuzz, spoil_bytes, spoil_text
 from safetensors import safe_open
 from steerwatch.controllers.layers import Dense, without_dead_channels
 from steerwatch.controllers.model import SHIPPED, load_model
@@ -49,10 +50,12 @@ def test_a_saved_model_gives_the_same_samples(tmp_path, kind):
         MODEL.save(tmp_path / "model")
 
 
-def edited(edit):
+def edited(edit, digest=False):
     with safe_open(SHIPPED, "numpy") as file:
         header = json.loads(file.metadata()["steerwatch"])
     arrays = safetensors.numpy.load_file(SHIPPED)
+    if not digest:
+        del header["digest"]
     edit(header, arrays)
     return safetensors.numpy.save(arrays, {"steerwatch": json.dumps(header)})
 
@@ -68,12 +71,39 @@ def edited(edit):
         (lambda: edited(lambda _, arrays: arrays["mean.1.bias"].fill(np.nan)), "not finite"),
         (lambda: edited(lambda _, arrays: arrays.update({"deviation.1.bias": np.ones(1, "f4")})), "does not fit"),
         (lambda: edited(lambda _, arrays: arrays.update({"trunk.1.weight": np.ones((2, 2, 2, 2), "f4")})), "not fit"),
+        (lambda: edited(lambda _, arrays: arrays["mean.1.bias"].__imul__(1.001), True), "match its digest"),
+        (lambda: edited(lambda header, _: header["card"]["calibration"]["rules"].pop(), True), "match its digest"),
+        (lambda: edited(lambda _, arrays: arrays["trunk.2.weight"].fill(0)), "all zero"),
     ],
 )
 def test_a_bad_file_is_refused(tmp_path, content, named):
     (tmp_path / "model").write_bytes(content())
     with pytest.raises(SteerwatchError, match=named):
         load_model(tmp_path / "model")
+
+
+def test_a_file_without_a_digest_opens_unless_its_name_is_another_models(tmp_path):
+    content = edited(lambda *_: None)
+    for name in (MODEL.digest, "2027010112000000", "0123456789abcdef"):
+        (tmp_path / f"{name}.safetensors").write_bytes(content)
+    assert load_model(tmp_path / f"{MODEL.digest}.safetensors").digest == "037728fc3aed1561"
+    assert load_model(tmp_path / "2027010112000000.safetensors").card == MODEL.card
+    with pytest.raises(SteerwatchError, match="match its digest"):
+        load_model(tmp_path / "0123456789abcdef.safetensors")
+
+
+def test_a_spoilt_file_is_refused_or_is_the_same_model(tmp_path):
+    def spoil(content, rng):
+        cut = 8 + int.from_bytes(content[:8], "little")
+        if rng.random() < 0.3:
+            return spoil_bytes(content, rng)
+        header = content[8:cut] + b" " if rng.random() < 0.1 else spoil_text(content[8:cut], rng)
+        return len(header).to_bytes(8, "little") + header + content[cut:]
+
+    def check(_, model):
+        assert model.digest == MODEL.digest
+
+    fuzz(load_model, [SHIPPED.read_bytes()], tmp_path / "model", check=check, spoil=spoil, cases=60)
 
 
 def test_exposure_correction_undoes_a_change_of_light():

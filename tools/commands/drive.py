@@ -33,9 +33,8 @@ def drive(
     from ...controllers.model import load_model
     from ...files import require_new
     from ...monitor import driving
-    from ...monitor.again import episode_again
+    from ...monitor.again import episode_again, parts_at
     from ...monitor.monitor import Monitor
-    from ...monitor.origins import require_calibrated_on
     from ...monitor.run import Run
     from ...scenarios.episode import draw_episode
     from ...scenarios.scenario import load_scenario
@@ -44,14 +43,15 @@ def drive(
 
     if number is None:
         chosen, sky, name = load_scenario(scenario), weather_named(weather), model.stem if model else "shipped"
-        watcher = Monitor(load_model(model), samples=samples, policy=policy, acting=monitor)
+        watcher = Monitor(
+            load_model(model), samples=samples, policy=policy, acting=monitor, allow_mismatch=allow_mismatch
+        )
     else:
-        chosen, sky, seed, watcher, name = episode_again(Run(scenario), number, sim)
+        chosen, sky, seed, watcher, name = episode_again(Run(scenario), number, sim, allow_mismatch)
     out = out or Path("runs", f"{Path(scenario).stem}-{datetime.now():%Y%m%d-%H%M%S-%f}"[:-3])
     require_new(out)
     with ExitStack() as last, open_simulator(sim, host, port) as simulator, ExitStack() as stack:
-        if watcher.model and not allow_mismatch:
-            require_calibrated_on(watcher.model, simulator.info)
+        watcher.require_origin(simulator.info)  # before a town is loaded or a window opened
         episode, cockpit = draw_episode(chosen, simulator.plan(chosen), sky, seed), None
         if explain:
             from ...explain.live import explaining
@@ -75,6 +75,13 @@ def drive(
         f"{result['frames']} frames at {watcher.samples} samples, {result['latency_ms']['p50']:.2f} ms each (median)\n"
         f"Frames warned: {warnings}{causes}\nLog: {out}"
     )
+    if number is not None:
+        step = result["differs_from_step"] = parts_at(Run(scenario), number, Run(out))
+        text += (
+            f"\nIt repeats episode {number} exactly."
+            if step is None
+            else f"\nIt leaves episode {number} at step {step}."
+        )
     if explain:
         from ...explain.store import stored_explanations
         from ..explain_text import describe_frames

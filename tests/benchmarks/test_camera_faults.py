@@ -1,0 +1,54 @@
+"""How soon each camera fault stops the car, and how often a sound camera is taken for a faulty one."""
+
+from collections import Counter
+
+import numpy as np
+from broken_cameras import FAULTS, drive_blind
+from steerwatch.controllers.card import Level
+from steerwatch.controllers.model import load_model
+from steerwatch.monitor.agent import Ticket, run_agent
+from steerwatch.monitor.drivers import NetworkDriver
+from steerwatch.monitor.monitor import Monitor
+from steerwatch.monitor.worlds import simulate
+from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
+from steerwatch.scenarios.episode import draw_episode
+from steerwatch.scenarios.scenario import load_scenario
+from steerwatch.scenarios.simulator import TICK
+from steerwatch.scenarios.weather import WEATHERS
+
+SIMULATOR = EmbeddedSimulator()
+SEED = 41_000
+
+
+def test_every_fault_stops_the_car_within_a_second():
+    monitor, slowest = Monitor(load_model()), 0
+    for fault in FAULTS:
+        delays, outcomes = [], Counter()
+        for number, weather in enumerate(list(WEATHERS.values()) * 2):
+            scenario = load_scenario("curves" if number < len(WEATHERS) else "roundabout")
+            episode = draw_episode(scenario, SIMULATOR.plan(scenario), weather, SEED + number)
+            onset = int(np.random.default_rng(SEED + number).integers(20, 160))
+            steps = drive_blind(SIMULATOR, episode, monitor, fault, onset)
+            severe = (step.index for step in steps if step.decision.judgement.level is Level.SEVERE)
+            delays.append((next(severe, np.inf) - onset) * TICK)
+            outcomes[steps[-1].outcome.value] += 1
+        print(f"\n{fault}: severe after {np.median(delays):.2f} s, at most {max(delays):.2f}; {dict(outcomes)}", end="")
+        slowest = max(slowest, *delays)
+    assert slowest < 1
+
+
+def test_a_sound_camera_is_not_faulted():
+    monitor, causes, faulted = Monitor(load_model(), policy=()), Counter(), set()
+
+    def listen(step):
+        causes[cause := step.decision.judgement.cause] += 1
+        if cause:
+            faulted.add((step.ticket.seed, step.observation.weather, cause))
+
+    weathers = list(WEATHERS.values()) * 30
+    for seed, weather in enumerate(weathers, SEED):
+        scenario, tickets = SIMULATOR.practice(seed), [Ticket(0, 0, seed)]
+        with simulate(SIMULATOR, [draw_episode(scenario, SIMULATOR.plan(scenario), weather, seed)], tickets) as world:
+            run_agent(world, NetworkDriver(monitor, tickets), [listen])
+    print(f"\n{len(weathers)} drives, {causes.total()} frames; faulted: {sorted(faulted)}")
+    assert not faulted
