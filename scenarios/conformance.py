@@ -25,6 +25,9 @@ from .weather import weather_named
 
 ENLARGED = 4
 
+Probe = Callable[[Simulator], str]
+"""Gives what it measured, or raises `Failed`."""
+
 
 @dataclass(frozen=True)
 class Check:
@@ -35,12 +38,15 @@ class Check:
     seconds: float = 0.0
 
 
-def all_checks(simulator: Simulator, pictures: dict[str, Image]) -> dict[str, Callable[[], str]]:
+def all_checks(
+    simulator: Simulator, pictures: dict[str, Image], frames: Probe | None = None
+) -> dict[str, Callable[[], str]]:
     """In an order that loads each town once. They add what they saw to `pictures`."""
     scenarios = sorted(map(load_scenario, built_in()), key=lambda each: each.in_carla.town or "", reverse=True)
     return {
         "expert drive": partial(_expert_drive, simulator),
         "practice roads": partial(_practice, simulator),
+        **({"frames": partial(frames, simulator)} if frames else {}),
         **{f"scenario {each.name}": partial(_start, simulator, each, pictures) for each in scenarios},
         "camera": partial(probes.camera, simulator),
         "weather": partial(probes.weather, simulator),
@@ -52,8 +58,8 @@ def all_checks(simulator: Simulator, pictures: dict[str, Image]) -> dict[str, Ca
     }
 
 
-def check_simulator(name: str, host: str, port: int, out: Path) -> Iterator[Check]:
-    """Each result as it comes. Pictures go in the folder `out`."""
+def check_simulator(name: str, host: str, port: int, out: Path, frames: Probe | None = None) -> Iterator[Check]:
+    """Each result as it comes. Pictures go in the folder `out`. `frames` compares them with a model's."""
     pictures: dict[str, Image] = {}
     name = choose(name, SIMULATORS, "simulator")
     with ExitStack() as stack:
@@ -65,7 +71,7 @@ def check_simulator(name: str, host: str, port: int, out: Path) -> Iterator[Chec
             return
         info, gone = simulator.info, False
         yield Check("version", "passed", f"{info.name} {info.version}, driving {info.vehicle}", "", _since(began))
-        for title, check in all_checks(simulator, pictures).items():
+        for title, check in all_checks(simulator, pictures, frames).items():
             if gone:
                 yield Check(title, "skipped", "the server has gone")
                 continue

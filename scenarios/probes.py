@@ -23,6 +23,8 @@ LONGEST_STOP = 8.0  # metres from 30 km/h
 LEAST_RATE = 5  # ticks a second
 SHOWN_AT = 8.0  # metres from the camera to an obstacle's near end
 
+Size = tuple[float, float, float]  # length, width, height
+
 
 class Failed(Exception):
     """Its arguments are what was wrong and what to do."""
@@ -35,6 +37,9 @@ class Bench:
         self._batch, self.weather = batch, episode.weather
         self.obstacles = [obstacle.pose(episode.route) for obstacle in episode.obstacles]
         self.now = batch.read(0)
+        self.sizes = [obstacle.size for obstacle in episode.obstacles]
+        for index, footprint in enumerate(self.now.sizes):  # a simulator's own things may be smaller
+            self.sizes[index] = (*footprint, self.sizes[index][2])
 
     def drive(self, ticks: int, speed: float = 0.0, steering: float = 0.0) -> list[Reading]:
         readings = []
@@ -62,8 +67,8 @@ def camera(simulator: Simulator) -> str:
     lens = simulator.info.camera
     with _bench(simulator, kinds=["van"]) as bench:
         before = picture(bench.drive(8)[-1])
-        bench.obstacles[0] = _before(bench.now.pose, lens, "van")
-        shown = [_covered(before, picture(reading), lens, "van") for reading in bench.drive(4)]
+        bench.obstacles[0] = _before(bench.now.pose, lens, bench.sizes[0])
+        shown = [_covered(before, picture(reading), lens, bench.sizes[0]) for reading in bench.drive(4)]
     if before.shape != (lens.height, lens.width, 3):
         raise Failed(f"images have the shape {before.shape}", "Use a server with CARLA's standard camera.")
     if not shown[0] > shown[-1] / 2:
@@ -78,7 +83,7 @@ def weather(simulator: Simulator) -> str:
         night = picture(bench.drive(10)[-1]).mean()
     measured = f"mean brightness {noon:.0f} at noon and {night:.0f} at night"
     if night > 0.85 * noon:
-        raise Failed(measured, "The server ignores the weather. Use CARLA 0.9.16 with its standard towns.")
+        raise Failed(measured, "The server ignores the weather. Use a release of CARLA with its standard towns.")
     return measured
 
 
@@ -88,10 +93,10 @@ def obstacles(simulator: Simulator, pictures: dict[str, Image]) -> str:
         bench.drive(6)
         for index, kind in enumerate(KINDS):
             before, waiting = picture(bench.drive(2)[-1]), bench.obstacles[index]
-            bench.obstacles[index] = _before(bench.now.pose, lens, kind)
+            bench.obstacles[index] = _before(bench.now.pose, lens, bench.sizes[index])
             shown.append(picture(bench.drive(3)[-1]))
             bench.obstacles[index] = waiting
-            if _covered(before, shown[-1], lens, kind) < 0.1:
+            if _covered(before, shown[-1], lens, bench.sizes[index]) < 0.1:
                 unseen.append(kind)
     pictures["obstacle-kinds"] = np.vstack([np.hstack(shown[: len(shown) // 2]), np.hstack(shown[len(shown) // 2 :])])
     if unseen:
@@ -99,7 +104,8 @@ def obstacles(simulator: Simulator, pictures: dict[str, Image]) -> str:
             f"not seen where it was put: {', '.join(unseen)}",
             "Look at obstacle-kinds.png, and leave such kinds out of your scenarios.",
         )
-    return f"all {len(KINDS)} kinds are seen where they were put"
+    widths = ", ".join(f"{kind} {size[1]:.2f}" for kind, size in zip(KINDS, bench.sizes, strict=True))
+    return f"all {len(KINDS)} kinds are seen where they were put; metres wide: {widths}"
 
 
 def steering(simulator: Simulator) -> str:
@@ -156,13 +162,14 @@ def picture(reading: Reading) -> Image:
     return reading.image
 
 
-def _before(car: Pose, lens: Camera, kind: str) -> Pose:
-    return car.moved(lens.ahead + SHOWN_AT + KINDS[kind][0] / 2)
+def _before(car: Pose, lens: Camera, size: Size) -> Pose:
+    return car.moved(lens.ahead + SHOWN_AT + size[0] / 2)
 
 
-def _covered(before: Image, after: Image, lens: Camera, kind: str) -> float:
+def _covered(before: Image, after: Image, lens: Camera, size: Size) -> float:
     """The share of an obstacle's expected outline in which the image has changed."""
-    (_, width, height), focal = KINDS[kind], lens.width / 2 / tan(radians(lens.fov / 2))
+    _, width, height = size
+    focal = lens.width / 2 / tan(radians(lens.fov / 2))
     foot, scale = lens.height / 2 + focal * (tan(radians(lens.pitch)) + lens.above / SHOWN_AT), focal / SHOWN_AT
     rows = slice(round(foot - height * scale), round(foot))
     columns = slice(round((lens.width - width * scale) / 2), round((lens.width + width * scale) / 2))

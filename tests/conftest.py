@@ -3,19 +3,52 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from shutil import copytree, ignore_patterns
 
 import pytest
 from wire.launch import carla_client, carla_server, closed_port, shared_carla_server  # noqa: F401
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+ROOT = Path(__file__).resolve().parents[1]
+NO_OUTSIDE_DATA = "the outside data sets are not beside this checkout"
+
+
+def _fail_a_skip_in_ci(report):
+    """CI installs every package, interpreter and browser, so a skip there means that something has gone missing."""
+    skipped = report.skipped and not hasattr(report, "wasxfail")
+    if skipped and os.environ.get("CI") == "true" and NO_OUTSIDE_DATA not in report.longrepr[2]:
+        report.outcome = "failed"
+        report.longrepr = f"Nothing may be skipped in CI. {report.longrepr[2]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return _fail_a_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return _fail_a_skip_in_ci((yield))
+
+
+@pytest.fixture(scope="session")
+def wheel(tmp_path_factory):
+    """Built from a copy of the source, which lies beside it as `source`."""
+    folder = tmp_path_factory.mktemp("wheel")
+    copy = copytree(ROOT, folder / "source", ignore=ignore_patterns(".*", "__pycache__", "runs", "build", "*-info"))
+    command = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, copy]
+    subprocess.run(command, check=True, capture_output=True, cwd=folder)
+    return next(folder.glob("*.whl"))
+
 
 @pytest.fixture(scope="session")
 def outside_data():
     """The folder of real data beside the checkout."""
-    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    folder = ROOT.parent / "shared" / "data"
     if not folder.is_dir():
-        pytest.skip("the outside data sets are not beside this checkout")
+        pytest.skip(NO_OUTSIDE_DATA)
     return folder
 
 

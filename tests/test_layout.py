@@ -3,7 +3,6 @@ import subprocess
 import sys
 import zipfile
 from pathlib import Path
-from shutil import copytree, ignore_patterns
 
 import pytest
 
@@ -30,12 +29,10 @@ def test_imports_point_down(folder):
     assert folder == "scenarios" or not {pair for pair in found if pair[1] == "carla"}
 
 
-def test_the_wheel_holds_every_source_and_data_file(tmp_path):
-    copy = copytree(ROOT, tmp_path / "source", ignore=ignore_patterns(".*", "__pycache__", "runs", "build", "*-info"))
-    command = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, copy]
-    subprocess.run(command, check=True, capture_output=True, cwd=tmp_path)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        packed = {name.removeprefix("steerwatch/") for name in wheel.namelist() if ".dist-info" not in name}
+def test_the_wheel_holds_every_source_and_data_file(wheel):
+    copy = wheel.with_name("source")
+    with zipfile.ZipFile(wheel) as archive:
+        packed = {name.removeprefix("steerwatch/") for name in archive.namelist() if ".dist-info" not in name}
     wanted = [path for folder in RANK for path in (copy / folder).rglob("*") if path.is_file()]
     wanted += [*copy.glob("*.py"), copy / "py.typed"]
     assert packed == {path.relative_to(copy).as_posix() for path in wanted}

@@ -6,7 +6,7 @@ from importlib import import_module
 import typer
 
 from ..errors import SteerwatchError
-from .output import note
+from .output import note, results_only
 
 COMMANDS = (
     "drive",
@@ -37,11 +37,14 @@ for name in COMMANDS:
 
 def main() -> None:
     try:
-        app()
+        with results_only():
+            app()
     except (SteerwatchError, OSError) as error:
         note(f"steerwatch: {error}")
         sys.exit(1)
     except SystemExit as end:
-        if end.__context__ and isinstance(end.__context__.__cause__, KeyboardInterrupt):  # typer says nothing of it
-            note("steerwatch: interrupted.")
+        interrupt = end.__context__ and end.__context__.__cause__
+        if isinstance(interrupt, KeyboardInterrupt):  # typer says nothing of it
+            # Only the work that was cut short knows what it kept, and says so with `add_note`.
+            note(" ".join(["steerwatch: interrupted.", *getattr(interrupt, "__notes__", ())]))
         raise

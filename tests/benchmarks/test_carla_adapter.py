@@ -1,45 +1,59 @@
 """The CARLA adapter against the test server: its cost, its leaks, and a model made through it. Run with `pytest -s`."""
 
+import json
 from contextlib import closing
-from queue import SimpleQueue
 from time import perf_counter, process_time
 
 import numpy as np
 import psutil
-import pytest
 from steerwatch.scenarios.simulator import Command, Control, open_simulator
 from wire.drives import clients, episode_of, expert_drive
-from wire.launch import WireServer
+from wire.launch import WireServer, in_client
 
-carla = pytest.importorskip("carla")
 TICKS, ROUNDS = 200, 5
+
+# The least that any camera agent does: control, tick, wait for the image. It prints what `timed` gives.
+BARE = """
+from queue import SimpleQueue
+from statistics import median
+from time import perf_counter, process_time
+
+port, ticks = map(int, sys.argv[1:])
+client = carla.Client("127.0.0.1", port, 2)
+world = client.get_world()
+found = world.get_settings()
+world.apply_settings(carla.WorldSettings(synchronous_mode=True, fixed_delta_seconds=0.05))
+world.set_weather(carla.WeatherParameters.ClearNoon)
+library = world.get_blueprint_library()
+car = world.spawn_actor(library.find("vehicle.lincoln.mkz_2020"), world.get_map().get_spawn_points()[0])
+lens = library.find("sensor.camera.rgb")
+for name, value in {"image_size_x": "256", "image_size_y": "192", "fov": "70"}.items():
+    lens.set_attribute(name, value)
+camera = world.spawn_actor(lens, carla.Transform(carla.Location(2.0, 0, 1.7), carla.Rotation(pitch=-7)), car)
+images = SimpleQueue()
+camera.listen(images.put)
+for _ in range(30):
+    world.tick()
+
+spans = []
+began = process_time()
+for _ in range(ticks):
+    at = perf_counter()
+    car.apply_control(carla.VehicleControl(brake=1.0))
+    frame = world.tick()
+    while images.get(timeout=10).frame < frame:
+        pass
+    spans.append(perf_counter() - at)
+print(json.dumps([1000 * median(spans), 1000 * (process_time() - began) / ticks]))
+camera.stop()
+camera.destroy()
+car.destroy()
+world.apply_settings(found)
+"""
 
 
 def bare_ticks(port):
-    """The least that any camera agent does: control, tick, wait for the image."""
-    client = carla.Client("127.0.0.1", port, 2)
-    world, images = client.get_world(), SimpleQueue()
-    found = world.get_settings()
-    world.apply_settings(carla.WorldSettings(synchronous_mode=True, fixed_delta_seconds=0.05))
-    world.set_weather(carla.WeatherParameters.ClearNoon)
-    library, start = world.get_blueprint_library(), world.get_map().get_spawn_points()[0]
-    car, lens = world.spawn_actor(library.find("vehicle.lincoln.mkz_2020"), start), library.find("sensor.camera.rgb")
-    for name, value in {"image_size_x": "256", "image_size_y": "192", "fov": "70"}.items():
-        lens.set_attribute(name, value)
-    camera = world.spawn_actor(lens, carla.Transform(carla.Location(2.0, 0, 1.7), carla.Rotation(pitch=-7)), car)
-    camera.listen(images.put)
-    for _ in range(30):
-        world.tick()
-
-    def tick():
-        car.apply_control(carla.VehicleControl(brake=1.0))
-        frame = world.tick()
-        while images.get(timeout=10).frame < frame:
-            pass
-
-    measured = timed(tick, process_time)
-    camera.stop(), camera.destroy(), car.destroy(), world.apply_settings(found)
-    return measured
+    return json.loads(in_client(BARE, port, TICKS))
 
 
 def adapter_ticks(port):

@@ -3,13 +3,15 @@
 import json
 import os
 from dataclasses import asdict
+from math import pi
 
 import numpy as np
 import pytest
 from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.run import Run
-from steerwatch.scenarios.scenario import Impairment, RouteSpec, load_scenario
-from steerwatch.scenarios.simulator import open_simulator
+from steerwatch.scenarios.scenario import Impairment, ObstacleSpec, RouteSpec, load_scenario
+from steerwatch.scenarios.simulator import Command, Control, open_simulator
+from steerwatch.scenarios.trial import Trial
 from steerwatch.scenarios.weather import WEATHERS
 from wire.drives import at_step, clients, episode_of, expert_drive
 from wire.launch import in_client
@@ -27,10 +29,11 @@ def test_our_weathers_are_carlas_presets(carla_client):
     for parameters in ours.values():
         del parameters["name"]
     code = """
-preset = lambda name, keys: {key: getattr(getattr(carla.WeatherParameters, name), key) for key in keys}
-print(json.dumps({name: preset(name, keys) for name, keys in json.loads(sys.argv[1]).items()}))
+names = [name for name in dir(carla.WeatherParameters) if name[0].isupper() and name != "Default"]
+presets = {name: getattr(carla.WeatherParameters, name) for name in names}
+print(json.dumps({name: {key: getattr(presets[name], key) for key in sys.argv[1:]} for name in names}))
 """
-    theirs = json.loads(in_client(code, json.dumps(ours)))
+    theirs = json.loads(in_client(code, *ours["ClearNoon"]))
     assert theirs == {name: pytest.approx(parameters) for name, parameters in ours.items()}
 
 
@@ -69,6 +72,62 @@ def test_images_are_rgb_and_stay_as_they_came(simulator):
     assert len({copy.tobytes() for copy in copies}) == len(copies)
     red, _, blue = copies[0][:8].mean(axis=(0, 1))  # the sky
     assert blue > red + 30
+
+
+@pytest.mark.parametrize("before", ["HardRainNoon", "DustStorm"])
+def test_an_episode_does_not_inherit_what_was_on_the_lens(simulator, before):
+    def first_image(weather):
+        with simulator.start([episode_of(simulator, weather=weather)]) as batch:
+            return batch.read(0).image
+
+    clear = first_image("ClearNoon")
+    assert not np.array_equal(first_image(before), clear)
+    assert np.array_equal(first_image("ClearNoon"), clear)
+
+
+@pytest.mark.parametrize("stream_lag", [0, 2])
+def test_the_lens_clears_when_rain_or_dust_ends_in_a_drive(simulator, carla_server, stream_lag):
+    def drive(*weathers):
+        with simulator.start([episode_of(simulator, weather=weathers[0])]) as batch:
+            carla_server.inject(stream_lag=stream_lag)
+            lenses = []
+            for weather in weathers:
+                batch.step({0: Command(Control(0, 5), (), WEATHERS[weather])})
+                actors = carla_server.state()["actors"]
+                lenses.append([actor["on_lens"] for actor in actors if actor["type"] == "sensor.camera.rgb"])
+            return batch.read(0), lenses
+
+    reading, lenses = drive("SoftRainNoon", *["DustStorm"] * 3, "HardRainNoon", *["ClearNoon"] * 3)
+    assert [lenses[0], lenses[3], lenses[-1]] == [[["rain"]], [["dust"]], [[]]]
+    # Changing the camera cost the car no tick, and the image is that of a lens that was never wet.
+    always_clear, _ = drive(*["ClearNoon"] * 8)
+    assert reading.pose == pytest.approx(always_clear.pose, abs=1e-3)
+    assert np.abs(reading.image.astype(int) - always_clear.image).max() <= 8
+    assert carla_server.state()["actors"] == []
+
+
+@pytest.mark.parametrize("heading", [0, 45, 90])  # from a street that runs along -y
+def test_a_props_footprint_is_its_own_whichever_way_it_faces(simulator, carla_server, heading):
+    things = [ObstacleSpec(kind=kind, along=along, heading=heading) for kind, along in [("barrier", 30), ("box", 50)]]
+    with simulator.start([episode_of(simulator, obstacles=tuple(things))]) as batch:
+        assert np.array(batch.read(0).sizes) == pytest.approx(np.array([(0.37, 1.21), (0.65, 0.65)]), abs=1e-3)
+        barrier = carla_server.state()["actors"][1]
+    assert barrier["yaw"] == pytest.approx(heading * pi / 180, abs=0.01)  # its long side lies across its heading
+
+
+def test_a_near_miss_is_judged_by_the_size_that_the_prop_has_in_carla(simulator):
+    """The embedded box is 1.2 m wide and would be hit here. CARLA's is 0.65 m."""
+    start = load_scenario("straight").start.model_copy(update={"along": (10, 10), "offset": (0, 0), "heading": (0, 0)})
+    episode = episode_of(simulator, start=start, obstacles=(ObstacleSpec(kind="box", along=10, offset=1.4),))
+    with simulator.start([episode]) as batch:
+        _, state = Trial(episode).observe(batch.read(0))
+    assert state.gap == pytest.approx(1.4 - 1.85 / 2 - 0.65 / 2, abs=0.02)
+
+
+@pytest.mark.parametrize("speed", [15, 50, 90])
+def test_the_car_starts_in_a_gear_that_holds_its_speed(simulator, speed):
+    steps = expert_drive(simulator, episode_of(simulator, speed=speed, horizon=1.0))
+    assert [3.6 * step.observation.state.speed for step in steps] == pytest.approx([speed] * len(steps), abs=4)
 
 
 def test_episodes_in_a_row_leave_nothing_behind(simulator, carla_server):

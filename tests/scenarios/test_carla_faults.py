@@ -59,9 +59,15 @@ def test_a_bad_timeout(closed_port, monkeypatch):
 
 
 def test_a_wrong_version_is_refused_but_a_source_build_is_not(server):
-    server.inject(version="0.10.0")
-    with pytest.raises(SteerwatchError, match=r"version 0\.10\.0.*weather.*0\.9\.16"), connect(server):
-        pass
+    refusals = {
+        "0.10.0": r"version 0\.10\.0, which cannot change its weather, lacks Town01",
+        "0.9.14": r"version 0\.9\.14, but steerwatch needs 0\.9\.15 or 0\.9\.16",
+        "0.9.15": r"version 0\.9\.15, and the client is 0\.9\.16.*carla==0\.9\.15.*steerwatch setup carla --python",
+    }
+    for version, message in refusals.items():
+        server.inject(version=version)
+        with pytest.raises(SteerwatchError, match=message), connect(server):
+            pass
     server.inject(version="0.9.16-3-g1a2b3c4-dirty")
     with connect(server) as simulator:
         assert simulator.info.version == "0.9.16"
@@ -74,6 +80,16 @@ def test_a_blocked_spawn_names_the_blocker_and_leaves_it(server):
         van = episode_of(simulator, "obstacle").scenario.obstacles[0].model_copy(update={"kind": ("van",)})
         with pytest.raises(Blocked, match=r"sprinter at .* blocked by vehicle\.tesla\.model3"):
             expert_drive(simulator, episode_of(simulator, obstacles=(van,)))
+
+
+def test_a_start_that_the_server_refuses_spoils_no_other(server):
+    with connect(server) as simulator:
+        episode = episode_of(simulator, horizon=0.2)
+        server.inject(blocked=[[*episode.start[:2], 1.0]])
+        with pytest.raises(Blocked, match="lincoln"):
+            expert_drive(simulator, episode)
+        further = episode.scenario.start.model_copy(update={"along": (20, 20)})
+        assert expert_drive(simulator, episode_of(simulator, horizon=0.2, start=further))[-1].outcome == "timeout"
 
 
 def test_a_town_is_not_loaded_over_other_peoples_actors(server):
@@ -117,7 +133,7 @@ def test_a_server_that_hangs_is_put_right_when_it_wakes(server):
 
 
 def test_a_server_that_dies_leaves_the_log_intact(server, tmp_path):
-    monitor, dying = Monitor(load_model(), samples=10, acting=False), at_step(14, lambda: server.inject(die_in=1))
+    monitor, dying = Monitor(load_model(), acting=False), at_step(14, lambda: server.inject(die_in=1))
     with connect(server) as simulator:
         with pytest.raises(SimulatorError, match="stopped answering: nothing is listening"):
             drive(simulator, episode_of(simulator), monitor, tmp_path / "run", listeners=[dying])

@@ -1,8 +1,13 @@
 """The same checks on both simulators, and a broken server for each to catch."""
 
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
+from steerwatch.controllers.model import load_model
+from steerwatch.errors import SteerwatchError
+from steerwatch.monitor.familiarity import compare_frames
+from steerwatch.monitor.origins import origin_of
 from steerwatch.scenarios.conformance import all_checks, check_simulator
 from steerwatch.scenarios.probes import Failed
 from steerwatch.scenarios.scenario import built_in
@@ -47,6 +52,21 @@ def test_each_check_can_fail(carla_server):
         for name, faults, message in broken:
             with injected(carla_server, **faults), pytest.raises(Failed, match=message):
                 checks[name]()
+
+
+def test_frames_of_another_contrast_are_not_those_of_calibration(carla_server, monkeypatch):
+    monkeypatch.setattr("steerwatch.monitor.familiarity.DRIVES", 4)
+    shipped = load_model()
+    with open_simulator("carla", port=carla_server.port) as simulator:
+        with pytest.raises(SteerwatchError, match="calibrated on embedded"):
+            compare_frames(shipped, simulator)
+        # The test server draws with the embedded simulator's camera, so the shipped thresholds suit it.
+        origin = origin_of(simulator.info, ["ClearNoon", "WetSunset"])
+        calibration = shipped.card.calibration.model_copy(update={"origin": origin})
+        model = replace(shipped, card=shipped.card.model_copy(update={"calibration": calibration}))
+        assert "in 0 of 4" in compare_frames(model, simulator)
+        with injected(carla_server, contrast=1.6), pytest.raises(Failed, match="unlike those of calibration: novelty"):
+            compare_frames(model, simulator)
 
 
 def test_a_slow_server_fails_the_tick_rate(carla_server, monkeypatch):

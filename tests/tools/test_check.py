@@ -2,10 +2,12 @@ import json
 import os
 
 import cv2
+from steerwatch.controllers.model import SHIPPED
 
 
 def test_check_reports_json_and_saves_pictures(cli, tmp_path):
-    result = cli.json("check", "--out", tmp_path / "pictures")
+    result = cli.json("check", "--model", SHIPPED, "--out", tmp_path / "pictures")
+    assert "frames" in [check["name"] for check in result["checks"]]
     assert result["passed"] and {check["status"] for check in result["checks"]} == {"passed"}
     assert cv2.imread(str(tmp_path / "pictures" / "roundabout.png")).shape == (384, 512, 3)
     assert "already exists" in cli.refusal("check", "--out", tmp_path / "pictures")

@@ -5,12 +5,14 @@ import socket
 import subprocess
 import sys
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 import msgpack
 import pytest
 from steerwatch.errors import SteerwatchError
 from steerwatch.scenarios.carla.client import environment, find_client
+from steerwatch.scenarios.carla.interpreters import installed, uv
 
 
 class WireServer:
@@ -75,6 +77,26 @@ def in_client(code, *arguments):
     imports = f"import sys, json; sys.path.insert(0, {client.folder!r}); import carla\n"
     command = [client.python, "-I", "-c", imports + code, *map(str, arguments)]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, env=environment()).stdout
+
+
+@cache
+def python_of(series):
+    """The path of a real interpreter of a series such as 3.12, or a skip."""
+    if (found := installed(series)) is None:
+        pytest.skip(f"Python {series} is not installed")
+    return found.path
+
+
+def make_environment(folder, series, *requirements):
+    """A virtual environment as a user would make it. Gives its interpreter."""
+    python = folder / "bin" / "python"
+    for step in (
+        ("venv", "--no-project", "--python", python_of(series), folder),
+        ("pip", "install", "--python", python, *requirements),
+    ):
+        done = uv(*step)
+        assert done.returncode == 0, done.stderr
+    return python
 
 
 @pytest.fixture(scope="session")

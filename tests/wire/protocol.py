@@ -8,7 +8,8 @@ from contextlib import suppress
 import msgpack
 
 COLLISION, RGB, WORLD = 0, 13, 17  # sensor types, as release 0.9.16 numbers them
-BOOL, INT, FLOAT, STRING, COLOUR = range(1, 6)  # attribute types
+WORLD_IN_0_9_15 = 16
+BOOL, INT, FLOAT, STRING, COLOUR = range(1, 6)  # attribute types; 0.9.15 numbers them from 0
 
 
 class Refused(Exception):

@@ -4,9 +4,10 @@ from math import dist, hypot, radians
 
 from steerwatch.scenarios.geometry import Pose
 
+from .car import AXLES, CHANGE_DOWN, CHANGE_UP, FINAL_RATIO, GEARS, LOCK, MAX_RPM, STEERING_CURVE, TRACK, WHEEL_RADIUS
 from .protocol import COLOUR, FLOAT, INT, STRING, Bare, Refused
 from .stepping import WORLD_STREAM, Stepper
-from .world import AXLES, BLUEPRINTS, LOCK, STEERING_CURVE, TRACK, Actor
+from .world import BLUEPRINTS, Actor
 
 CAMERA = [("image_size_x", INT, "800"), ("image_size_y", INT, "600"), ("fov", FLOAT, "90"), ("sensor_tick", FLOAT, "0")]
 CAMERA += [("motion_blur_intensity", FLOAT, "0.45")]
@@ -56,6 +57,8 @@ class Service(Stepper):
     def set_weather_parameters(self, weather) -> None:
         if not self.faults.fixed_weather:
             self.weather = weather
+            for actor in self.actors.values():
+                actor.catch(weather)
 
     def get_actor_definitions(self):
         definitions = []
@@ -63,7 +66,7 @@ class Service(Stepper):
             attributes = [("role_name", STRING, "default")]
             attributes += [("color", COLOUR, "20,60,160")] * name.startswith("vehicle.")
             attributes += CAMERA * (name == "sensor.camera.rgb")
-            described = [[*attribute, [], True, False] for attribute in attributes]
+            described = [[key, kind - self.is_0_9_15, value, [], True, False] for key, kind, value in attributes]
             definitions += [[uid, name, name.replace(".", ","), described]] * (name not in self.faults.without)
         return definitions
 
@@ -77,9 +80,11 @@ class Service(Stepper):
         actor.ground, self.actors[actor.id] = ground or 0.0, actor
         return self.describe(actor)
 
-    def spawn_actor_with_parent(self, description, transform, parent, attachment, socket):
+    def spawn_actor_with_parent(self, description, transform, parent, attachment, socket=None):
         actor = self._actor(description, transform)
         actor.parent, self.actors[actor.id] = self._find(parent).id, actor
+        actor.connecting = self.faults.stream_lag
+        actor.catch(self.weather)
         return self.describe(actor)
 
     def get_actors_by_id(self, ids):
@@ -95,12 +100,24 @@ class Service(Stepper):
     def get_physics_control(self, actor):
         car = self._find(actor)
         wheels = [
-            [3.5, 0.25, LOCK * (ahead > 0), 35.5, 1500.0, 3000.0, 2.0, 17.0, 1000.0, [100 * x, 100 * y, 35.5]]
+            [
+                3.5,
+                0.25,
+                LOCK * (ahead > 0),
+                100 * WHEEL_RADIUS,
+                1500.0,
+                3000.0,
+                2.0,
+                17.0,
+                1000.0,
+                [100 * x, 100 * y, 35.5],
+            ]
             for ahead in (AXLES / 2, -AXLES / 2)
             for x, y, _ in (car.pose.moved(ahead, right) for right in (-TRACK / 2, TRACK / 2))
         ]
-        engine = [[[0.0, 400.0], [5000.0, 500.0]], 5800.0, 1.0, 0.15, 2.0, 0.35, True, 0.0, 10.0, 4.0]
-        return [*engine, [[4.0, 0.5, 0.65]], 1700.0, 0.3, [0.0, 0.0, 0.0], STEERING_CURVE, wheels, False]
+        engine = [[[0.0, 400.0], [5000.0, 500.0]], MAX_RPM, 1.0, 0.15, 2.0, 0.35, True, 0.0, 10.0, FINAL_RATIO]
+        gears = [[ratio, CHANGE_DOWN, CHANGE_UP] for ratio in GEARS]
+        return [*engine, gears, 1700.0, 0.3, [0.0, 0.0, 0.0], STEERING_CURVE, wheels, False]
 
     def apply_control_to_vehicle(self, actor, control) -> None:
         self._find(actor).control = control
@@ -152,6 +169,7 @@ class Service(Stepper):
             "actors": [
                 {"id": actor.id, "type": actor.type, "role": actor.attributes["role_name"]}
                 | {"x": actor.pose.x, "y": actor.pose.y, "z": actor.z, "lights": actor.lights}
+                | {"yaw": actor.pose.yaw, "on_lens": sorted(actor.on_lens)}
                 for actor in self.actors.values()
             ],
         }

@@ -11,7 +11,7 @@ from time import monotonic, sleep
 
 import cv2
 
-from .protocol import COLLISION, RGB, WORLD, Ports, pack
+from .protocol import COLLISION, RGB, WORLD, WORLD_IN_0_9_15, Ports, pack
 from .world import Scenery
 
 WORLD_STREAM = 1  # a sensor's stream has its actor's number
@@ -28,12 +28,14 @@ class Faults:
     lose_image_in: int = 0
     garble_in: int = 0  # an image under the wrong sensor type, on which the client aborts
     # These last.
-    version: str = "0.9.16"
+    version: str = "0.9.16"  # "0.9.15" also speaks that release's protocol
     without: tuple = ()  # blueprints and maps
     blocked: tuple = ()  # (x, y, radius) of places where no vehicle or walker can be spawned
     invisible: tuple = ()  # blueprints
     image_delay: float = 0.0  # seconds after the world's state
     image_lag: int = 0  # ticks by which an image is older than it claims
+    stream_lag: int = 0  # ticks for which a new camera's images are lost, as while its stream connects
+    contrast: float = 1.0
     blind: bool = False
     fixed_weather: bool = False
     steering_gain: float = 1.0
@@ -49,6 +51,10 @@ class Stepper:
         self._sceneries, self._past, self._next_free_tick = {}, deque(maxlen=8), 0.0
         self.load(next(iter(maps)), True)
         self.reset()
+
+    @property
+    def is_0_9_15(self):
+        return self.faults.version == "0.9.15"
 
     def reset(self):
         self.faults, self.actors, self.settings, self.weather = Faults(), {}, FREE_RUNNING, FIRST_WEATHER
@@ -79,8 +85,10 @@ class Stepper:
                 self._tick()
 
     def describe(self, actor):
-        length, width, height = actor.size
-        box = [[0.0, 0.0, height / 2], [length / 2, width / 2, height / 2], [0.0, 0.0, 0.0], actor.id]
+        length, width, height = actor.box
+        box = [[0.0, 0.0, height / 2], [length / 2, width / 2, height / 2], [0.0, 0.0, 0.0]]
+        if not self.is_0_9_15:
+            box.append(actor.id)
         return [actor.id, actor.parent, actor.description, box, b"", b"" if actor.kind else self.ports.token(actor.id)]
 
     def _strikes(self, fault):
@@ -100,13 +108,15 @@ class Stepper:
                 actor.advance(max(self.weather[2], 0) / 100, faults)
         if faults.tick_seconds:
             sleep(faults.tick_seconds)
-        self._publish(WORLD_STREAM, WORLD, self._state())
+        self._publish(WORLD_STREAM, WORLD_IN_0_9_15 if self.is_0_9_15 else WORLD, self._state())
         sensors = [actor for actor in self.actors.values() if actor.parent in self.actors]
         for sensor in sorted(sensors, key=lambda sensor: sensor.type, reverse=True):  # the camera is the slowest
             car = self.actors[sensor.parent]
             if sensor.type == "sensor.other.collision":
                 for other in filter(car.touches, self.actors.values()):
                     self._publish(sensor.id, COLLISION, pack([self.describe(car), self.describe(other), [1.0] * 3]))
+            elif sensor.connecting:
+                sensor.connecting -= 1
             elif self.ports.subscribed(sensor.id) and not (lost or self.settings[1]):
                 self._publish(sensor.id, COLLISION if garbled else RGB, self._image(sensor, car))
 
@@ -115,6 +125,8 @@ class Stepper:
         seen = [it for it in self.actors.values() if it.kind and it is not car and it.type not in faults.invisible]
         self._past.appendleft(self.scenery.photograph(camera, car, seen, self.weather))
         image = self._past[min(faults.image_lag, len(self._past) - 1)]
+        if faults.contrast != 1:
+            image = cv2.addWeighted(image, faults.contrast, image, 0, 128 * (1 - faults.contrast))
         if faults.image_delay:
             sleep(faults.image_delay)
         pixels = cv2.cvtColor(image * 0 if faults.blind else image, cv2.COLOR_RGB2BGRA).tobytes()

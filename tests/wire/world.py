@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cache
-from math import atan, copysign, degrees, radians, tan
+from math import atan, copysign, cos, degrees, pi, radians, sin, tan
 
 import numpy as np
 from steerwatch.scenarios.carla.town import Town
@@ -14,6 +14,8 @@ from steerwatch.scenarios.geometry import Footprint, Pose, gap
 from steerwatch.scenarios.scenario import KINDS
 from steerwatch.scenarios.simulator import TICK, WHEELBASE, Camera, Control
 from steerwatch.scenarios.weather import Weather, weather_named
+
+from .car import AXLES, BRAKES, DRAG, LOCK, ROLLING, STEERING_CURVE, THRUST, TRACK, Gearbox
 
 BLUEPRINTS = {
     "vehicle.lincoln.mkz_2020": "car",
@@ -31,11 +33,14 @@ BLUEPRINTS = {
     "sensor.camera.rgb": None,
     "sensor.other.collision": None,
 }
-# Not quite the embedded car, so that an adapter which ignores the physics control steers wrongly.
-LOCK, AXLES, TRACK = 70.0, 2.86, 1.6
-STEERING_CURVE = [[0.0, 1.0], [20.0, 0.9], [60.0, 0.8], [120.0, 0.7]]
-THRUST, ROLLING, DRAG, BRAKES = 4.0, 0.6, 0.12, 7.5
-NEUTRAL_TICKS = 40  # for which a new car ignores its throttle, unless it is put in gear
+# Length, width and height in metres, as CARLA's users report them. Its barrier is long along its own x.
+PROPS = {
+    "box": (0.65, 0.65, 0.69),
+    "barrel": (0.47, 0.47, 0.81),
+    "barrier": (1.21, 0.37, 1.07),
+    "cone": (0.34, 0.34, 0.59),
+}
+RAIN, DUST = 1, 13  # places in the weather's list
 
 
 @dataclass
@@ -51,14 +56,27 @@ class Actor:
     wheels: float = 0.0
     control: list = field(default_factory=lambda: [0.0, 0.0, 0.0, False, False, False, 0])
     physics: bool = True
-    neutral: int = NEUTRAL_TICKS
+    gearbox: Gearbox = field(default_factory=Gearbox)
     lights: int = 0
+    on_lens: dict = field(default_factory=dict)
+    connecting: int = 0  # ticks
 
     def __post_init__(self):
         self.type = self.description[1]
         self.attributes = {name: value for name, _, value in self.description[2]}
         self.kind = BLUEPRINTS[self.type]
-        self.size = KINDS[self.kind] if self.kind else (0.0, 0.0, 0.0)
+        self.size = self.box = (KINDS | PROPS).get(self.kind, (0.0, 0.0, 0.0))
+        if self.type.startswith("static."):  # a prop's box is measured once, along the world's axes
+            length, width, height = self.size
+            along = abs(cos(self.pose.yaw))
+            across = abs(sin(self.pose.yaw))
+            self.box = length * along + width * across, length * across + width * along, height
+
+    def catch(self, weather):
+        """Raindrops and dust are put on every camera, and never taken off one."""
+        if self.type == "sensor.camera.rgb":
+            falling = {"rain": weather[RAIN], "dust": weather[DUST]}
+            self.on_lens |= {name: amount for name, amount in falling.items() if amount > 0}
 
     def touches(self, other):
         if other is self or not (self.kind and other.kind) or np.hypot(*self.pose.relative(*other.pose[:2])) > 8:
@@ -68,13 +86,12 @@ class Actor:
     def advance(self, wetness, faults):
         throttle, steer, brake, hand_brake, _, manual, gear = self.control
         self.z = self.ground
-        self.neutral = 0 if manual and gear else max(self.neutral - 1, 0)
+        self.gearbox.advance(gear if manual else None, self.speed)
         inner = abs(steer) * LOCK * np.interp(self.speed * 3.6, *zip(*STEERING_CURVE, strict=True))
         radius = AXLES / max(tan(radians(inner * faults.steering_gain)), 1e-9) + TRACK / 2
         brake = max(brake, hand_brake) * faults.brake_gain
-        push = (
-            THRUST * faults.thrust_gain * throttle * (not self.neutral) - ROLLING - DRAG * self.speed - BRAKES * brake
-        )
+        thrust = THRUST * faults.thrust_gain * throttle * bool(self.gearbox.gear)
+        push = thrust - self.gearbox.braking(self.speed) - ROLLING - DRAG * self.speed - BRAKES * brake
         car = Vehicle(self.pose, self.speed, self.wheels)
         target = 0.0 if brake >= 1 else max(self.speed + push * TICK, 0.0)
         car.advance(Control(copysign(degrees(atan(WHEELBASE / radius)), steer), target), wetness)
@@ -105,8 +122,9 @@ class Scenery(Renderer):
             self._faces = self._all[np.hypot(*(self._all[:, 0, :2] - car.pose[:2]).T) < 140]
         width, height, fov = (float(camera.attributes[key]) for key in ("image_size_x", "image_size_y", "fov"))
         self._camera = _camera(int(width), int(height), fov, camera.pose.x, camera.z, camera.pitch)
-        cloud, rain, puddles, _, _, sun, fog, fog_distance, *_, dust = weather
-        sky = Weather("", max(cloud, 0), max(rain, 0), max(puddles, 0), sun, max(fog, 0), fog_distance, dust)
+        cloud, _, puddles, _, _, sun, fog, fog_distance, *_ = weather
+        rain, dust = (camera.on_lens.get(name, 0) for name in ("rain", "dust"))
+        sky = Weather("", max(cloud, 0), rain, max(puddles, 0), sun, max(fog, 0), fog_distance, dust)
         return self.render(car.pose, sky, [_faces(other) for other in others])
 
 
@@ -117,4 +135,9 @@ def _camera(width, height, fov, ahead, above, pitch):
 
 def _faces(actor):
     colour = [int(part) / 255 for part in actor.attributes.get("color", "200,90,30").split(",")]
-    return place(actor.kind, np.array([actor.pose]), np.array([actor.size]), np.array([colour]))
+    pose = actor.pose
+    length, width, height = actor.size
+    if actor.kind == "barrier":  # the embedded one is long across itself
+        pose = pose._replace(yaw=pose.yaw + pi / 2)
+        length, width = width, length
+    return place(actor.kind, np.array([pose]), np.array([(length, width, height)]), np.array([colour]))
