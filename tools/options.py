@@ -20,11 +20,11 @@ AllowMismatch = Annotated[
     ),
 ]
 SteeringScale = Annotated[
-    float | None, Option(help="Degrees at the road wheels for one unit of a recording's steering. Default: 20.")
+    float | None, Option(help="Degrees at the road wheels for one unit of a recording's steering. Default: its header's, or 20.")
 ]
 StopRate = Annotated[
     float | None,
-    Option(help="The chance of a needless stop in a drive (default 0.005), or in a 20-frame block of DATA."),
+    Option(help="The chance of a needless stop in a drive (default 0.005), or in a second of DATA."),
 ]
 Sources = Annotated[list[Path], Argument(help="Runs, or CSV files of trajectories with episode, x and y.")]
 Centreline = Annotated[Path | None, Option(help="For CSV trajectories: a CSV file with x and y, in metres.")]
