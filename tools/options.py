@@ -20,7 +20,8 @@ AllowMismatch = Annotated[
     ),
 ]
 SteeringScale = Annotated[
-    float | None, Option(help="Degrees at the road wheels for one unit of a recording's steering. Default: its header's, or 20.")
+    float | None,
+    Option(help="Road-wheel degrees for one unit of a recording's steering. Default: its header's, or 20."),
 ]
 StopRate = Annotated[
     float | None,
