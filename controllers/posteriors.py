@@ -15,7 +15,7 @@ class Posterior(Protocol):
 
     @property
     def mean(self) -> tuple[Dense, ...]:
-        """One representative head."""
+        """One head of the right shape. It is the posterior's mean unless that is a `Chain`, which has none."""
         ...
 
     def sample_logits(self, features: Floats, samples: int, rng: np.random.Generator) -> Floats:
@@ -97,7 +97,7 @@ class Chain:
 
     @property
     def mean(self) -> tuple[Dense, ...]:
-        # An average of draws need not be a good network, since hidden units can trade places.
+        """The last draw, which stands for no other. An average would be no network: hidden units can trade places."""
         return tuple(Dense(layer.weight[-1], layer.bias[-1]) for layer in self.draws)
 
     def sample_logits(self, features: Floats, samples: int, rng: np.random.Generator) -> Floats:

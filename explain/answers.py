@@ -13,9 +13,10 @@ from ..monitor.measures import TOLERANCE
 from ..progress import Progress, silent
 from .bayesian import BayesianNetwork
 from .bore import Reason, explain_bayesian, robustness
-from .frames import WHITE, FrameProblem, frame_problem
+from .deciding import NoWitness, predicted
+from .frames import WHITE, FrameProblem, checked_frame, frame_problem
 from .ore import check_bias, explain
-from .store import DecisionSummary, FrameExplanation, Question, side_of
+from .store import REVISION, DecisionSummary, FrameExplanation, Question, patch_numbers, side_of
 from .verifier import start_clock
 
 TIMEOUTS = {"ore": 5.0}
@@ -38,23 +39,45 @@ class FrameExplainer:
         self._deadline = 0.0
 
     def __call__(self, frame: Pixels, steering: float | None = None) -> FrameExplanation:
-        """`steering` is the decision to explain, in degrees; by default the mean network's."""
+        """`steering` is the decision to explain, in degrees; by default the one that the car would make."""
         start, question = start_clock(), self._question
         timeout = TIMEOUTS.get(question.method, TIMEOUT) if question.timeout is None else question.timeout
         self._deadline = start + MARGIN * timeout
-        decision = None if steering is None else round(float(self._classes.position(steering)))
-        posed = frame_problem(self._network, frame, decision, question.patch, question.eps, question.seed)
+        if steering is None:
+            decision = predicted(self._network, normalised(checked_frame(frame)), question.seed)
+        else:
+            decision = self._decision(steering)
+        try:
+            posed = frame_problem(self._network, frame, decision, question.patch, question.eps, question.seed)
+        except NoWitness as error:
+            return self.unexplained(
+                self._angle(decision), f"the posterior steers {self._steers(decision)}, but {error}"
+            )
         method = {"ore": self._ore, "b-ore": self._bore, "robustness": self._robustness}.get(question.method)
-        fields = {
+        fields = (method or self._scores)(posed)
+        return self._answer(decision, fields | {"eps": posed.eps, "seconds": round(time.monotonic() - start, 3)})
+
+    def unexplained(self, steering: float, reason: str) -> FrameExplanation:
+        """The answer for a frame about which nothing can be proved."""
+        fields = {"statement": f"Not explained: {reason}.", "explanation": (), "eps": self._question.eps or 0.0}
+        return self._answer(self._decision(steering), fields)
+
+    def _answer(self, decision: int, fields: Fields) -> FrameExplanation:
+        question = self._question
+        common = {
             "method": question.method,
             "patch": question.patch,
             "region": question.region,
-            "features": posed.problem.features,
-            "eps": posed.eps,
-            "decision": posed.problem.decision,
-        } | (method or self._scores)(posed)
-        fields |= {"steering": self._angle(fields["decision"]), "cost": len(fields["explanation"])}
-        return FrameExplanation.model_validate(fields | {"seconds": round(time.monotonic() - start, 3)})
+            "features": int(patch_numbers(question.patch).max()) + 1,
+            "decision": decision,
+            "steering": self._angle(decision),
+            "cost": len(fields["explanation"]),
+            "revision": REVISION,
+        }
+        return FrameExplanation.model_validate(fields | common)
+
+    def _decision(self, steering: float) -> int:
+        return round(float(self._classes.position(steering)))
 
     def _left(self) -> float:
         return max(self._deadline - time.monotonic(), 0.0)
@@ -80,14 +103,14 @@ class FrameExplainer:
         found = explain(
             posed.problem, include=question.include, exclude=question.exclude, timeout=self._left(), seed=question.seed
         )
-        who = "the mean network" if posed.sample is None else f"posterior sample {posed.sample}"
         least = "No fewer will do" if found.optimal else f"At least {found.lower_bound:g} must be fixed"
         statement = (
-            f"Proved: with {self._count(len(found.features), posed)} fixed, {who} steers "
+            f"Proved: with {self._count(len(found.features), posed)} fixed, {posed.witness.name} steers "
             f"{self._held(posed.problem.decision)} however the rest change by {_levels(posed)}. "
             f"{least}{' under these constraints' * bool(question.include or question.exclude)}.{aside}"
         )
-        return found.summary() | {"statement": statement, "proved": True, "sample": posed.sample, "sways": sways}
+        claims = {"statement": statement, "proved": True, "sample": posed.witness.sample, "sways": sways}
+        return found.summary() | claims
 
     def _bore(self, posed: FrameProblem) -> Fields:
         question = self._question
@@ -99,25 +122,31 @@ class FrameExplainer:
             seed=question.seed,
             progress=self._progress,
         )
-        lines = [
-            f"Why {self._steers(reason.decision)} ({len(reason.ensemble.explanations)} samples, optimum proved for "
-            f"{reason.ensemble.optimal}): {self._count(len(reason.ensemble.covering), posed)}, robust with probability "
-            f"{reason.robust}, the cheapest that can be proved with probability {reason.probability}."
-            for reason in reasons
-        ]
-        main = next((reason for reason in reasons if reason.decision == posed.problem.decision), reasons[0])
-        covered = [own for own in main.ensemble.explanations if main.ensemble.covering in own.collection]
-        return {
-            "statement": "\n".join([f"Each sample's set is proved against changes of {_levels(posed)}.", *lines]),
-            "decision": main.decision,
-            "explanation": main.ensemble.covering,
-            "lower_bound": min(own.lower_bound for own in covered),
-            "optimal": all(own.optimal for own in covered),
-            "proved": True,
-            "probability": main.probability.probability,
-            "interval": main.probability.interval,
-            "decisions": [self._summary(reason) for reason in reasons],
-        }
+        decision = posed.problem.decision
+        lines = [f"Each sample's own set is proved against changes of {_levels(posed)}."]
+        lines += [self._why(reason, posed) for reason in reasons]
+        fields: Fields = {"explanation": (), "decisions": [self._summary(reason) for reason in reasons]}
+        if main := next((reason for reason in reasons if reason.decision == decision), None):
+            fields |= {
+                "explanation": main.ensemble.covering,
+                "lower_bound": main.lower_bound,
+                "optimal": main.proved and main.lower_bound == len(main.ensemble.covering),
+                "proved": main.proved,
+                "probability": main.probability.probability,
+                "interval": main.probability.interval,
+            }
+        else:
+            lines.append(f"Not explained: no sample drawn steers {self._steers(decision)}. Ask for more samples.")
+        return fields | {"statement": "\n".join(lines)}
+
+    def _why(self, reason: Reason, posed: FrameProblem) -> str:
+        ensemble = reason.ensemble
+        return (
+            f"Why {self._steers(reason.decision)}: {self._count(len(ensemble.covering), posed)}, proved robust for "
+            f"{ensemble.covered} of {len(ensemble.explanations)} samples (optimum proved for {ensemble.optimal}). "
+            f"On fresh samples it is robust with probability {reason.robust}, and also the cheapest found with "
+            f"probability {reason.probability}."
+        )
 
     def _summary(self, reason: Reason) -> DecisionSummary:
         ensemble = reason.ensemble

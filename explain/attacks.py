@@ -6,14 +6,15 @@ import numpy as np
 
 from ..controllers.layers import Floats
 from . import bounds
-from .bounds import ROUNDING
-from .network import Mask, Packed
+from .network import Mask
+from .packing import Packed, pack
 from .passes import HALF, ONE, ZERO, extent, kernel, multiply, multiply_back, signed, unsigned
 from .problem import Problem
 
 PRE, POST, BEFORE, AFTER, LIVE, DRIFT, WIDTH = range(7)
 REMEMBERED = 8
 TINY = np.float32(1e-12)
+CLEARLY = np.float32(2.0**-19)  # of the logits' size: a smaller lead is most likely rounding
 
 
 @kernel
@@ -35,7 +36,8 @@ def _descend(
     A ReLU that is off hides what turning it on would do. So at first its kink is spread, for the gradient only, over
     `blur` times the width of its bounds.
 
-    Leaves the best point and its gradient in place. Returns its margin, negative only beyond doubt, and the passes.
+    Leaves the best point and its gradient in place. Returns its margin and the passes. A negative margin makes the
+    point a suspect: it is a counterexample only if `Problem.holds_at` agrees.
     """
     top, inputs, first = len(net.layers) - 1, len(point), signed(0)
     logits, bias, floor = net.layers[top, 0], net.bias, net.floor
@@ -58,7 +60,7 @@ def _descend(
                 holder = k
             if not allowed[k] and (leader < 0 or value > table[POST, logits + leader]):
                 leader = k
-        margin = table[POST, logits + holder] - table[POST, logits + leader] + ROUNDING * size
+        margin = table[POST, logits + holder] - table[POST, logits + leader] + CLEARLY * size
         table[BEFORE, logits + holder], table[BEFORE, logits + (leader if rival < 0 or margin < 0 else rival)] = 1, -1
         spread = np.float32(blur * max(1 - 1.2 * step / max(steps, 1), 0) ** 2)
         for layer in range(top, 0, -1):
@@ -86,7 +88,7 @@ class Attacker:
     def __init__(self, problem: Problem, state: Floats, seed: int = 0) -> None:
         """`state` has the bounds over the whole box."""
         self.problem, self.passes = problem, 0
-        self._net, self._allowed = problem.network.packed, problem.allowed
+        self._net, self._allowed = pack(problem.network), problem.allowed
         self._random = np.random.default_rng(seed)
         self._table = np.zeros((7, len(self._net.bias)), np.float32)
         self._table[LIVE], self._table[WIDTH] = state[bounds.LIVE], state[bounds.HIGH] - state[bounds.LOW]
@@ -113,6 +115,10 @@ class Attacker:
         self.passes += passes
         return margin, point
 
+    def refutes(self, margin: float, point: Floats) -> bool:
+        """Whether what `descend` found is a counterexample."""
+        return margin < 0 and self.problem.holds_at(point) is False
+
     def attack(self, fixed: Mask, restarts: int = 0, deadline: float = np.inf) -> Floats | None:
         """A counterexample that leaves the `fixed` features alone, if one is found."""
         box = self.problem.limits(fixed)
@@ -128,7 +134,7 @@ class Attacker:
                 rival = self.rivals[min(self._random.geometric(0.4), len(self.rivals)) - 1]
                 settings = 24, 1.0, rival, 3 ** self._random.uniform(-2, 1)
             margin, point = self.descend(start, box, *settings)
-            if margin < 0:
+            if self.refutes(margin, point):
                 if attempt < len(self.memory):
                     self.memory.insert(0, self.memory.pop(attempt))
                 else:
@@ -141,11 +147,12 @@ class Attacker:
         downhill = np.where(self.gradient > 0, self.problem.low, self.problem.high)
         self.memory[:] = [np.where(fixed[self.problem.owner], downhill, point), *self.memory[: REMEMBERED - 1]]
 
-    def sparsify(self, point: Floats) -> Mask:
+    def sparsify(self, counterexample: Floats) -> Mask:
         """Put features back, the least useful first, while the decision stays changed. Returns those still moved:
         every robust set holds one of them."""
         problem = self.problem
-        moved = problem.by_feature(point != problem.point) > 0
+        point = counterexample
+        moved = at_first = problem.by_feature(point != problem.point) > 0
         margin, _ = self.descend(point, (point, point), 0)
         gradient, most, failures = self.gradient.copy(), problem.features, 0
         needed = np.zeros_like(moved)
@@ -163,4 +170,4 @@ class Attacker:
             else:
                 needed[spare[order[0]]] = True
                 failures += 1
-        return moved
+        return moved if point is counterexample or self.refutes(margin, point) else at_first

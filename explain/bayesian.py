@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from ..controllers.layers import Dense, Layer
+from ..controllers.layers import Dense, Floats, Layer
 from ..controllers.model import Model
 from ..controllers.posteriors import Posterior
 from ..controllers.preprocessing import FRAME
@@ -37,6 +37,11 @@ class BayesianNetwork:
     @cached_property
     def mean(self) -> Network:
         return self.with_head(self.posterior.mean)
+
+    def features(self, point: Floats) -> Floats:
+        """What the head receives."""
+        values = self._fixed.logits(point).astype(np.float32)
+        return np.maximum(values, 0) if self.trunk else values
 
     def with_head(self, head: tuple[Dense, ...]) -> Network:
         return self._fixed.then(head)

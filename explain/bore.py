@@ -3,7 +3,7 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,6 +32,16 @@ class Reason:
     ensemble: Ensemble
     probability: Estimate  # that the B-ORCE is one of a sample's optimal explanations
     robust: Estimate  # that it is robust, optimal or not
+
+    @property
+    def proved(self) -> bool:
+        """Whether the B-ORCE was proved robust for every sample that makes the decision, fresh ones included."""
+        return self.ensemble.covered == len(self.ensemble.explanations) and self.robust.probability == 1
+
+    @property
+    def lower_bound(self) -> float:
+        """No sample that chose the B-ORCE has a robust set that costs less."""
+        return min(own.lower_bound for own in self.ensemble.explanations)
 
 
 class _Samples:
@@ -135,9 +145,7 @@ def robustness(
     mask, trials = problem.mask(fixed), []
     for done, sample in enumerate(network.networks(samples, np.random.default_rng(seed))):
         deadline = source.allot(1 if done else HEAD_START)
-        if problem.margin(sample.logits(problem.point)) > 0:
-            trials.append(source.verifier(sample, problem.decision).decide(mask, deadline).holds)
-        else:
-            trials.append(False)
+        holds = replace(problem, network=sample).holds_at(problem.point)
+        trials.append(holds and source.verifier(sample, problem.decision).decide(mask, deadline).holds)
         progress("Verifying posterior samples", done + 1, samples)
     return estimate(trials, confidence)

@@ -2,27 +2,46 @@
 
 The state of one proof is a table with a column for each neuron and the rows named below. Any slopes in [0, 1] and any
 multipliers give a sound bound, so the optimiser affects only how tight it is.
+
+Every bound holds in exact arithmetic: it gives away the most that rounding can have gained it. That is a share,
+`Packed.rounding`, of the sizes of the terms summed, and the MASS row has those sizes.
 """
 
 import numpy as np
 
 from ..controllers.layers import Floats
-from .network import Indices, Packed
+from .network import Indices
+from .packing import BACKWARDS, FORWARDS, SINGLE, SMALL, Packed
 from .passes import HALF, ONE, ZERO, extent, kernel, multiply, multiply_back, signed, unsigned
 
 LOW, HIGH = 0, 1  # bounds before the ReLU
-SLOPE, CHORD, SHIFT = 2, 3, 4  # slope * z <= relu(z) <= chord * z + shift
-PUSH = 5  # the signed multiplier of a split
-LIVE = 6  # zero where the neuron is off throughout the box
-BEFORE, AFTER = 7, 8  # the bound's coefficients on the neuron, before and after its ReLU
-PRE, POST = 9, 10  # values at the bound's worst input
-MEAN = 11  # averaged over the optimiser's steps: for an input its worst value, for a neuron what its chord costs
-ROWS = 12
+MASS = 2  # the most that the sizes of a neuron's weighted inputs and bias add up to
+KNOWN = 3  # the rows so far say all that is known about a box
+SLOPE, CHORD, SHIFT = 3, 4, 5  # slope * z <= relu(z) <= chord * z + shift
+PUSH = 6  # the signed multiplier of a split
+LIVE = 7  # zero where the neuron is off throughout the box
+BEFORE, AFTER = 8, 9  # the bound's coefficients on the neuron, before and after its ReLU
+PRE, POST = 10, 11  # values at the bound's worst input
+MEAN = 12  # averaged over the optimiser's steps: for an input its worst value, for a neuron what its chord costs
+ROWS = 13
 
 RATE = 0.6
 UNBOUNDED = 1e30
-ROUNDING = np.float32(2.0**-19)
-"""Every bound gives away this share of the size of its terms: 32 times the rounding error of one operation."""
+FEW = np.float32(16 * SINGLE)  # more than a few operations can be off by
+UNDERFLOW = 2.0**-124 / float(SMALL)  # of a neuron's mass: more than underflow can cost its coefficient's products
+
+
+@kernel
+def _size(value: np.float32) -> np.float32:
+    return max(abs(value), SMALL) if value != 0 else ZERO
+
+
+@kernel
+def _chord(low: np.float32, high: np.float32) -> tuple[np.float32, np.float32]:
+    """The slope and shift of a line that is above the ReLU at both ends, however its slope was rounded."""
+    chord = high / (high - low)
+    shift = max(-low * chord, high - high * chord)
+    return chord, shift + FEW * (shift + _size(high))
 
 
 @kernel
@@ -30,59 +49,62 @@ def relax(net: Packed, state: Floats, start: int, end: int) -> None:
     """Enclose each ReLU between two lines, given its bounds."""
     for n in range(unsigned(start), unsigned(end)):
         low, high = state[LOW, n], state[HIGH, n]
-        on, off = low >= net.floor[n], high <= net.floor[n]
-        chord = ONE if on else ZERO if off else high / (high - low)
-        state[CHORD, n], state[SHIFT, n] = chord, ZERO if on else -low * chord
+        chord, shift = _chord(low, high)
+        if low >= net.floor[n]:
+            chord, shift = ONE, ZERO
+        elif high <= net.floor[n]:
+            chord, shift = ZERO, ZERO
+        state[CHORD, n], state[SHIFT, n] = chord, shift
         state[SLOPE, n], state[PUSH, n] = ONE if chord > HALF else ZERO, ZERO
         state[LIVE, n] = chord
 
 
 @kernel
 def intervals(net: Packed, state: Floats, layer: int) -> None:
-    """Narrow a layer's bounds from those of the layer before."""
+    """Narrow a layer's bounds, and its masses, from the bounds of the layer before."""
     before, start, windows = net.layers[layer - 1, 0], net.layers[layer, 0], net.layers[layer, 1]
     first, floor = signed(0), net.floor
+    rounding = net.rounding[layer, FORWARDS]
     for n in range(unsigned(before), unsigned(start)):
         low, high = max(state[LOW, n], floor[n]), max(state[HIGH, n], floor[n])
+        state[BEFORE, n] = _size(max(abs(low), abs(high)))
         state[PRE, n] = (high + low) * HALF
-        state[POST, n] = (high - low) * HALF + ROUNDING * max(abs(low), abs(high))
+        state[POST, n] = (high - low) * HALF + rounding * state[BEFORE, n]
     multiply(net, net.weights, layer, first, windows, state[PRE], state[PRE], state[LIVE])
     multiply(net, net.magnitudes, layer, first, windows, state[POST], state[POST], state[LIVE])
+    multiply(net, net.magnitudes, layer, first, windows, state[BEFORE], state[BEFORE], state[LIVE])
     for n in range(unsigned(start), unsigned(start + windows * net.layers[layer, 2])):
         if state[LIVE, n] != 0:
-            centre, radius = state[PRE, n] + net.bias[n], state[POST, n] + ROUNDING * abs(net.bias[n])
+            centre, radius = state[PRE, n] + net.bias[n], state[POST, n] + rounding * _size(net.bias[n])
             state[LOW, n] = centre - radius if centre - radius > state[LOW, n] else state[LOW, n]
             state[HIGH, n] = centre + radius if centre + radius < state[HIGH, n] else state[HIGH, n]
+            state[MASS, n] = state[BEFORE, n] + _size(net.bias[n])
 
 
 @kernel
 def _substitute(net: Packed, state: Floats, top: int, spans: Indices) -> float:
     """A lower bound on the sum of layer `top` weighted by its BEFORE row, by substitution down to the input."""
-    total = size = 0.0
+    total = doubt = 0.0
     bias = net.bias
-    for layer in range(top, -1, -1):
+    for layer in range(top, 0, -1):
         start, end = extent(net, layer, spans[layer, 0], spans[layer, 1])
-        part = weight = ZERO
-        if layer == 0:
-            for n in range(unsigned(start), unsigned(end)):
-                state[POST, n] = state[LOW, n] if state[AFTER, n] > 0 else state[HIGH, n]
-                state[BEFORE, n] = state[AFTER, n]
-                part += state[AFTER, n] * state[POST, n]
-        elif layer < top:
+        rounding = np.float64(net.rounding[layer, BACKWARDS])
+        if layer < top:
             for n in range(unsigned(start), unsigned(end)):
                 after, slope, chord = state[AFTER, n], state[SLOPE, n], state[CHORD, n]
                 state[BEFORE, n] = after * (slope if after > 0 else chord) - state[PUSH, n]
-                part += (ZERO if after > 0 else after) * state[SHIFT, n]
+                total += np.float64(ZERO if after > 0 else after) * state[SHIFT, n]
         for n in range(unsigned(start), unsigned(end)):
-            part += state[BEFORE, n] * bias[n]
-            weight += abs(state[BEFORE, n]) * (abs(bias[n]) + max(abs(state[LOW, n]), abs(state[HIGH, n])))
-        total, size = total + part, size + weight
-        if layer:
-            reach = multiply_back(
-                net, net.weights, layer, spans[layer, 0], spans[layer, 1], state[BEFORE], state[AFTER]
-            )
-            spans[layer - 1, 0], spans[layer - 1, 1] = reach
-    return float(total - ROUNDING * size)
+            coefficient = np.float64(state[BEFORE, n])
+            total += coefficient * bias[n]
+            doubt += (rounding * abs(coefficient) + UNDERFLOW) * state[MASS, n]
+        reach = multiply_back(net, net.weights, layer, spans[layer, 0], spans[layer, 1], state[BEFORE], state[AFTER])
+        spans[layer - 1, 0], spans[layer - 1, 1] = reach
+    start, end = extent(net, signed(0), spans[0, 0], spans[0, 1])
+    for n in range(unsigned(start), unsigned(end)):
+        state[POST, n] = state[LOW, n] if state[AFTER, n] > 0 else state[HIGH, n]
+        total += np.float64(state[AFTER, n]) * state[POST, n]
+    return float(total - doubt)
 
 
 @kernel
@@ -134,24 +156,29 @@ def optimise(
     best, step = -UNBOUNDED, 0
     for step in range(steps + 1):
         now = trial if step else duals
-        offset = size = 0.0
+        offset = 0.0
         for k in range(count):
             n = unstable[k]
             if sides[k]:
                 low, high = _half(state, n, sides[k])
-                term = now[k] * (low if now[k] > 0 else high)
-                offset, size = offset + term, size + abs(term)
+                multiplier = np.float64(now[k])
+                offset += multiplier * (low if multiplier > 0 else high)
+                offset -= abs(multiplier) * FEW * (state[MASS, n] + (high - low))
                 state[SLOPE, n] = state[CHORD, n] = sides[k] > 0
                 state[SHIFT, n], state[PUSH, n] = 0, now[k]
             else:
-                chord = state[HIGH, n] / (state[HIGH, n] - state[LOW, n])
-                state[SLOPE, n], state[CHORD, n] = now[k], chord
-                state[SHIFT, n], state[PUSH, n] = -state[LOW, n] * chord, 0
+                state[CHORD, n], state[SHIFT, n] = _chord(state[LOW, n], state[HIGH, n])
+                state[SLOPE, n], state[PUSH, n] = now[k], 0
         for n in range(start, end):
             state[BEFORE, n] = now[count + n - start] if mixed else 0
         state[BEFORE, neuron] += sign
-        value = _substitute(net, state, top, spans) + offset - ROUNDING * size
-        if value > best:
+        if mixed:  # its sum is 1 only up to rounding, and the rest is a share of `neuron`
+            rest = 1.0
+            for k in range(count, len(duals)):
+                rest -= now[k]
+            offset -= (abs(rest) + SINGLE) * max(abs(state[LOW, neuron]), abs(state[HIGH, neuron]))
+        value = _substitute(net, state, top, spans) + offset
+        if best < value < UNBOUNDED:
             best = value
             for k in range(len(trial)):
                 duals[k] = trial[k]
@@ -208,6 +235,7 @@ def tighten(
         for _ in range(2):
             if state[LOW, n] < net.floor[n] < state[HIGH, n]:
                 value, spent = optimise(net, state, layer, n, sign, unstable, sides, slopes.copy(), steps, RATE)
+                value -= FEW * max(abs(value), SMALL)  # it is about to be rounded
                 if sign > 0:
                     state[LOW, n] = max(state[LOW, n], value)
                 else:

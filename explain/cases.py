@@ -1,37 +1,51 @@
 """Explain an ONNX network on a case: a JSON file with one input and what may change about it."""
 
 import json
+from collections import Counter
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, StrictInt
+from pydantic import BeforeValidator, FailFast, Field, StrictInt
 
 from ..errors import SteerwatchError
 from ..settings import Settings, checked
-from .network import Network
+from .network import MAX_NEURONS, Network
 from .onnx_file import load_onnx
 from .ore import check_bias, explain
 from .problem import Problem
 from .verifier import start_clock
 
 MAX_CASE_BYTES = 50_000_000
+MAX_KEYS = 1000
+MAX_BRACKETS = 100_000
+
+
+def _no_truth(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("expected a number, not true or false")
+    return value
+
+
+Number = Annotated[float, BeforeValidator(_no_truth)]
+Numbers = Annotated[list[Number], FailFast(), Field(max_length=MAX_NEURONS)]
+Positions = Annotated[list[StrictInt], FailFast(), Field(max_length=MAX_NEURONS)]
 
 
 class Case(Settings):
-    input: list[float]
-    groups: list[list[StrictInt]] | None = None
-    eps: float | None = Field(default=None, ge=0)
-    valid: tuple[float, float] = (-np.inf, np.inf)
-    lower: list[float] | None = None
-    upper: list[float] | None = None
-    tolerance: int = Field(default=0, ge=0)
-    costs: list[float] | None = None
-    include: list[StrictInt] = Field(default_factory=list)
-    exclude: list[StrictInt] = Field(default_factory=list)
-    protected: list[StrictInt] = Field(default_factory=list)
-    names: list[str] | None = None
+    input: Numbers
+    groups: Annotated[list[Positions], FailFast()] | None = None
+    eps: Number | None = Field(default=None, ge=0)
+    valid: tuple[Number, Number] = (-np.inf, np.inf)
+    lower: Numbers | None = None
+    upper: Numbers | None = None
+    tolerance: Annotated[int, BeforeValidator(_no_truth)] = Field(default=0, ge=0)
+    costs: Numbers | None = None
+    include: Positions = Field(default_factory=list)
+    exclude: Positions = Field(default_factory=list)
+    protected: Positions = Field(default_factory=list)
+    names: Annotated[list[str], FailFast()] | None = None
 
     def problem(self, network: Network) -> Problem:
         if self.eps is not None and self.lower is None and self.upper is None:
@@ -46,12 +60,24 @@ def read_case(path: Path) -> Case:
     """Keys of the user's own are ignored, unless they look like a slip for one of ours."""
     if not path.is_file() or path.stat().st_size > MAX_CASE_BYTES:
         raise SteerwatchError(f"{path} is not a file of at most {MAX_CASE_BYTES // 10**6} MB. Check --input.")
+    content = path.read_bytes()
+    if content.count(b"[") + content.count(b"{") > MAX_BRACKETS:
+        raise SteerwatchError(f"{path} has over {MAX_BRACKETS:,} lists and objects. Give the input as one flat list.")
+
+    def unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        for key, count in Counter(key for key, _ in pairs if key in Case.model_fields).items():
+            if count > 1:
+                raise SteerwatchError(f"{path} has the key {key!r} {count} times. Keep one.")
+        return dict(pairs)
+
     try:
-        values = json.loads(path.read_bytes())
+        values = json.loads(content, object_pairs_hook=unambiguous)
     except (ValueError, RecursionError) as error:
         raise SteerwatchError(f"{path} is not valid JSON: {error}") from None
     if not isinstance(values, dict):
         raise SteerwatchError(f'{path} must hold one JSON object, such as {{"input": [0.1, 0.2], "eps": 0.05}}.')
+    if len(values) > MAX_KEYS:
+        raise SteerwatchError(f"{path} has over {MAX_KEYS:,} keys. Remove those that are not part of the case.")
     for key in values.keys() - Case.model_fields.keys():
         for near in get_close_matches(key.lower(), Case.model_fields, 1, 0.8):
             raise SteerwatchError(f"{path} has an unknown key {key!r}. Did you mean {near!r}?")

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import Bounds, LinearConstraint, milp
+from scipy.optimize import Bounds, LinearConstraint
 
 from ..errors import SteerwatchError
 from .estimates import Estimate, estimate
 from .network import Doubles, Mask
 from .ore import Features, features_of
+from .solver import solve
 
 THRESHOLD = 0.15  # delta, as a share of a sample's highest score
 SHARE = 0.3  # gamma, as a share of the total of its scores above delta
@@ -26,7 +27,7 @@ STRICTLY = 1e-5
 class Covering:
     features: Features
     probability: Estimate
-    exact: bool  # proved to cover the most of the samples that chose it
+    exact: bool  # the solver finished, and found no set that covers more of the samples that chose it
 
 
 def uai(scores: Doubles, percentile: float) -> Doubles:
@@ -104,11 +105,11 @@ def _improve(weights: Doubles, chosen: Mask, timeout: float) -> tuple[Mask, bool
         ([array(own), diagonal(total), -of_sample.T @ diagonal(own[sample, feature])], total + 1 - STRICTLY),
         ([None, None, of_sample.T], np.ones(samples)),
         ([-of_feature, None, sparse.eye_array(len(pairs))], np.zeros(len(pairs))),
-        ([None, array(-np.ones((1, samples))), None], [-covered - 1]),
+        ([None, array(-np.ones((1, samples))), None], [-covered]),
     ]
     rows, most = sparse.block_array([row for row, _ in blocks]), np.concatenate([limit for _, limit in blocks])
     sizes = [features, samples, len(pairs)]
-    result = milp(
+    result = solve(
         np.repeat([0, -1, 0], sizes),
         constraints=LinearConstraint(rows, ub=most),  # pyright: ignore[reportArgumentType]
         integrality=np.repeat([1, 1, 0], sizes),
@@ -116,8 +117,8 @@ def _improve(weights: Doubles, chosen: Mask, timeout: float) -> tuple[Mask, bool
         options={"time_limit": timeout},
     )
     if result.x is None:
-        return chosen, result.status == 2  # infeasible: nothing covers more
+        return chosen, False
     better = np.zeros_like(chosen)
     better[useful] = result.x[:features] > 0.5
     count = covers(weights, better).sum()
-    return better if count > covered else chosen, bool(result.success and count == round(-result.fun))
+    return better if count > covered else chosen, bool(result.success and max(count, covered) == round(-result.fun))

@@ -33,6 +33,12 @@ class Ensemble:
         counts = Counter((features, own.cost) for own in self.explanations for features in own.collection)
         return min(counts, key=lambda entry: (-counts[entry], entry[1], entry[0]))[0]
 
+    @property
+    def covered(self) -> int:
+        """For how many samples the B-ORCE is proved robust: it holds one of their own sets."""
+        covering = set(self.covering)
+        return sum(any(map(covering.issuperset, own.collection)) for own in self.explanations)
+
     @cached_property
     def _used(self) -> Doubles:
         used = np.zeros((len(self.explanations), self.features))

@@ -13,7 +13,7 @@ from ..controllers.preprocessing import CONTRAST, FRAME, normalised
 from ..errors import SteerwatchError
 from ..monitor.measures import TOLERANCE
 from .bayesian import BayesianNetwork
-from .network import Network
+from .deciding import Witness, predicted, witness
 from .problem import Problem
 from .store import Region, patch_numbers
 from .verifier import Verifier
@@ -21,14 +21,13 @@ from .verifier import Verifier
 WHITE = 255
 LEAST_RADIUS = 5  # grey levels
 ATTACK_STEPS = 16
-SEARCHED_SAMPLES = 200
 
 
 @dataclass(frozen=True)
 class FrameProblem:
     problem: Problem
     eps: float  # of full brightness
-    sample: int | None  # None for the posterior's mean
+    witness: Witness  # the network that `problem` is about
 
     def region(self, region: Region) -> Problem:
         """The same with two features: the rest of the frame, and the region."""
@@ -45,15 +44,17 @@ def frame_problem(
     eps: float | None = None,
     seed: int = 0,
 ) -> FrameProblem:
-    """Without `eps`, the least radius at which an attack changes the decision, so that something must be fixed."""
-    if frame.shape != FRAME or frame.dtype != np.uint8:
-        raise SteerwatchError(f"Expected a uint8 frame of shape {FRAME}, as `model.card.preprocessing.frame` gives.")
-    point, numbers = normalised(frame), patch_numbers(patch).ravel()
-    chosen, sample, decision = _deciding(network, point, decision, seed)
+    """Without `eps`, the least radius at which an attack changes the decision, so that something must be fixed.
+
+    Without `decision`, the one that the car would make. Raises `NoWitness` if no one network agrees with it.
+    """
+    point, numbers = normalised(checked_frame(frame)), patch_numbers(patch).ravel()
+    decision = predicted(network, point, seed) if decision is None else decision
+    chosen = witness(network, point, decision, TOLERANCE, seed)
     darkest, brightest = normalised(np.array([0, WHITE], np.uint8)).tolist()
     groups = [part.tolist() for part in np.split(np.argsort(numbers), np.cumsum(np.bincount(numbers))[:-1])]
     whole = Problem.box(
-        chosen,
+        chosen.network,
         point,
         np.full(FRAME, darkest),
         np.full(FRAME, brightest),
@@ -63,12 +64,16 @@ def frame_problem(
     )
 
     def within(levels: float) -> Problem:
-        radius = np.float32(levels / CONTRAST)
-        low, high = np.maximum(whole.point - radius, whole.low), np.minimum(whole.point + radius, whole.high)
-        return replace(whole, low=low, high=high)
+        return whole.within(levels / CONTRAST)
 
     eps = _least_radius(within, whole) / WHITE if eps is None else eps
-    return FrameProblem(within(eps * WHITE), eps, sample)
+    return FrameProblem(within(eps * WHITE), eps, chosen)
+
+
+def checked_frame(frame: Pixels) -> Pixels:
+    if frame.shape != FRAME or frame.dtype != np.uint8:
+        raise SteerwatchError(f"Expected a uint8 frame of shape {FRAME}, as `model.card.preprocessing.frame` gives.")
+    return frame
 
 
 def _least_radius(within: Callable[[float], Problem], whole: Problem) -> int:
@@ -83,22 +88,9 @@ def _least_radius(within: Callable[[float], Problem], whole: Problem) -> int:
         for rival in list(directions):
             margin, point = attacker.descend(centre + radius * directions[rival], box, ATTACK_STEPS, 1.0, rival, 1.0)
             directions[rival] = ((point - centre) / radius).astype(np.float32)
-            if margin < 0:
+            if attacker.refutes(margin, point):
                 high, directions = radius, {rival: directions[rival]} | directions
                 break
         else:
             low = radius
     return min(high, WHITE)
-
-
-def _deciding(
-    network: BayesianNetwork, point: Floats, decision: int | None, seed: int
-) -> tuple[Network, int | None, int]:
-    """The mean network, unless it disagrees with the decision and some posterior sample makes it."""
-    own = int(network.mean.logits(point).argmax())
-    if decision is None or abs(own - decision) <= TOLERANCE:
-        return network.mean, None, own if decision is None else decision
-    for number, sample in enumerate(network.networks(SEARCHED_SAMPLES, np.random.default_rng(seed))):
-        if sample.logits(point).argmax() == decision:
-            return sample, number, decision
-    return network.mean, None, own

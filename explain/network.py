@@ -7,13 +7,14 @@ matrix over windows of the layer before it. That covers dense layers (one window
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from math import prod
+from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
-from ..controllers.layers import Conv, Floats, Layer
+from ..controllers.layers import Conv, Layer
 from ..errors import SteerwatchError
 
 Indices = NDArray[np.int64]
@@ -21,21 +22,12 @@ Doubles = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 MAX_NEURONS = 500_000
+MAX_LAYERS = 1000
+MAX_WEIGHTS = 50_000_000
 MAX_WINDOW_ENTRIES = 30_000_000
-NO_FLOOR = -1e30
+MAX_MULTIPLICATIONS = 10_000_000_000
+MAX_POOL = 4096  # values in one window
 PADDING = -1
-
-
-class Packed(NamedTuple):
-    """A network as the flat arrays that compiled code reads."""
-
-    weights: Floats
-    magnitudes: Floats  # abs(weights)
-    bias: Floats  # by neuron
-    floor: Floats  # by neuron: 0 under a ReLU, else NO_FLOOR
-    layers: Indices  # first neuron, windows, channels, window width, first weight, first window
-    windows: Indices  # first run, end run, lowest source, highest source + 1
-    runs: Indices  # first source, place in the window, length
 
 
 @dataclass(frozen=True)
@@ -56,13 +48,25 @@ class Windows:
         table = np.stack([edges[:-1], edges[1:], lowest, np.maximum(self.source.max(1), lowest) + 1], 1)
         return table, np.stack([self.source[window, place], place, last - place + 1], 1)
 
+    @cached_property
+    def overlap(self) -> int:
+        """The most times that one neuron is read."""
+        return int(np.bincount(self.source[self.source != PADDING]).max())
+
 
 @dataclass(frozen=True)
 class Step:
+    """Weights and biases are as they were given, in single or double precision."""
+
     windows: Windows
-    weight: Floats  # (channels, width)
-    bias: Floats  # (windows, channels)
+    weight: NDArray[np.floating]  # (channels, width)
+    bias: Doubles  # (windows, channels)
     rectified: Mask  # (channels,)
+
+    @cached_property
+    def columns(self) -> Doubles:
+        """The weights as (width, channels)."""
+        return self.weight.T.astype(np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,19 +76,24 @@ class Network:
     shape: tuple[int, ...]
     steps: tuple[Step, ...]
     output: Indices  # the last layer's neurons, arranged as the next layer sees them
+    rounded: bool = False  # some weights are only the nearest doubles to the true ones, as a third is
 
     @classmethod
     def taking(cls, *shape: int) -> Self:
-        _within(int(np.prod(shape)), MAX_NEURONS, "inputs")
-        return cls(shape, (), np.arange(np.prod(shape)).reshape(shape))
+        _within(prod(shape), MAX_NEURONS, "inputs")
+        return cls(shape, (), np.arange(prod(shape)).reshape(shape))
 
     @property
     def inputs(self) -> int:
-        return int(np.prod(self.shape))
+        return prod(self.shape)
 
-    @property
+    @cached_property
     def neurons(self) -> int:
         return self.inputs + sum(step.bias.size for step in self.steps)
+
+    @cached_property
+    def multiplications(self) -> int:
+        return sum(len(step.bias) * step.weight.size for step in self.steps)
 
     def then(self, layers: Sequence[Layer]) -> Self:
         """Append the project's own layers, with a ReLU between each two."""
@@ -133,6 +142,15 @@ class Network:
         network = self._add(self.output.reshape(-1, 1), np.reshape(factor, (1, 1)), shifts)
         return network.arranged(network.output.reshape(self.output.shape))
 
+    def shift(self, amount: ArrayLike) -> Self:
+        """Add an array. It becomes the last layer's bias only if there is none, since their sum would be rounded."""
+        if not self.steps or self.steps[-1].rectified.any() or self.steps[-1].bias.any():
+            return self.scale(1.0, amount)
+        last = self.steps[-1]
+        bias = _finite(np.broadcast_to(amount, self.output.shape)).ravel()[np.argsort(self.output.ravel())]
+        last = replace(last, bias=bias.reshape(last.bias.shape).astype(np.float64))
+        return replace(self, steps=(*self.steps[:-1], last))
+
     def relu(self) -> Self:
         return (self if self.steps else self.scale())._rectify(True)
 
@@ -147,7 +165,10 @@ class Network:
         if self.steps and self.steps[-1].rectified.all():  # the two commute, and this order needs fewer ReLUs
             return self._rectify(False).max_pool(kernel, stride, pads, dilation).relu()
         source = self._slide(kernel, stride, pads, dilation)
-        shape, source = source.shape[:3], source.reshape(np.prod(source.shape[:3]), -1)
+        shape, source = source.shape[:3], source.reshape(prod(source.shape[:3]), -1)
+        _within(source.shape[1], MAX_POOL, "values in a pooling window")
+        if (source == PADDING).all(1).any():
+            raise SteerwatchError("A pooling window holds nothing but padding. Use less padding.")
         source = np.where(source == PADDING, source.max(1, keepdims=True), source)
         network, players = self, np.eye(source.shape[1])
         while len(players) > 1:
@@ -164,37 +185,22 @@ class Network:
         values = np.append(np.zeros(self.neurons), 0.0)  # the last entry serves as PADDING
         values[: self.inputs], start = np.ravel(point), self.inputs
         for step in self.steps:
-            sums = values[step.windows.source] @ step.weight.T.astype(np.float64) + step.bias
+            sums = values[step.windows.source] @ step.columns + step.bias
             values[start : start + sums.size] = np.where(step.rectified, np.maximum(sums, 0), sums).ravel()
             start += sums.size
         return values[self.output.ravel()]
 
-    @cached_property
-    def packed(self) -> Packed:
-        in_order = np.array_equal(self.output.ravel(), np.arange(self.neurons - self.output.size, self.neurons))
-        if not self.steps or not in_order or self.steps[-1].rectified.any():
-            return self.scale().packed
-        layers, windows, runs = [(0, self.inputs, 1, 0, 0, 0)], [], []
-        neuron, weight, window, run = self.inputs, 0, 0, 0
-        for step in self.steps:
-            table, stretches = step.windows.runs
-            layers.append((neuron, len(table), *step.weight.shape, weight, window))
-            windows.append(table + np.array([run, run, 0, 0]))
-            runs.append(stretches)
-            neuron, weight = neuron + step.bias.size, weight + step.weight.size
-            window, run = window + len(table), run + len(stretches)
-        weights = np.concatenate([step.weight.ravel() for step in self.steps])
-        bias = np.concatenate([np.zeros(self.inputs, np.float32), *(step.bias.ravel() for step in self.steps)])
-        rectified = [np.zeros(self.inputs, bool), *(np.tile(step.rectified, len(step.bias)) for step in self.steps)]
-        floor = np.where(np.concatenate(rectified), 0, NO_FLOOR).astype(np.float32)
-        return Packed(weights, np.abs(weights), bias, floor, np.array(layers), np.vstack(windows), np.vstack(runs))
-
     def _add(self, source: Indices, weight: ArrayLike, bias: ArrayLike) -> Self:
-        weight = np.ascontiguousarray(weight, np.float32)
-        bias = np.broadcast_to(np.asarray(bias, np.float32), (len(source), len(weight)))
-        if not (np.isfinite(weight).all() and np.isfinite(bias).all()):
-            raise SteerwatchError("The network has weights that are not finite numbers. Train or export it again.")
+        weight = _finite(weight)
+        bias = np.broadcast_to(_finite(bias).astype(np.float64), (len(source), len(weight)))
+        if not weight.size or (source == PADDING).all():
+            raise SteerwatchError("The network has a layer that reads or gives no values. Export it again.")
         _within(self.neurons + bias.size, MAX_NEURONS, "neurons")
+        _within(len(self.steps) + 1, MAX_LAYERS, "layers")
+        _within(sum(step.weight.size for step in self.steps) + weight.size, MAX_WEIGHTS, "weights")
+        entries = sum(step.windows.source.size for step in self.steps) + source.size
+        _within(entries, 2 * MAX_WINDOW_ENTRIES, "window entries")
+        _within(self.multiplications + len(source) * weight.size, MAX_MULTIPLICATIONS, "multiplications")
         step = Step(Windows(source), weight, bias, np.zeros(len(weight), bool))
         return replace(self, steps=(*self.steps, step), output=self.neurons + np.arange(bias.size).reshape(bias.shape))
 
@@ -208,13 +214,25 @@ class Network:
         """(channels, rows, columns, kernel rows, kernel columns)"""
         if self.output.ndim != 3 or len(kernel) != 2:
             raise SteerwatchError(f"Convolution and pooling need channels, rows and columns, not {self.output.shape}.")
-        _within(max(pads), 1000, "pixels of padding")
+        if min(*kernel, *stride, *dilation) < 1 or min(pads) < 0:
+            raise SteerwatchError("Kernels, strides and dilations must be at least 1, and padding at least 0.")
+        channels, rows, columns = self.output.shape
+        area = (rows + int(pads[0]) + int(pads[2])) * (columns + int(pads[1]) + int(pads[3]))
+        _within(channels * area, MAX_WINDOW_ENTRIES, "values in a padded layer")
         padded = np.pad(self.output, ((0, 0), (pads[0], pads[2]), (pads[1], pads[3])), constant_values=PADDING)
         extent = tuple((size - 1) * gap + 1 for size, gap in zip(kernel, dilation, strict=True))
         view = sliding_window_view(padded, extent, (1, 2))  # pyright: ignore[reportCallIssue, reportArgumentType]
         view = view[:, :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
         _within(view.size, MAX_WINDOW_ENTRIES, "window entries in one layer")
         return view
+
+
+def _finite(values: ArrayLike) -> NDArray[np.floating]:
+    values = np.asarray(values)
+    values = np.ascontiguousarray(values, np.float32 if values.dtype == np.float32 else np.float64)
+    if not np.isfinite(values).all():
+        raise SteerwatchError("The network has weights that are not finite numbers. Train or export it again.")
+    return values
 
 
 def _within(count: int, limit: int, what: str) -> None:

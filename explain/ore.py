@@ -22,6 +22,7 @@ from .verifier import MAX_EFFORT, Verdict, Verifier, start_clock
 
 Features = tuple[int, ...]
 MAX_COLLECTION = 10_000
+MAX_COST = 1e100  # so that no sum or ratio of costs overflows
 SAME_COST = 1e-12  # relative: sums of the same costs differ by rounding
 SET_WORK = 3000  # one set looked at by the hitting-set search, in multiplications
 
@@ -134,7 +135,8 @@ class Search:
         if not self.proved and not (verdict := self.settle(self.best)).robust:
             raise NoExplanation(verdict)
         for fixed in sorted(map(self.verifier.problem.mask, hints), key=self.cost):
-            if self.cost(fixed) <= self.cost(self.best) * (1 + SAME_COST):
+            permitted = (fixed == self._include)[~self._open].all()
+            if permitted and self.cost(fixed) <= self.cost(self.best) * (1 + SAME_COST):
                 self.test(fixed)
         while self._workers and not self.optimal and time.monotonic() < deadline:
             worker, before = min(self._workers, key=self._workers.__getitem__), self._work()
@@ -274,6 +276,8 @@ def _checked_costs(costs: ArrayLike | None, features: int) -> Doubles:
     values = np.ones(features) if costs is None else np.asarray(costs, np.float64)
     if values.shape != (features,) or not ((values > 0) & (values < math.inf)).all():
         raise SteerwatchError(f"Give {features} costs, one a feature, each a finite number above 0.")
+    if values.min() < 1 / MAX_COST or values.max() > MAX_COST:
+        raise SteerwatchError(f"Costs must be from {1 / MAX_COST:g} to {MAX_COST:g}. Scale them all by one number.")
     if values.sum() > values.min() * 1e11:
         raise SteerwatchError("The costs add up to over 1e11 times the smallest. Bring them closer, or use exclude.")
     return values

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..compiling import compiler
 from ..controllers.layers import Floats
-from .network import Packed
+from .packing import Packed
 
 ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
 unsigned, signed = cast(Callable[[Any], int], np.uint64), cast(Callable[[Any], int], np.int64)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from ..controllers.layers import Floats
 from ..errors import SteerwatchError
 from .network import Doubles, Indices, Mask, Network
+from .precise import exact_logits, rounded_logits
 
 MAX_FEATURES = 10_000
 MAX_VALUE = 1e9
@@ -18,7 +20,8 @@ MAX_VALUE = 1e9
 @dataclass(frozen=True, eq=False)
 class Problem:
     """A set of features is robust if, with those fixed and the others anywhere in their box, some allowed class
-    has a larger logit than every class that is not allowed."""
+    has a larger logit than every class that is not allowed. That is meant in exact arithmetic, at the input as
+    single precision holds it."""
 
     network: Network
     point: Floats  # flat, like `low`, `high` and `owner`
@@ -28,6 +31,7 @@ class Problem:
     features: int
     decision: int
     tolerance: int
+    narrowed: Mask  # for `low` and for `high`: where the bound that was asked for is a little further out
 
     @classmethod
     def box(
@@ -46,11 +50,12 @@ class Problem:
         point, low, high = (
             _flat(network, *named) for named in ((point, "input"), (low, "lower bounds"), (high, "upper bounds"))
         )
-        if (outside := np.flatnonzero((point < low) | (point > high))).size:
+        single = point.astype(np.float32)
+        if (outside := np.flatnonzero((single < low.astype(np.float32)) | (single > high.astype(np.float32)))).size:
             raise SteerwatchError(f"Input {outside[0]} lies outside its own bounds. Widen them to contain the input.")
         owner = _owners(groups, network.inputs)
-        low, high = np.where(owner < 0, point, low), np.where(owner < 0, point, high)
-        problem = cls(network, point, low, high, np.maximum(owner, 0), int(owner.max()) + 1, 0, tolerance)
+        low, high, narrowed = _inwards(single, np.where(owner < 0, single, low), np.where(owner < 0, single, high))
+        problem = cls(network, single, low, high, np.maximum(owner, 0), int(owner.max()) + 1, 0, tolerance, narrowed)
         return problem.of(network, decision)
 
     @classmethod
@@ -72,23 +77,33 @@ class Problem:
         low, high = np.maximum(centre - eps, valid[0]), np.minimum(centre + eps, valid[1])
         return cls.box(network, centre, low, high, groups, tolerance=tolerance, decision=decision)
 
+    def within(self, radius: float) -> Self:
+        """The same, with no input moving further than `radius`."""
+        centre = self.point.astype(np.float64)
+        low, high = np.maximum(centre - radius, self.low), np.minimum(centre + radius, self.high)
+        low, high, narrowed = _inwards(self.point, low, high)
+        return replace(self, low=low, high=high, narrowed=narrowed | self.narrowed)
+
     def of(self, network: Network, decision: int | None = None) -> Self:
         """The same question about another network, such as another posterior sample."""
-        logits = network.logits(self.point)
+        with np.errstate(over="ignore", invalid="ignore"):
+            logits = network.logits(self.point)
+        if not np.isfinite(logits).all():
+            raise SteerwatchError("The network's values overflow on the input itself. Check its weights.")
         problem = replace(self, network=network, decision=int(logits.argmax()) if decision is None else decision)
         if problem.allowed.all() or not problem.allowed.any():
             raise SteerwatchError(
                 f"The network has {len(logits)} outputs, which leaves no choice between class {problem.decision} "
                 f"(tolerance {self.tolerance}) and another. Give it one logit a class, or lower the tolerance."
             )
-        if not problem.margin(logits) > 0:
+        if not problem.holds_at(self.point):
             raise SteerwatchError(
                 f"Class {problem.decision} does not win outright on the input itself, so nothing can explain it. "
                 "Check the input's order and scale."
             )
         return problem
 
-    @property
+    @cached_property
     def allowed(self) -> Mask:
         return abs(np.arange(self.network.output.size) - self.decision) <= self.tolerance
 
@@ -96,6 +111,14 @@ class Problem:
         """Positive while the decision holds."""
         allowed = self.allowed
         return float(logits[allowed].max() - logits[~allowed].max())
+
+    def holds_at(self, point: Floats) -> bool | None:
+        """Whether the decision holds at a point, whatever the rounding. None if that is beyond telling."""
+        logits, errors = rounded_logits(self.network, point)
+        if np.isfinite(logits).all() and abs(margin := self.margin(logits)) > 2 * errors.max():
+            return margin > 0
+        exact = exact_logits(self.network, point)
+        return None if exact is None else bool(exact[self.allowed].max() > exact[~self.allowed].max())
 
     def mask(self, features: Iterable[int]) -> Mask:
         mask = np.zeros(self.features, bool)
@@ -110,17 +133,37 @@ class Problem:
         held = fixed[self.owner]
         return np.where(held, self.point, self.low), np.where(held, self.point, self.high)
 
+    def enclosure(self, fixed: Mask) -> tuple[Floats, Floats]:
+        """What a proof must cover: the same, rounded outwards."""
+        held = fixed[self.owner]
+        low, high = self._outer
+        return np.where(held, self.point, low), np.where(held, self.point, high)
+
+    @cached_property
+    def _outer(self) -> tuple[Floats, Floats]:
+        low = np.where(self.narrowed[0], np.nextafter(self.low, -np.inf), self.low)
+        high = np.where(self.narrowed[1], np.nextafter(self.high, np.inf), self.high)
+        return low, high
+
     def by_feature(self, values: ArrayLike) -> Doubles:
-        return np.bincount(self.owner, values, self.features).astype(np.float64, copy=False)
+        return np.bincount(self.owner, np.asarray(values, np.float64), self.features).astype(np.float64, copy=False)
 
 
-def _flat(network: Network, values: ArrayLike, name: str) -> Floats:
+def _flat(network: Network, values: ArrayLike, name: str) -> Doubles:
     flat = np.ravel(np.asarray(values, np.float64))
     if flat.size != network.inputs:
         raise SteerwatchError(f"The {name} must have the network's {network.inputs} values, not {flat.size}.")
     if not (abs(flat) <= 2 * MAX_VALUE).all():
         raise SteerwatchError(f"The {name} must be finite numbers no larger than {MAX_VALUE:g}.")
-    return flat.astype(np.float32)
+    return flat
+
+
+def _inwards(point: Floats, low: Doubles, high: Doubles) -> tuple[Floats, Floats, Mask]:
+    """The widest bounds in single precision within these, though never without `point`, and which were narrowed."""
+    above, below = low.astype(np.float32), high.astype(np.float32)
+    above = np.minimum(np.where(above < low, np.nextafter(above, np.inf), above), point)
+    below = np.maximum(np.where(below > high, np.nextafter(below, -np.inf), below), point)
+    return above, below, np.array([above > low, below < high])
 
 
 def _owners(groups: Sequence[Sequence[int]] | None, inputs: int) -> Indices:

@@ -8,8 +8,24 @@ import numpy as np
 
 from ..controllers.layers import Floats
 from ..errors import SteerwatchError
-from .bounds import AFTER, BEFORE, CHORD, HIGH, LOW, ROWS, SHIFT, SLOPE, UNBOUNDED, intervals, optimise, relax, tighten
+from .bounds import (
+    AFTER,
+    BEFORE,
+    CHORD,
+    HIGH,
+    KNOWN,
+    LOW,
+    ROWS,
+    SHIFT,
+    SLOPE,
+    UNBOUNDED,
+    intervals,
+    optimise,
+    relax,
+    tighten,
+)
 from .network import Doubles, Indices, Mask
+from .packing import pack
 from .passes import multiply_back
 from .problem import Problem
 
@@ -35,26 +51,26 @@ class SharedBounds:
 class Relaxation:
     def __init__(self, problem: Problem, shared: SharedBounds | None = None) -> None:
         self.problem, self.passes = problem, 0.0
-        self._net = net = problem.network.packed
+        self._net = net = pack(problem.network)
         self._top, self._starts = len(net.layers) - 1, [*net.layers[:, 0].tolist(), len(net.bias)]
         self._shared = shared or SharedBounds(self._top)
         self.size = int(net.layers[1:, 1:4].prod(1).sum())
         """Multiplications in one pass."""
         self.state = np.zeros((ROWS, len(net.bias)), np.float32)
-        self._widest = np.outer([-UNBOUNDED, UNBOUNDED], np.ones(len(net.bias))).astype(np.float32)
+        self._widest = np.outer([-UNBOUNDED, UNBOUNDED, 0], np.ones(len(net.bias))).astype(np.float32)
         self._key, self._quality = b"", 0.0
         self.enclose(problem.mask([]))
-        self._widest = self.state[: HIGH + 1].copy()
+        self._widest = self.state[:KNOWN].copy()
         if not (abs(self._widest) < UNBOUNDED / 1e6).all():
             raise SteerwatchError("The network's values overflow in this box. Use a smaller radius.")
 
     def enclose(self, fixed: Mask) -> None:
         """Start on a new box, from intervals and whatever is known about it."""
         state, self._key = self.state, fixed.tobytes()
-        state[: HIGH + 1] = self._widest
-        state[: HIGH + 1, : self._starts[1]] = self.problem.limits(fixed)
-        self._quality, bounds = self._shared.known.get(self._key, (0.0, state[: HIGH + 1, :0]))
-        state[: HIGH + 1, : bounds.shape[1]] = bounds
+        state[:KNOWN] = self._widest
+        state[: HIGH + 1, : self._starts[1]] = self.problem.enclosure(fixed)
+        self._quality, bounds = self._shared.known.get(self._key, (0.0, state[:KNOWN, :0]))
+        state[:KNOWN, : bounds.shape[1]] = bounds
         self._sweep(self._shared.layers + 1 if self._quality else 1, NONE, 0, np.inf)
 
     def refine(self, mixes: dict[int, Floats], neurons: int, steps: int, deadline: float) -> None:
@@ -74,13 +90,20 @@ class Relaxation:
         self._sweep(first, chosen, steps, deadline)
         if quality > self._quality and time.monotonic() < deadline:
             self._quality = quality
-            self._shared.keep(self._key, quality, state[: HIGH + 1, : self._starts[self._shared.layers + 1]])
+            self._shared.keep(self._key, quality, state[:KNOWN, : self._starts[self._shared.layers + 1]])
 
     def unstable(self, layer: int | None = None) -> Indices:
         """The ReLUs before a layer, or all, that can be both on and off."""
         end = self._starts[self._top if layer is None else layer]
         floor = self._net.floor[:end]
         return np.flatnonzero((self.state[LOW, :end] < floor) & (self.state[HIGH, :end] > floor))
+
+    def off(self, unstable: Indices, sides: Indices) -> Mask:
+        """The ReLUs that are off throughout a region."""
+        floor = self._net.floor
+        off = (self.state[HIGH] <= floor) & (self.state[LOW] < floor)
+        off[unstable] = sides < 0
+        return off
 
     def bound(
         self, rival: int, unstable: Indices, sides: Indices, duals: Floats, steps: int, rate: float = 0.5
@@ -118,4 +141,4 @@ class Relaxation:
                     some = chosen[start : min(start + 32, edges[layer + 1])]
                     self.passes += tighten(net, state, layer, some, unstable, slopes, steps)
             relax(net, state, self._starts[1 if steps else layer], self._starts[layer + 1])
-        self.passes += 3
+        self.passes += 4

@@ -7,10 +7,11 @@ import numpy as np
 from ..controllers.layers import Pixels
 from ..controllers.model import Model
 from ..errors import SteerwatchError
+from ..monitor.policy import CAMERA_FAULTS, CAUSES, CONTROLLER_FAULTS
 from ..monitor.run import Run
 from ..progress import Progress, silent
 from .answers import FrameExplainer
-from .store import FrameExplanation, Question, store, stored_explanations
+from .store import REVISION, FrameExplanation, Question, store, stored_explanations
 
 Place = tuple[int, int]  # episode, step
 BACKGROUND_FRAMES = 8
@@ -41,7 +42,8 @@ def explain_run(
     run: Run, places: Sequence[Place], question: Question, progress: Progress = silent
 ) -> Iterator[FrameExplanation]:
     """Each result is stored as it comes. One that is already stored for the same question is not worked out again."""
-    done = {(found.episode, found.step): found for found in stored_explanations(run.folder, question)}
+    stored = stored_explanations(run.folder, question)
+    done = {(found.episode, found.step): found for found in stored if found.revision == REVISION}
     episodes = run.episodes()
     cells = dict(zip(episodes["episode"], episodes["cell"], strict=True))
     explainers: dict[str, tuple[Model, FrameExplainer]] = {}
@@ -56,11 +58,33 @@ def explain_run(
                 usual = [logged_frame(run, model, *place) for place in kept[:: len(kept) // BACKGROUND_FRAMES + 1]]
                 explainers[digest] = model, FrameExplainer(model, question, usual, progress)
             model, explainer = explainers[digest]
-            found = explainer(logged_frame(run, model, episode, step), logged_steering(run, episode, step))
+            found = _explain(run, explainer, logged_frame(run, model, episode, step), episode, step)
             found = found.model_copy(update={"episode": episode, "step": step})
             store(run.folder, question, found)
         yield found
     progress("Explaining frames", len(places), len(places))
+
+
+def _explain(run: Run, explainer: FrameExplainer, frame: Pixels, episode: int, step: int) -> FrameExplanation:
+    steering = logged_steering(run, episode, step)
+    if steering is None:
+        found = explainer(frame)
+        aside = "The model did not steer here, so this is about what it would have done. "
+        return found.model_copy(update={"statement": aside + found.statement})
+    row = _row(run, episode, step)
+    cause = run.settings["codes"]["cause"][row["cause"]]
+    if run.cells[run.ticket(episode)[0]].monitor and cause in (*CAMERA_FAULTS, *CONTROLLER_FAULTS):
+        reason = f"the car was stopping for a fault ({CAUSES[cause]}), and a faulty frame does not steer"
+        return explainer.unexplained(steering, reason)
+    if np.isnan(row["mean_steering"]):
+        return explainer.unexplained(steering, "the model gave no usable result for this frame")
+    return explainer(frame, steering)
+
+
+def _row(run: Run, episode: int, step: int) -> np.void:
+    rows = run.rows(episode)
+    [row] = rows[rows["step"] == step]
+    return row
 
 
 def logged_frame(run: Run, model: Model, episode: int, step: int) -> Pixels:
@@ -71,7 +95,6 @@ def logged_frame(run: Run, model: Model, episode: int, step: int) -> Pixels:
 
 def logged_steering(run: Run, episode: int, step: int) -> float | None:
     """The network's decision, if it was the network that steered."""
-    rows = run.rows(episode)
-    [row] = rows[rows["step"] == step]
+    row = _row(run, episode, step)
     steered = run.settings["codes"]["driver"][row["driver"]] == "network" and np.isfinite(row["steering"])
     return float(row["steering"]) if steered else None

@@ -18,6 +18,8 @@ from ..settings import Settings, checked
 from .estimates import Estimate
 
 STORE_FILE = "explanations.sqlite"
+REVISION = 2
+"""Raised when answers change their meaning. Older ones still open, but are worked out again when they are asked for."""
 Method = Literal["ore", "b-ore", "robustness", "lrp", "ig", "shap"]
 Region = tuple[int, int, int, int]  # top, left, bottom, right, in the frame's pixels; the last two are outside it
 
@@ -81,12 +83,12 @@ class FrameExplanation(Settings):
     eps: float
     decision: int
     steering: float  # degrees, positive to the right
-    sample: int | None = None  # which posterior sample was explained, where the mean network disagrees with the car
+    sample: int | None = None  # which posterior sample was explained; None for the mean network
     explanation: tuple[int, ...]
     cost: float
     lower_bound: float = 0.0
     optimal: bool = False
-    proved: bool = False  # whether `explanation` was proved robust
+    proved: bool = False  # whether `explanation` was proved robust; in a B-ORE, for every sample with the decision
     seconds: float = 0.0
     region: Region | None = None
     sways: bool | None = None  # whether the region alone can change the decision; None if undecided or not asked
@@ -94,6 +96,7 @@ class FrameExplanation(Settings):
     interval: tuple[float, float] | None = None
     decisions: tuple[DecisionSummary, ...] = ()
     scores: dict[str, Any] = Field(default_factory=dict)
+    revision: int = 1
 
     def picture(self, values: ArrayLike) -> NDArray[Any]:
         """One value a feature, spread over the frame's 48x64 pixels."""
@@ -115,7 +118,7 @@ def decision_maps(explanations: Iterable[FrameExplanation]) -> dict[str, NDArray
         for part in found.decisions:
             pictures[side_of(part.steering)].append(found.picture(part.feature_probability))
             weights[side_of(part.steering)].append(part.samples / sum(own.samples for own in found.decisions))
-        if found.method == "ore":
+        if found.method == "ore" and found.proved:
             pictures[side_of(found.steering)].append(found.mask())
             weights[side_of(found.steering)].append(1.0)
     return {
@@ -138,7 +141,7 @@ def stored_explanations(run: Path | str, question: Question | None = None) -> li
 
 def store(run: Path, question: Question, found: FrameExplanation) -> None:
     row = found.episode, found.step, question.model_dump_json(), found.model_dump_json()
-    _execute(run / STORE_FILE, "INSERT OR IGNORE INTO explanations VALUES (?, ?, ?, ?)", row)
+    _execute(run / STORE_FILE, "INSERT OR REPLACE INTO explanations VALUES (?, ?, ?, ?)", row)
 
 
 def _execute(path: Path, statement: str, values: tuple[Any, ...] = ()) -> list[Any]:

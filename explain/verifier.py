@@ -1,4 +1,4 @@
-"""Is a set of features robust? Attacks first, then ever dearer bounds, then branching, then an exact solver."""
+"""Is a set of features robust? Attacks first, then ever dearer bounds, then branching, down to linear regions."""
 
 import heapq
 import itertools
@@ -12,7 +12,7 @@ import numpy as np
 from ..controllers.layers import Floats
 from .attacks import Attacker
 from .bounds import AFTER, CHORD, MEAN
-from .network import Doubles, Mask, Network
+from .network import Doubles, Indices, Mask, Network
 from .problem import Problem
 from .relaxation import Relaxation, SharedBounds
 
@@ -22,7 +22,8 @@ PASS_OVERHEAD = 20_000
 QUICK_NEURONS = 120
 LAYER_STEPS, ROOT_STEPS, BRANCH_STEPS = 4, 16, 6  # of the optimiser
 WORTH_BRANCHING = 2000  # passes
-EXACT_LIMIT = 200_000  # multiplications in the largest network that goes to the exact solver
+REGION_WORK = 2e7  # a call of the linear solver, in multiplications
+MAX_REGION_ENTRIES = 2e7  # numbers held to write out the network's linear form
 FRONTIER_BYTES = 200e6
 
 
@@ -86,9 +87,7 @@ class Verifier:
             return verdict
         limit = self.work + passes * self._pass
         for rival in rivals:
-            outcome = self._branch(fixed, rival, limit, deadline)
-            if outcome.undecided and effort > 0 and relaxation.size <= EXACT_LIMIT and self.work < limit:
-                outcome = self._solve(fixed, rival, deadline)
+            outcome = self._branch(fixed, rival, limit, deadline, effort > 0)
             if not outcome.robust:
                 return verdict if outcome.undecided else outcome
         return Verdict(robust=True)
@@ -108,14 +107,15 @@ class Verifier:
         self.mixes[rival] = duals[len(unstable) :].copy()
         return bound, duals
 
-    def _branch(self, fixed: Mask, rival: int, limit: float, deadline: float) -> Verdict:
+    def _branch(self, fixed: Mask, rival: int, limit: float, deadline: float, solving: bool) -> Verdict:
         """Split ReLUs, in the worst region first, until `rival` loses in every region or wins at some point.
 
-        Gives up early only on a region with nothing left to split, where the optimiser cannot close the last gap.
+        A region with nothing left to split, where the optimiser cannot close the last gap, needs `solving`.
         """
         relaxation, box, order = self._relaxation, self.problem.limits(fixed), itertools.count()
         state, unstable, (bound, duals) = relaxation.state, relaxation.unstable(), self._root(rival)
         frontier = [(bound, next(order), np.zeros_like(unstable), duals)]
+        doubt = False
         while frontier:
             if self.work > limit or time.monotonic() > deadline or len(frontier) * 3 * duals.nbytes > FRONTIER_BYTES:
                 return Verdict()
@@ -123,30 +123,44 @@ class Verifier:
             if (bound := relaxation.bound(rival, unstable, sides, duals, BRANCH_STEPS, 0.3)) > 0:
                 continue
             margin, point = self.attacker.descend(state[MEAN, : len(box[0])], box, 1, 0.2)
-            if margin < 0:
+            if self.attacker.refutes(margin, point):
                 self.attacker.remember(point, fixed)
                 return Verdict(counterexample=point)
-            loss = np.where(sides == 0, state[MEAN, unstable], -1)
-            if not loss.size or loss[split := loss.argmax()] < 0:
+            if sides.all():
                 if relaxation.bound(rival, unstable, sides, duals, 200, 0.1) > 0:
                     continue
-                return Verdict()
+                if not solving:
+                    return Verdict()
+                if (verdict := self._settle(fixed, rival, unstable, sides)).counterexample is not None:
+                    return verdict
+                doubt |= verdict.undecided  # then there is no proof, but another region may hold a counterexample
+                continue
+            whole = np.flatnonzero(sides == 0)
+            split = whole[state[MEAN, unstable[whole]].argmax()]
             after = state[AFTER, unstable[split]]
             slope = duals[split] if after > 0 else state[CHORD, unstable[split]]
             for side in (1, -1):
                 child, start = sides.copy(), duals.copy()
                 child[split], start[split] = side, after * ((side > 0) - slope)  # starts as good as its parent
                 heapq.heappush(frontier, (bound, next(order), child, start))
-        return Verdict(robust=True)
+        return Verdict(robust=not doubt)
 
-    def _solve(self, fixed: Mask, rival: int, deadline: float) -> Verdict:
-        from .milp import solve_exactly  # scipy is slow to import and seldom needed
+    def _settle(self, fixed: Mask, rival: int, unstable: Indices, sides: Indices) -> Verdict:
+        """Decide a region in which every ReLU is split."""
+        from .regions import settle_region  # scipy is slow to import and seldom needed
 
-        problem, relaxation, seconds = self.problem, self._relaxation, max(deadline - time.monotonic(), 0.0)
-        proved, point = solve_exactly(problem.network, relaxation.state, relaxation.unstable(), rival, seconds)
-        if point is not None:
-            point = np.clip(point, *problem.limits(fixed))
-            if problem.margin(problem.network.logits(point)) <= 0:
+        problem, network = self.problem, self.problem.network
+        low, high = problem.enclosure(fixed)
+        free = np.count_nonzero(low < high) + 1
+        entries = free * max([network.neurons, *(step.windows.source.size for step in network.steps)])
+        if entries > MAX_REGION_ENTRIES:
+            return Verdict()
+        self._relaxation.passes += (REGION_WORK + free * network.multiplications) / self._pass
+        off = self._relaxation.off(unstable, sides)
+        proved, suspect = settle_region(network, (low, high), off, unstable, rival)
+        if suspect is not None:
+            point = np.clip(suspect.astype(np.float32), *problem.limits(fixed))
+            if problem.holds_at(point) is False:
                 return Verdict(counterexample=point)
         return Verdict(robust=proved)
 

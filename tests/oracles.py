@@ -1,10 +1,9 @@
 """Answers about ReLU networks that owe nothing to the explanation engine."""
 
-import warnings
+from fractions import Fraction
 from itertools import combinations, pairwise, product
 
 import numpy as np
-import pytest
 import torch
 from scipy.optimize import linprog
 from steerwatch.controllers.layers import Dense
@@ -59,25 +58,45 @@ def robust_sets(layers, problem):
     return found
 
 
-class Marabou:
-    def __init__(self, path):
-        with warnings.catch_warnings(action="ignore"):
-            self._api = pytest.importorskip("maraboupy.Marabou")
-        self._path = str(path)
+def exact(values):
+    return np.frompyfunc(Fraction, 1, 1)(np.asarray(values, np.float64))
 
-    def counterexample(self, low, high, label, seconds=0):
-        """An input on which the other of two classes draws level, or None. Raises TimeoutError."""
-        network = self._api.read_onnx(self._path)
-        inputs, outputs = network.inputVars[0].ravel(), network.outputVars[0].ravel()
-        for variable, least, most in zip(inputs, low, high, strict=True):
-            network.setLowerBound(variable, float(least))
-            network.setUpperBound(variable, float(most))
-        network.addInequality([outputs[label], outputs[1 - label]], [1, -1], 0)
-        options = self._api.createOptions(verbosity=0, timeoutInSeconds=seconds)
-        answer, values, _ = network.solve(options=options, verbose=False)
-        if answer not in ("sat", "unsat"):
-            raise TimeoutError(answer)
-        return np.array([values[variable] for variable in inputs]) if answer == "sat" else None
+
+def exact_margin(layers, point, decision):
+    values = exact(point)
+    for depth, layer in enumerate(layers):
+        values = exact(layer.weight) @ (np.maximum(values, 0) if depth else values) + exact(layer.bias)
+    return values[decision] - np.delete(values, decision).max()
+
+
+def exact_worst_margin(layers, low, high, decision):
+    """The least lead of one class over a box of two inputs, in fractions.
+
+    Each ReLU cuts the box's pieces in two. A corner carries the values of the layer reached, which are linear within a
+    piece, so the least lead is at a corner.
+    """
+    (left, bottom), (right, top) = exact(low), exact(high)
+    pieces = [np.array([[left, bottom], [right, bottom], [right, top], [left, top]])]
+    for layer in layers:
+        pieces = [corners @ exact(layer.weight).T + exact(layer.bias) for corners in pieces]
+        if layer is not layers[-1]:
+            for neuron in range(len(layer.bias)):
+                pieces = [half for corners in pieces for half in _halves(corners, neuron)]
+            pieces = [np.maximum(corners, 0) for corners in pieces]
+    logits = np.vstack(pieces)
+    return (logits[:, [decision]] - np.delete(logits, decision, 1)).min()
+
+
+def _halves(corners, neuron):
+    if not corners[:, neuron].min() < 0 < corners[:, neuron].max():
+        return [corners]
+    ring = []
+    for one, other in pairwise([*corners, corners[0]]):
+        ring.append(one)
+        if one[neuron] * other[neuron] < 0:
+            ring.append(one + (other - one) * (one[neuron] / (one[neuron] - other[neuron])))
+    ring = np.array(ring)
+    return [ring[ring[:, neuron] <= 0], ring[ring[:, neuron] >= 0]]
 
 
 def attacked_margin(module, shape, problem, fixed, restarts=16, steps=60):

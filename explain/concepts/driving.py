@@ -11,7 +11,7 @@ from ...errors import SteerwatchError
 from ...monitor.run import Run
 from ...progress import Progress, silent
 from .clauses import Bools
-from .frames import Frames, gather
+from .frames import Frames, gather, simulator_of
 from .induction import PRICE, Prices
 from .mapping import Mappings, fit_mappings
 from .networks import PILOT, Seen, look
@@ -76,7 +76,7 @@ def run_theories(
         frames=len(used),
         held_out_by=split.unit,
         sources=tuple(run.folder.resolve().name for run in runs),
-        simulators=tuple(sorted(set(map(_simulator, runs)))),
+        simulators=tuple(sorted(set(map(simulator_of, runs)))),
         model=model.digest,
         seed=seed,
     )
@@ -139,10 +139,6 @@ def _theory(
 def _too_rare(target: Target, split: Split) -> str:
     true, known = (target.output == 1).sum(), np.isfinite(target.output).sum()
     return f"{target.name} has no theory: it holds on {true:,} of {known:,} frames, and too few {split.unit} differ."
-
-
-def _simulator(run: Run) -> str:
-    return run.settings.get("simulator", {}).get("name") or run.settings.get("origin", {}).get("simulator", "recording")
 
 
 def _store(

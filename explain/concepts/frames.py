@@ -11,6 +11,7 @@ import pandas as pd
 from ...controllers.layers import Pixels
 from ...controllers.model import Model
 from ...errors import SteerwatchError
+from ...monitor.policy import CAMERA_FAULTS, CONTROLLER_FAULTS
 from ...monitor.run import Run
 from .labels import simulator_labels
 from .table import FrameLabels
@@ -21,7 +22,7 @@ BATCH = 48
 
 @dataclass(frozen=True)
 class Frames:
-    """`facts` has a row a frame: run, episode, step, drive, steering, right_steering and cause.
+    """`facts` has a row a frame: run, episode, step, drive, steering, right_steering, cause and fault.
 
     Steering and cause are missing where the model did not watch. `labels` has a column for each concept.
     """
@@ -48,6 +49,10 @@ class Frames:
             yield batch
 
 
+def simulator_of(run: Run) -> str:
+    return run.settings.get("simulator", {}).get("name") or run.settings.get("origin", {}).get("simulator", "recording")
+
+
 def gather(runs: Sequence[Run], model: Model, own: FrameLabels | None = None) -> Frames:
     kept = [run.kept() for run in runs]
     if not 0 < (total := sum(map(len, kept))) <= MAX_FRAMES:
@@ -61,14 +66,15 @@ def gather(runs: Sequence[Run], model: Model, own: FrameLabels | None = None) ->
         for episode, group in groupby(frames, itemgetter(0)):
             cell, seed = run.cells[episodes[episode]["cell"]], episodes[episode]["seed"]
             rows, steps = run.rows(episode), np.array([step for _, step in group])
-            concepts, right = simulator_labels(cell, seed, rows, steps, codes["weather"])
+            concepts, right = simulator_labels(cell, seed, rows, steps, codes["weather"], simulator_of(run))
             rows, watched = rows[steps], cell.model == model.digest
             steered = watched & (np.array(codes["driver"])[rows["driver"]] == "network")
             # The same drive given twice must not end up on both sides of the split.
             same = cell.name, cell.weather, seed, 0 if cell.scenario else episode
             fact = {"run": number, "episode": episode, "step": steps, "drive": drives.setdefault(same, len(drives))}
             fact |= {"steering": np.where(steered, rows["steering"], np.nan), "right_steering": right}
-            fact["cause"] = np.array(codes["cause"])[rows["cause"]] if watched else None
+            causes = np.array(codes["cause"])[rows["cause"]]
+            fact |= {"cause": causes if watched else None, "fault": np.isin(causes, CAMERA_FAULTS + CONTROLLER_FAULTS)}
             facts.append(pd.DataFrame(fact))
             labels.append(pd.DataFrame(concepts, index=range(len(steps))))
     frames = Frames(runs, pd.concat(facts, ignore_index=True), pd.concat(labels, ignore_index=True))
@@ -80,7 +86,20 @@ def gather(runs: Sequence[Run], model: Model, own: FrameLabels | None = None) ->
         raise SteerwatchError(
             "These runs have no simulator state to take concepts from. Label some frames and pass --labels TABLE.csv."
         )
-    return frames
+    return _without_faults(frames)
+
+
+def _without_faults(frames: Frames) -> Frames:
+    """Under a fault the image need not show what was true, and the steering may be an earlier frame's."""
+    sound = ~frames.facts["fault"].to_numpy(bool)
+    if not sound.any():
+        raise SteerwatchError(
+            "Every stored image was taken under a fault of the camera or controller. Give other runs."
+        )
+    if not sound.all():
+        frames.notes.append(f"{(~sound).sum():,} images taken under a fault of the camera or controller were left out.")
+    facts, labels = (table[sound].reset_index(drop=True) for table in (frames.facts, frames.labels))
+    return Frames(frames.runs, pd.DataFrame(facts), pd.DataFrame(labels), frames.notes)
 
 
 def _add_labels(frames: Frames, own: FrameLabels) -> None:

@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.optimize import Bounds, LinearConstraint, milp
+from scipy.optimize import Bounds, LinearConstraint
 from scipy.special import entr
 
 from ...errors import SteerwatchError
+from ..solver import solve
 from .clauses import MAX_CONCEPTS, Bools, Candidates, Clause, Patterns, Reals, any_holds, holds
 
 PRICE = 0.01  # of a literal, as a share of the rows with the rarer answer
@@ -132,7 +133,7 @@ def _choose(patterns: Patterns, clauses: list[Clause]) -> Induced:
     unit = sparse.csr_array(sparse.eye_array(len(cost)))
     found_or_missed = sparse.csr_array(true.astype(float)) @ unit[:count] + unit[count : count + len(true)]
     covered_if_chosen = unit[count + len(true) + pattern] - unit[clause]
-    result = milp(
+    result = solve(
         cost,
         integrality=np.arange(len(cost)) < count,
         bounds=Bounds(0, 1),
@@ -140,7 +141,7 @@ def _choose(patterns: Patterns, clauses: list[Clause]) -> Induced:
         options={"node_limit": MAX_NODES, "time_limit": MAX_SECONDS, "mip_rel_gap": 0},
     )
     chosen = [] if result.x is None else [clauses[index] for index in np.flatnonzero(result.x[:count] > 0.5)]
-    return Induced(chosen, result.status == 0 and count == len(clauses))
+    return Induced(chosen, result.success and count == len(clauses))
 
 
 def _distinct(rows: Bools) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

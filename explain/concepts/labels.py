@@ -11,7 +11,7 @@ from ...monitor.logformat import Cell
 from ...scenarios.episode import Episode, draw_episode
 from ...scenarios.expert import Expert
 from ...scenarios.geometry import Pose
-from ...scenarios.route import Route
+from ...scenarios.route import Lanes, Route
 from ...scenarios.simulator import CAR_LENGTH, CAR_WIDTH, WHEELBASE, Control, Reading
 from ...scenarios.trial import State, Trial
 from ...scenarios.weather import WEATHERS
@@ -26,34 +26,38 @@ IMPAIRED, BADLY_IMPAIRED = 0.3, 0.7  # severity
 
 
 def simulator_labels(
-    cell: Cell, seed: int, rows: NDArray[Any], steps: NDArray[np.int64], weathers: list[str]
+    cell: Cell, seed: int, rows: NDArray[Any], steps: NDArray[np.int64], weathers: list[str], simulator: str
 ) -> tuple[dict[str, Reals], Reals]:
-    """Each concept at some steps of an episode, as 1 or 0, and the right steering there in degrees."""
+    """Each concept at some steps of an episode, as 1, 0 or NaN for unknown, and the right steering there in degrees."""
     chosen = rows[steps]
     skies = np.array(weathers)[chosen["weather"]]
     concepts = _weather(skies) if np.isin(skies, list(WEATHERS)).all() else {}
     right = chosen["reference_steering"].astype(np.float64)
     if cell.scenario and len(cell.route) > 1 and cell.weather in WEATHERS:
         # The log leaves out the obstacles, since the seed gives them again.
-        episode = draw_episode(cell.scenario, Route(np.array(cell.route)), WEATHERS[cell.weather], seed)
-        states, expert = _relive(episode, rows, steps), Expert(episode)
-        right = np.where(np.isnan(right), list(map(expert.steering, states)), right)
+        route = Route(np.array(cell.route))
+        spec = cell.scenario.in_carla if simulator == "carla" else cell.scenario.route
+        route.lanes = lanes = cell.lanes or Lanes(spec.lane_width, spec.lanes_left, spec.lanes_right)
+        episode = draw_episode(cell.scenario, route, WEATHERS[cell.weather], seed)
+        states = _relive(episode, rows[: steps.max() + 1])
+        if np.isnan(right).any():  # the expert chooses a lane as it goes, so it needs the steps between the images too
+            right = np.where(np.isnan(right), np.array(list(map(Expert(episode).steering, states)))[steps], right)
         impairment = cell.scenario.impairment.kind if cell.scenario.impairment else ""
         for name, kind in {"Fog": "fog", "Darkness": "darkness", "Glare": "glare", "DirtyLens": "dirty_lens"}.items():
             concepts[name] = concepts.get(name, False) | (chosen["severity"] >= IMPAIRED) & (kind == impairment)
         concepts["ViewImpaired"] = chosen["severity"] >= IMPAIRED
         concepts["ViewBadlyImpaired"] = chosen["severity"] >= BADLY_IMPAIRED
-        concepts = _road(episode, chosen) | _obstacles(episode, states) | concepts
+        place = _place(lanes, chosen["offset"], certain=cell.lanes is not None or not cell.town)
+        concepts = _road(route, chosen) | place | _obstacles(episode, [states[step] for step in steps]) | concepts
     return {name: values.astype(np.float64) for name, values in concepts.items()}, right
 
 
-def _relive(episode: Episode, rows: NDArray[Any], steps: NDArray[np.int64]) -> list[State]:
-    trial, wanted, states = Trial(episode), set(steps.tolist()), []
-    for step, (x, y, yaw, speed) in enumerate(rows[["x", "y", "yaw", "speed"]][: steps.max() + 1].tolist()):
+def _relive(episode: Episode, rows: NDArray[Any]) -> list[State]:
+    trial, states = Trial(episode), []
+    for x, y, yaw, speed in rows[["x", "y", "yaw", "speed"]].tolist():
         _, state = trial.observe(Reading(None, Pose(x, y, float(np.radians(yaw))), speed))
         trial.command(Control(0, speed))
-        if step in wanted:
-            states.append(state)
+        states.append(state)
     return states
 
 
@@ -61,26 +65,32 @@ def _sides(template: str, values: Reals, least: float) -> Mapping[str, Bools]:
     return {template.format("Left"): values <= -least, template.format("Right"): values >= least}
 
 
-def _road(episode: Episode, rows: NDArray[Any]) -> dict[str, Bools]:
-    route, road = episode.route, episode.scenario.route
-
+def _road(route: Route, rows: NDArray[Any]) -> dict[str, Bools]:
     def direction(ahead: float) -> Reals:
         return np.interp((rows["along"] + ahead) / route.spacing, np.arange(len(route.yaw)), route.yaw)
 
     here, later = ((direction(end) - direction(start)) / (end - start) for start, end in (HERE, LATER))
-    lane = np.clip(np.round(rows["offset"] / road.lane_width), -road.lanes_left, road.lanes_right)
-    offset = rows["offset"] - lane * road.lane_width
     # A car that follows a bend points along the road at its rear axle, not at its centre.
     heading = (rows["yaw"] - np.degrees(direction(-WHEELBASE / 2)) + 180) % 360 - 180
     return {
         **_sides("RoadBends{}", here, BEND),
         **_sides("Sharp{}Bend", here, SHARP),
         **_sides("{}BendAhead", later, BEND),
-        **_sides("{}OfCentre", offset, OFF_CENTRE),
-        **_sides("Far{}OfCentre", offset, FAR_OFF),
         **_sides("Heading{}", heading, ASKEW),
+    }
+
+
+def _place(lanes: Lanes, offset: Reals, certain: bool) -> dict[str, Reals]:
+    """Unless `lanes` are `certain`, the map may have more of them, and the place of a car beyond them is unknown."""
+    nearest = np.round(offset / lanes.width)
+    lane = np.clip(nearest, -lanes.left, lanes.right)
+    within = offset - lane * lanes.width
+    concepts = {
+        **_sides("{}OfCentre", within, OFF_CENTRE),
+        **_sides("Far{}OfCentre", within, FAR_OFF),
         **_sides("In{}Lane", lane, 1),
     }
+    return {name: np.where(certain | (lane == nearest), values, nan) for name, values in concepts.items()}
 
 
 def _obstacles(episode: Episode, states: list[State]) -> dict[str, Bools]:

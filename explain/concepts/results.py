@@ -31,7 +31,7 @@ class Theory(Settings):
     label_fidelity: float | None  # true concepts, against the true answer
     baseline: float  # the fidelity of always giving the commoner answer
     enough: bool  # whether the concepts suffice to describe the target
-    optimal: bool  # whether it is proved that no theory trades size against errors better
+    optimal: bool  # whether the solver had every clause that could do better, and found no better theory
     held_out: int  # frames or rows behind these figures
     network: str = ""
     frequency_over: str = ""  # "20 posterior samples"

@@ -15,6 +15,7 @@ from .splits import TEST, deal
 from .theories import Evidence, find_theory
 
 MIN_ROWS, MAX_ROWS = 20, 1_000_000
+MAX_STEP = 2**31 - 1  # as a log stores them
 GROUPS = "episode", "drive", "group"  # rows that share one of these are held out together
 STEPS = "step", "frame"
 TRUTH = {
@@ -78,8 +79,8 @@ def read_labels(path: Path, runs: Sequence[Path]) -> FrameLabels:
         where = f"{path}, line {row.line}"
         if names.count(name) != 1:
             raise SteerwatchError(f"{where}: the run {name!r} must name exactly one of the folders {', '.join(names)}.")
-        if not all(value.is_integer() and value >= 0 for value in place):
-            raise SteerwatchError(f"{where}: episodes and steps are whole numbers from 0. Correct the row.")
+        if not all(value.is_integer() and 0 <= value <= MAX_STEP for value in place):
+            raise SteerwatchError(f"{where}: episodes and steps are whole numbers, 0 to {MAX_STEP:,}. Correct the row.")
         if (earlier := rows.setdefault((names.index(name), int(place[0]), int(place[1])), index)) != index:
             raise SteerwatchError(f"{where}: this frame is also on line {table.rows[earlier].line}. Keep one row.")
     return FrameLabels(rows, *_concepts(table, columns))

@@ -1,16 +1,16 @@
 """The thesis's networks, beside hitting sets with sparse attacks and Marabou. Run with `pytest -s`.
 
-The baseline borrows our compiled attacks, so it is quicker than the thesis's own.
+Marabou gets an environment of its own on first use. The baseline borrows our compiled attacks, so it is quicker than
+the thesis's own.
 """
 
 import json
 import time
-from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-from multiprocessing import get_context
 from statistics import geometric_mean
 
 import numpy as np
-from oracles import Marabou
+import pytest
+from marabou import Marabou
 from pysat.examples.hitman import Hitman
 from steerwatch.explain.onnx_file import load_onnx
 from steerwatch.explain.ore import explain
@@ -30,7 +30,7 @@ def baseline(problem, peer):
             if point is None and not fixed.all():
                 try:
                     point = peer.counterexample(*box, problem.decision, int(left) + 1)
-                except TimeoutError:
+                except (TimeoutError, ChildProcessError):  # Marabou can take its process down with it
                     break
             if point is None:
                 return int(fixed.sum())
@@ -40,8 +40,24 @@ def baseline(problem, peer):
 
 
 def timed_baseline(problem, network):
-    peer, began = Marabou(network), time.monotonic()
-    return baseline(problem, peer), time.monotonic() - began
+    with Marabou(network) as peer:
+        began = time.monotonic()
+        return baseline(problem, peer), time.monotonic() - began
+
+
+@pytest.mark.parametrize("name", ["sst-fc-10-2", "imdb-fc-10-2", "imdb-fc-10-3"])
+def test_verdicts_match_marabou(outside_data, name):
+    case = json.loads((outside_data / "networks" / "cases" / f"{name}.json").read_text())
+    path = outside_data / "networks" / case["network"]
+    problem = Problem.ball(load_onnx(path), case["input"], case["eps"], case["groups"])
+    best, answers = case["collection"][0], set()
+    with Marabou(path) as peer:
+        for features in [best, *(best[:k] + best[k + 1 :] for k in range(len(best)))]:
+            fixed = problem.mask(features)
+            holds = peer.counterexample(*problem.limits(fixed), case["label"]) is None
+            assert Verifier(problem).decide(fixed, start_clock() + 30).holds is holds
+            answers.add(holds)
+    assert answers == {True, False}
 
 
 def test_the_cases(outside_data):
@@ -51,11 +67,7 @@ def test_the_cases(outside_data):
         network = outside_data / "networks" / case["network"]
         problem = Problem.ball(load_onnx(network), case["input"], case["eps"], case["groups"])
         start_clock()
-        try:  # Marabou can take its process down with it
-            with ProcessPoolExecutor(1, get_context("fork")) as pool:
-                size, theirs = pool.submit(timed_baseline, problem, network).result()
-        except BrokenProcessPool:
-            size, theirs = None, np.nan
+        size, theirs = timed_baseline(problem, network)
         ours = explain(problem, timeout=SECONDS)
         print(
             f"{path.stem:<16} baseline {size} in {theirs:.2f} s; "

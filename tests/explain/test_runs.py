@@ -1,7 +1,10 @@
+import json
 import shutil
 import signal
+import sqlite3
 import subprocess
 import time
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -11,8 +14,8 @@ from steerwatch.explain.answers import FrameExplainer
 from steerwatch.explain.bayesian import BayesianNetwork
 from steerwatch.explain.frames import frame_problem
 from steerwatch.explain.live import explaining
-from steerwatch.explain.runs import choose_frames, logged_frame
-from steerwatch.explain.store import Question, stored_explanations
+from steerwatch.explain.runs import choose_frames, explain_run, logged_frame
+from steerwatch.explain.store import STORE_FILE, Question, stored_explanations
 from steerwatch.explain.torch_module import TorchNetwork
 from steerwatch.monitor.run import Run
 
@@ -76,7 +79,7 @@ def test_bayesian_methods_give_a_probability_and_claim_no_more(run, method):
     question = Question(method=method, samples=6, timeout=3)
     found = FrameExplainer(model, question)(logged_frame(Run(run), model, 0, 5))
     assert found.interval[0] <= found.probability <= found.interval[1]
-    assert found.proved == (method == "b-ore")
+    assert not found.proved or (method == "b-ore" and found.decisions)
     assert sum(part.samples for part in found.decisions) == 6 * (method == "b-ore")
     assert np.count_nonzero(found.mask()) == 64 * len(found.explanation)
 
@@ -95,6 +98,23 @@ def test_drive_explains_every_warning(cli, tmp_path):
     cli.json("drive", "crossing", "--headless", "--explain", "--out", tmp_path / "run")
     places = choose_frames(Run(tmp_path / "run"))
     assert [(found.episode, found.step) for found in stored_explanations(tmp_path / "run")] == places != []
+
+
+def test_an_answer_stored_by_an_earlier_version_opens_and_is_worked_out_again(run):
+    question = Question(timeout=0)
+    earlier = {"step": 5, "method": "ore", "statement": "Proved", "patch": 8, "features": 48, "eps": 0.02}
+    earlier |= {"decision": 0, "steering": -20, "explanation": [], "cost": 0, "proved": True}
+    with closing(sqlite3.connect(run / STORE_FILE)) as database, database:
+        database.execute(
+            "CREATE TABLE explanations (episode, step, question, answer, UNIQUE (episode, step, question))"
+        )
+        database.execute(
+            "INSERT INTO explanations VALUES (0, 5, ?, ?)", (question.model_dump_json(), json.dumps(earlier))
+        )
+    assert [found.steering for found in stored_explanations(run)] == [-20]
+    [found] = explain_run(Run(run), [(0, 5)], question)
+    assert found.steering == Run(run).rows()["steering"][5]
+    assert stored_explanations(run) == [found]
 
 
 def test_a_step_without_a_frame_is_refused(cli, run):

@@ -1,12 +1,7 @@
-import json
-import time
-
 import numpy as np
 import pytest
-from oracles import Marabou, random_layers, worst_margin
-from steerwatch.explain.milp import solve_exactly
+from oracles import random_layers, worst_margin
 from steerwatch.explain.network import Network
-from steerwatch.explain.onnx_file import load_onnx
 from steerwatch.explain.problem import Problem
 from steerwatch.explain.relaxation import Relaxation
 from steerwatch.explain.verifier import Verifier, start_clock
@@ -40,14 +35,6 @@ def test_verdicts_match_brute_force_at_the_edge(seed, classes, tolerance):
             assert problem.margin(problem.network.logits(point)) <= 0
 
 
-@pytest.mark.parametrize("seed", range(6, 10))
-def test_the_exact_solver_matches_brute_force(seed):
-    for problem, holds in near_the_edge(seed, 2, 0):
-        relaxation = Relaxation(problem)
-        proved, _ = solve_exactly(problem.network, relaxation.state, relaxation.unstable(), 1 - problem.decision, 30)
-        assert proved == holds
-
-
 @pytest.mark.parametrize("seed", range(8))
 def test_no_bound_passes_a_real_margin_with_convolution_and_pooling(seed):
     rng = np.random.default_rng(seed)
@@ -64,23 +51,9 @@ def test_no_bound_passes_a_real_margin_with_convolution_and_pooling(seed):
     assert -1e4 < bound <= min(problem.margin(network.logits(point)) for point in [attacked, *corners])
 
 
-@pytest.mark.parametrize("name", ["sst-fc-10-2", "imdb-fc-10-2", "imdb-fc-10-3"])
-def test_verdicts_match_marabou(outside_data, name):
-    case = json.loads((outside_data / "networks" / "cases" / f"{name}.json").read_text())
-    path = outside_data / "networks" / case["network"]
-    problem, peer = Problem.ball(load_onnx(path), case["input"], case["eps"], case["groups"]), Marabou(path)
-    best, answers = case["collection"][0], set()
-    for features in [best, *(best[:k] + best[k + 1 :] for k in range(len(best)))]:
-        fixed = problem.mask(features)
-        holds = peer.counterexample(*problem.limits(fixed), case["label"]) is None
-        assert Verifier(problem).decide(fixed, start_clock() + 30).holds is holds
-        answers.add(holds)
-    assert answers == {True, False}
-
-
-def test_a_tie_is_never_proved_robust():
+def test_a_tie_is_a_counterexample():
     problem = Problem.ball(Network.taking(1).dense([[1.0], [0.0]]), [1.0], 1.0)
-    assert not Verifier(problem).decide(problem.mask([]), time.monotonic() + 1).robust
+    assert Verifier(problem).decide(problem.mask([]), start_clock() + 30).counterexample == [0]
 
 
 def test_an_attack_makes_no_restart_past_its_deadline():

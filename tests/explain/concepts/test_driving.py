@@ -7,6 +7,7 @@ from steerwatch.controllers.model import load_model
 from steerwatch.errors import SteerwatchError
 from steerwatch.explain.concepts import driving
 from steerwatch.explain.concepts.frames import gather
+from steerwatch.explain.concepts.labels import simulator_labels
 from steerwatch.explain.concepts.networks import look, sampled_steering
 from steerwatch.explain.concepts.results import THEORIES_FILE, stored_theories
 from steerwatch.explain.concepts.wording import describe
@@ -132,6 +133,30 @@ def test_carla_gives_the_same_concepts(tmp_path, model, carla_server):
     assert gap[labels["ObstacleNear"]].max() == pytest.approx(19, abs=2.5)
     assert labels[["WetRoad", "LowSun"]].all(axis=None)
     assert not labels[["RoadBendsLeft", "RoadBendsRight", "Rain"]].any(axis=None)
+
+
+def test_lanes_are_those_of_the_map_that_was_driven(tmp_path, model, carla_server):
+    scenario = load_scenario("overtake")
+    scenario = scenario.model_copy(update={"route": scenario.route.model_copy(update={"lanes_left": 0})})
+    with open_simulator("carla", port=carla_server.port) as simulator:
+        episode = draw_episode(scenario, simulator.plan(scenario), WEATHERS["ClearNoon"], 0)
+        collect(simulator, [episode], 1, tmp_path / "run", every=10)
+    logged, earlier = Run(tmp_path / "run"), Run(tmp_path / "run")
+    assert logged.cells[0].lanes == episode.route.lanes
+    earlier.cells[0] = earlier.cells[0].model_copy(update={"lanes": None})  # as logs were before they held the lanes
+    for run in logged, earlier:
+        last = gather([run], model).labels.iloc[-1]
+        assert (last["InLeftLane"], last["FarLeftOfCentre"]) == (1, 0)
+
+
+def test_the_right_steering_does_not_depend_on_which_images_were_kept(tmp_path):
+    run = expert_run(tmp_path / "run", "overtake", every=50)
+    rows, weathers = run.rows().copy(), run.settings["codes"]["weather"]
+    steps = np.flatnonzero(rows["along"] > 50)[::5]  # after the parked car, in the lane that the expert chose
+    expected = rows["reference_steering"][steps]
+    rows["reference_steering"] = np.nan
+    _, right = simulator_labels(run.cells[0], 0, rows, steps, weathers, "embedded")
+    assert right == pytest.approx(expected, abs=0.1)
 
 
 def test_a_users_labels_join_the_simulators(runs, tmp_path, cli):

@@ -1,7 +1,10 @@
+import csv
+import io
 from itertools import product
 from pathlib import Path
 
 import pytest
+from fuzzing import fuzz
 from steerwatch.errors import SteerwatchError
 from steerwatch.explain.concepts.table import read_labels, table_theories
 
@@ -94,6 +97,25 @@ def test_bad_tables_are_refused_with_the_cause(table, rows, target, message):
 def test_bad_labels_are_refused_with_the_cause(table, rows, message):
     with pytest.raises(SteerwatchError, match=message):
         read_labels(table(rows), [Path("a"), Path("b")])
+
+
+def test_no_spoilt_table_of_labels_is_misread(tmp_path):
+    def check(content, labels):
+        header, *rows = csv.reader(io.StringIO(content.decode("utf-8-sig"), None), skipinitialspace=True)
+        if header != ["step", "Kerb", "Wet"] or not all(len(row) == 3 and row[0].isdecimal() for row in rows):
+            return
+        assert list(labels.rows) == [(0, 0, int(row[0])) for row in rows]
+        for name, values in labels.concepts.items():
+            cells = [row[header.index(name)] for row in rows]
+            assert all(value == int(cell) for cell, value in zip(cells, values, strict=True) if cell in ("0", "1"))
+
+    sample = "\n".join(["step,Kerb,Wet", *(f"{3 * n},{n % 2},{n // 3 % 2}" for n in range(12))]).encode()
+    fuzz(lambda path: read_labels(path, [Path("run")]), [sample], tmp_path / "labels.csv", check=check)
+
+
+def test_no_spoilt_table_breaks_the_search_for_a_theory(tmp_path):
+    sample = "\n".join(f"{line},{n // 8 if n else 'episode'}" for n, line in enumerate(lines()[:33])).encode()
+    fuzz(lambda path: table_theories(path, ["Skids"]), [sample], tmp_path / "table.csv", cases=25)
 
 
 @pytest.mark.parametrize(("no", "yes"), [("0.000e+00", "1.000e+00"), ("0,000", "1,000"), ("-0", "+1")])
