@@ -5,7 +5,7 @@ from math import dist
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from ..errors import SteerwatchError
 from ..settings import Settings, checked, choose, read_toml
@@ -62,12 +62,27 @@ Waypoint = Annotated[tuple[Coordinate, ...], Field(min_length=2, max_length=3)]
 Size = Annotated[float, Field(gt=0, le=30)]
 
 
-class Roundabout(Settings):
+def _holds_truth(value: Any, depth: int = 2) -> bool:
+    if isinstance(value, list | tuple) and depth:
+        return any(_holds_truth(inner, depth - 1) for inner in value)
+    return isinstance(value, bool)
+
+
+class _Table(Settings):
+    @field_validator("*", mode="before")
+    @classmethod
+    def _true_is_no_number(cls, value: Any, info: ValidationInfo) -> Any:
+        if _holds_truth(value) and cls.model_fields[info.field_name or ""].annotation is not bool:
+            raise ValueError("true and false have no meaning here")
+        return value
+
+
+class Roundabout(_Table):
     centre: tuple[Coordinate, Coordinate]
     radius: float = Field(ge=8, le=200)  # of the middle of the outer of its two lanes
 
 
-class RouteSpec(Settings):
+class RouteSpec(_Table):
     points: tuple[Waypoint, ...] = Field(min_length=2, max_length=50_000)
     town: str | None = Field(default=None, pattern=r"^[\w-]+$")  # the CARLA map that the points lie on
     opendrive: str | None = None  # a map file whose lanes the embedded simulator follows and draws
@@ -95,13 +110,13 @@ class RouteSpec(Settings):
         return self
 
 
-class Start(Settings):
+class Start(_Table):
     along: Annotated[Span, _within(0, MAX_ROUTE_METRES)] = (0, 2)
     offset: Annotated[Span, _within(-20, 20)] = (-0.4, 0.4)
     heading: Annotated[Span, _within(-90, 90)] = (-3, 3)  # degrees
 
 
-class Motion(Settings):
+class Motion(_Table):
     """The obstacle sets off when the car is `trigger` metres short of it."""
 
     trigger: Annotated[Span, _within(0, MAX_ROUTE_METRES)] = (MAX_ROUTE_METRES, MAX_ROUTE_METRES)
@@ -110,7 +125,7 @@ class Motion(Settings):
     until_offset: Annotated[Span, _within(-50, 50)] | None = None
 
 
-class ObstacleSpec(Settings):
+class ObstacleSpec(_Table):
     kind: Annotated[tuple[str, ...], BeforeValidator(_kinds), Field(min_length=1)] = ("box",)
     size: tuple[Size, Size, Size] | None = None
     shade: Annotated[Span, _within(0, 1)] = (0.1, 0.9)
@@ -120,7 +135,7 @@ class ObstacleSpec(Settings):
     motion: Motion | None = None
 
 
-class Impairment(Settings):
+class Impairment(_Table):
     """Something that spoils the view, setting in during the drive."""
 
     kind: Literal["fog", "darkness", "glare", "dirty_lens"]
@@ -129,11 +144,11 @@ class Impairment(Settings):
     ramp: float = Field(default=1, gt=0)  # seconds to full severity
 
 
-class SafeSet(Settings):
+class SafeSet(_Table):
     half_width: float = Field(default=1.5, gt=0, le=100)
 
 
-class Scenario(Settings):
+class Scenario(_Table):
     name: str = Field(min_length=1, max_length=200)
     route: RouteSpec
     carla: RouteSpec | None = None  # the route in CARLA, where `route` lies in none of its towns
@@ -184,8 +199,12 @@ def load_scenario(name: str | Path) -> Scenario:
     path = Path(name)
     if path.suffix.lower() != ".toml" and not path.is_file():
         path = LIBRARY / f"{choose(str(name), built_in(), 'scenario')}.toml"
+    if not path.is_file():
+        raise SteerwatchError(f"There is no scenario file at {path}. Give one, or one of {', '.join(built_in())}.")
     values = {"name": path.stem} | read_toml(path)
     if isinstance(route := values.get("route"), dict) and isinstance(route.get("opendrive"), str):
+        if "\0" in route["opendrive"]:
+            raise SteerwatchError(f"{path}: route.opendrive is no file's path. Write it with / between folders.")
         route["opendrive"] = str((path.parent / route["opendrive"]).resolve())
     if "extends" in values:
         base = load_scenario(choose(str(values.pop("extends")), built_in(), "scenario"))

@@ -70,7 +70,8 @@ def _paint(roads: list[Road], rng: np.random.Generator) -> Iterator[tuple[Points
         others = [other for other in roads if other is not road]
         for offset, dashed, yellow in road.markings:
             quads = strip(road, offset - 0.03, offset + 0.03)
-            shown = clearance(others, quads.mean(axis=1)) > -0.6  # lines end where roads meet
+            middles = quads.mean(axis=1)
+            shown = np.minimum(clearance(others, middles), road.own_clearance(middles)) > -0.6  # lines end at junctions
             shown &= (np.arange(len(quads)) // DASH % 2 == 0) | (not dashed)
             yield quads[shown], (line, line * 0.82, line * 0.25, 150) if yellow else (line, line, line, 150)
 

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..route import Points, Route
+from ..route import SAME_PLACE, Points, Route
 from ..scenario import Roundabout, RouteSpec
 
-RUN_ON = 60  # metres of road beyond each end of a route
+RUN_ON = 60  # metres of road beyond a route's end, and a quarter as much before its start
+OVERLAP = 2  # metres by which a road that closes covers itself, so that no seam shows
+CROSSING = np.radians(45)  # two parts of a road that meet at more than this are not one
 SHOULDER = 0.3
 REACH = 40.0  # metres from a road's middle; nothing that is placed or painted cares about a road further off
 
@@ -39,6 +41,23 @@ class Road:
 
         return KDTree(self.beside((self.left + self.right) / 2))
 
+    def own_clearance(self, points: Points) -> Points:
+        """As `clearance`, from where this road crosses or joins itself. The nth point lies beside the line's nth."""
+        heading = np.gradient(self.line, axis=0) @ (1, 1j)
+        if np.ptp(np.unwrap(np.angle(heading))) < np.pi:  # it never turns back
+            return np.full(len(points), np.inf)
+        width = self.right - self.left
+        count = len(self.line)
+        own = np.arange(len(points))[:, None]
+        distances, near = self.middle.query(points, k=int(2 * width) + 2, distance_upper_bound=width / 2)
+        near = np.minimum(near, count - 1)  # where there is none, the distance is infinite
+        # A second lap is the same road. There, as on any even bend, a chord runs midway between its ends' headings.
+        turn = np.angle((heading[near] * heading[own].conj()) ** 2) / 2
+        middles = self.middle.data @ (1, 1j)
+        aside = ((middles[near] - middles[own]) * np.exp(-1j * (np.angle(heading[own]) + turn / 2))).imag
+        other = (np.abs(near - own) > 2 * width) & ((np.abs(aside) > SAME_PLACE) | (np.abs(turn) > CROSSING))
+        return np.where(other, distances, np.inf).min(axis=1) - width / 2
+
 
 def clearance(roads: list[Road], points: Points) -> Points:
     """How far each point is from the nearest asphalt; negative on it, and infinite out of reach."""
@@ -54,9 +73,20 @@ def clearance(roads: list[Road], points: Points) -> Points:
 
 
 def roads_about(route: Route, spec: RouteSpec) -> list[Road]:
-    line = np.array([route.pose(along)[:2] for along in np.arange(-RUN_ON / 4, route.length + RUN_ON)])
+    line = np.array([route.pose(along)[:2] for along in np.arange(-_lead_in(route), route.length + _run_on(route))])
     roads = [_street(line, spec.lane_width, spec.lanes_left, spec.lanes_right, spec.oncoming)]
     return roads + (_roundabout(spec.roundabout, route, spec.lane_width) if spec.roundabout else [])
+
+
+def _run_on(route: Route) -> float:
+    return route.link.length + OVERLAP if route.link else RUN_ON
+
+
+def _lead_in(route: Route) -> float:
+    if route.link and route.link.onto < OVERLAP:  # the road beyond the end leads here
+        return 0
+    link = route.backwards.link
+    return link.length + OVERLAP if link else RUN_ON / 4
 
 
 def _street(line: Points, width: float, lanes_left: int, lanes_right: int, oncoming: bool) -> Road:

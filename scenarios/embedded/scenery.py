@@ -24,12 +24,15 @@ def kerbs(roads: list[Road]) -> Faces:
     parts = []
     for road in roads:
         others = [other for other in roads if other is not road]
-        for edge in (road.beside(road.left)[::-2], road.beside(road.right)[::2]):
+        for offset, step in ((road.left, -2), (road.right, 2)):
+            edge = road.beside(offset)[::step]
+            own = road.own_clearance(road.beside(offset))[::step]
             faces = np.zeros((len(edge) - 1, 6, 3), np.float32)
             faces[:, :4, :2] = np.stack([edge[:-1], edge[1:], edge[1:], edge[:-1]], axis=1)
             faces[:, 2:4, 2] = KERB
             faces[:, 5] = np.where(np.arange(len(faces)) % 2, 0.66, 0.6)[:, None]
-            parts.append(faces[clearance(others, (edge[:-1] + edge[1:]) / 2) > -0.1])
+            room = np.minimum.reduce([clearance(others, (edge[:-1] + edge[1:]) / 2), own[:-1], own[1:]])
+            parts.append(faces[room > -0.1])
     return with_normals(np.concatenate(parts))
 
 

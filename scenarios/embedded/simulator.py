@@ -7,6 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from ...errors import SteerwatchError
 from ..episode import Episode, Obstacle
 from ..geometry import Pose
 from ..route import Route
@@ -21,10 +22,22 @@ from .vehicle import Vehicle
 VERSION = "1"  # raise it when images or dynamics change: thresholds calibrated on one do not hold on another
 
 
+def _without_cusps(route: Route) -> Route:
+    steps = np.diff(route.points, axis=0)
+    cusps = np.flatnonzero((steps[:-1] * steps[1:]).sum(axis=1) <= 0)
+    if cusps.size:
+        x, y = route.points[cusps[0] + 1]
+        raise SteerwatchError(
+            f"The route turns back on the spot near ({x:.0f}, {y:.0f}). Check the order and the yaws of its points, "
+            "or add some that lead round a bend."
+        )
+    return route
+
+
 @lru_cache(32)
 def _route(spec: RouteSpec) -> Route:
     if spec.opendrive is None:
-        return Route.through(spec.points)
+        return _without_cusps(Route.through(spec.points))
     from ..carla.planner import plan_route
     from .opendrive import read_town
 
