@@ -14,10 +14,18 @@ from ..scenarios.simulator import TICK, Control
 from ..scenarios.trial import STANDSTILL
 from ..scenarios.weather import WEATHERS
 from .hud import Hud, pygame
+from .pads import Stick, Wheel, open_pad, read_wheels
 
 KEYS = "Space  pause      W  weather      Enter  take over / hand back      Arrows or gamepad  drive      Esc  quit"
 LOCK, TURNING = 20.0, 25.0  # degrees at full stick; degrees a second while a key is held
 PATIENCE = 10.0  # seconds that a stopped car waits for a person
+
+
+def _is_gamepad(index: int) -> bool:
+    from pygame._sdl2 import controller
+
+    controller.init()
+    return controller.is_controller(index)
 
 
 class Cockpit:
@@ -25,9 +33,10 @@ class Cockpit:
 
     def __init__(self, monitor: Monitor | None = None, manual: bool = False) -> None:
         self._monitor, self._manual = monitor, manual
+        self._wheels = read_wheels()
         self._hud = Hud("steerwatch", KEYS, monitor.rules if monitor else ())
         pygame.joystick.init()
-        self._pads: dict[int, pygame.joystick.JoystickType] = {}
+        self._pads: dict[int, Wheel | Stick] = {}
         self.quit = self._paused = self._waited = False
         self._steering, self._speed, self._due = 0.0, nan, 0.0
 
@@ -44,7 +53,8 @@ class Cockpit:
         decision, seen = self._driver(observations)[0], observations[0]
         assert seen.state is not None
         if self.quit:
-            return {0: replace(decision, control=decision.control._replace(speed=0.0), reference=nan, abandoned=True)}
+            braking = decision.control._replace(speed=0.0)
+            return {0: replace(decision, control=braking, driver="person", reference=nan, abandoned=True)}
         if not self._manual:
             self._steering, self._speed = decision.control.steering, nan
             return {0: replace(decision, abandoned=decision.abandoned and self._waited)}
@@ -53,17 +63,17 @@ class Cockpit:
 
     def _hands(self, speed: float, cruise: float) -> Control:
         keys = pygame.key.get_pressed()
-        sticks = [(pad.get_axis(0), pad.get_axis(1)) for pad in self._pads.values() if pad.get_numaxes() > 1]
-        across, down = max([(0.0, 0.0), *sticks], key=lambda stick: abs(stick[0]) + abs(stick[1]))
+        pads = [pad.read() for pad in self._pads.values()]
+        across = max((hands.steering for hands in pads), key=abs, default=0.0)
         wanted = LOCK * (keys[pygame.K_RIGHT] - keys[pygame.K_LEFT])
         turn = min(max(wanted - self._steering, -TURNING * TICK), TURNING * TICK)
-        self._steering = LOCK * across if abs(across) > 0.08 else self._steering + turn
+        self._steering = LOCK * across if across and not wanted else self._steering + turn
         # The car keeps the speed that it had: taking over before an obstacle must not drive into it.
         self._speed = speed if isnan(self._speed) else self._speed
-        if keys[pygame.K_DOWN] or down > 0.6:
+        if keys[pygame.K_DOWN] or any(hands.brake for hands in pads):
             self._speed = nan
             return Control(self._steering, 0.0)
-        if keys[pygame.K_UP] or down < -0.6:
+        if keys[pygame.K_UP] or any(hands.go for hands in pads):
             self._speed = cruise
         return Control(self._steering, self._speed)
 
@@ -96,7 +106,7 @@ class Cockpit:
                 self.quit = True
             elif event.type == pygame.JOYDEVICEADDED:
                 pad = pygame.joystick.Joystick(event.device_index)
-                self._pads[pad.get_instance_id()] = pad
+                self._pads[pad.get_instance_id()] = open_pad(pad, _is_gamepad(event.device_index), self._wheels)
             elif event.type == pygame.JOYDEVICEREMOVED:
                 self._pads.pop(event.instance_id, None)
             elif key == pygame.K_SPACE:

@@ -4,7 +4,8 @@ import os
 import shutil
 import subprocess
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from types import SimpleNamespace
 
 import pytest
 from steerwatch.errors import SteerwatchError
@@ -63,6 +64,7 @@ def test_pause_weather_takeover_and_hand_back(cli, screen, tmp_path):
         press("keyup", "Left", "key", "Return")
         until(lambda table: table.driver.iloc[-1] == "network")
     assert Run(tmp_path / "run").episodes().outcome[0] == "stopped"
+    assert Run(tmp_path / "run").steps().driver.iloc[-1] == "person"  # it was Esc that braked
 
 
 def test_a_stopped_car_waits_for_a_person_and_stays_put_when_they_take_over(cli, screen, tmp_path):
@@ -83,17 +85,22 @@ def test_manual_collection_labels_frames_with_the_persons_steering(cli, screen, 
     assert (table.reference_steering == table.steering).all()
 
 
-def test_a_gamepad_steers_and_brakes(monkeypatch):
+def test_a_wheel_that_is_plugged_in_drives_as_its_file_maps_it(monkeypatch, tmp_path):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
-    from steerwatch.tools.cockpit import Cockpit
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "wheel_config.ini").write_text("[G29 Racing Wheel]\nsteering_wheel = 0\nthrottle = 1\nbrake = 2\n")
+    from steerwatch.tools.cockpit import Cockpit, pygame
 
-    class Pad:
-        def __init__(self, *axes):
-            self.get_axis, self.get_numaxes = axes.__getitem__, axes.__len__
-
-    cockpit = Cockpit(manual=True)
-    cockpit._pads[0] = Pad(-0.5, -1)
-    assert cockpit._hands(2.0, 8.0) == (-10, 8)
-    cockpit._pads[0] = Pad(0.25, 1)
-    assert cockpit._hands(2.0, 8.0) == (5, 0)
-    cockpit.close()
+    axes = [0.25, 1, 1]
+    wheel = SimpleNamespace(
+        get_name=lambda: "G29", get_instance_id=lambda: 0, get_axis=axes.__getitem__, get_numaxes=axes.__len__
+    )
+    monkeypatch.setattr(pygame.joystick, "Joystick", lambda index: wheel)
+    with closing(Cockpit(manual=True)) as cockpit:
+        pygame.event.post(pygame.event.Event(pygame.JOYDEVICEADDED, device_index=0))
+        cockpit._listen()
+        assert cockpit._hands(2.0, 8.0) == (5, 2)
+        axes[:] = -0.5, -1, 1
+        assert cockpit._hands(2.0, 8.0) == (-10, 8)
+        axes[:] = 0.25, 1, -1
+        assert cockpit._hands(2.0, 8.0) == (5, 0)
