@@ -13,6 +13,7 @@ from typing import NamedTuple
 from ..errors import SteerwatchError
 
 MAX_TABLE_BYTES = 2**30
+HEADER_WITHIN = 100  # rows
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 
 
@@ -113,13 +114,19 @@ class Table:
 
 def below_header(path: Path, rows: list[Row], wanted: Sequence[Collection[str]]) -> Table | None:
     """The table under the first row that has a name from each group in `wanted`, if there is such a row."""
-    for index, (_, names) in enumerate(rows[:100]):
+    for index, (_, names) in enumerate(rows[:HEADER_WITHIN]):
         if all(set(map(plain, names)) & set(map(plain, aliases)) for aliases in wanted):
-            body = [row for row in rows[index + 1 :] if row.cells != names]  # joined files repeat the header
-            if wide := next((row for row in body if len(row.cells) > len(names)), None):
-                raise split_by_commas(path, wide.line)
-            return Table(path, names, body)
+            return below(path, rows, index)
     return None
+
+
+def below(path: Path, rows: list[Row], header: int) -> Table:
+    """The table whose header is `rows[header]`."""
+    names = rows[header].cells
+    body = [row for row in rows[header + 1 :] if row.cells != names]  # joined files repeat the header
+    if wide := next((row for row in body if len(row.cells) > len(names)), None):
+        raise split_by_commas(path, wide.line)
+    return Table(path, names, body)
 
 
 def read_table(path: Path, *columns: str) -> Table:

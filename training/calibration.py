@@ -1,22 +1,24 @@
 """Set a model's thresholds, by driving it or from recorded frames."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from math import inf
 from pathlib import Path
+from typing import NamedTuple
 
 from ..controllers.card import Calibration, Origin, Rule, Signal
 from ..controllers.model import Model
 from ..errors import SimulatorError, SteerwatchError
-from ..monitor.agent import Observation, Step, Ticket, World, run_agent
+from ..monitor.agent import Listener, Step, Ticket, World, run_agent
 from ..monitor.assessors import Assessment
 from ..monitor.chernoff import DEFAULT_SAMPLES
 from ..monitor.drivers import NetworkDriver
 from ..monitor.monitor import Monitor
 from ..monitor.origins import origin_of
+from ..monitor.policy import CAMERA_FAULTS, CONTROLLER_FAULTS
 from ..monitor.worlds import Recorded, simulate
 from ..progress import Progress, silent
 from ..scenarios.episode import Episode
@@ -25,16 +27,34 @@ from ..scenarios.simulator import RATE, Simulator
 from ..scenarios.trial import Outcome
 from ..scenarios.weather import weather_named
 from .collection import TRAINING_WEATHERS, batches, random_episodes
-from .conformal import MILD_BLOCKS, MILD_DRIVES, Peaks, combined, mild_rules, peaks, severe_rules, units_needed
+from .conformal import (
+    MILD_BLOCKS,
+    MILD_DRIVES,
+    Peaks,
+    Unit,
+    combined,
+    least_rate,
+    listed,
+    mild_rules,
+    peaks,
+    remedy_for,
+    require_supported,
+    severe_rules,
+    units_needed,
+)
+from .footage import Stretch
 from .paths import is_passing
-from .persistence import Journal, by_town, retried, worth_keeping
+from .persistence import Journal, by_town, if_interrupted, retried, worth_keeping
+from .repeats import Seen, digest, fitted_frames
 
 STOP_RATE = 0.005
-BLOCK = RATE  # frames
 SHAPING = 0.25  # the share of units that set the milder warnings
 LEAST_BLOCKS = 3
 
-Signals = list[dict[Signal, float]]
+
+class _Frame(NamedTuple):
+    signals: dict[Signal, float] | None  # None where nothing could be measured
+    fault: str
 
 
 def calibrate_by_driving(
@@ -62,100 +82,183 @@ def calibrate_by_driving(
     weathers = [weather_named(name).name for name in weathers] or sorted(trained) or TRAINING_WEATHERS
     supply = random_episodes(simulator, weathers, seed, "calibration", scenarios)
     journal = Journal(keep_in / f"calibration-{model.digest}.jsonl" if keep_in and worth_keeping(simulator) else None)
+    faults: list[str] = []  # those of both stages count, so that the stated rate errs on the safe side
 
-    def drive(batch: Sequence[Episode], monitor: Monitor) -> list[Peaks]:
-        # A drive that fails is not nominal: a stop there would not have been needless.
+    def drive(batch: Sequence[Episode], monitor: Monitor) -> list[Unit]:
         with simulate(simulator, batch, [Ticket(car, 0, episode.seed) for car, episode in enumerate(batch)]) as world:
-            return [peaks(signals) for outcome, signals in _watch(world, monitor) if outcome is Outcome.COMPLETED]
+            driven = [(outcome, _unit(frames)) for outcome, frames in _watch(world, monitor)]
+        # A drive that fails by itself is not nominal: a stop there would not have been needless.
+        return [unit for outcome, unit in driven if outcome.safe or unit.fault]
 
-    def nominal(rules: Sequence[Rule], wanted: int, stage: str) -> list[Peaks]:
-        monitor, found, driven = Monitor(model, policy=rules, samples=samples), [], 0
-        conditions = repr((rules, samples, simulator.info))
+    def nominal(rules: Sequence[Rule], wanted: int, stage: str, before: int = 0) -> list[Peaks]:
+        """The peaks of so many drives without a fault, which follow `before` such drives."""
+        monitor = Monitor(model, policy=rules, samples=samples)
+        conditions = repr((rules, samples, simulator.info, Unit._fields))
+        found: list[Peaks] = []
+        driven = 0
         while len(found) < wanted:
             for batch in batches(simulator, by_town(islice(supply, wanted - len(found)))):
-                if driven >= 20 + 4 * len(found):
+                if driven >= 20 + 4 * len(found) + len(faults):
                     raise SteerwatchError(
                         f"The model completed only {len(found)} of {driven} calibration drives. Train it further, or "
                         "calibrate it where it can drive: give --scenario, or recorded DATA."
                     )
-                try:
-                    attempt = partial(retried, partial(drive, batch, monitor), None if scenarios else [])
-                    found += journal.drive(batch, conditions, attempt)
-                except SimulatorError as error:
-                    kept = f" The drives so far are noted in {journal.path} and will not be repeated."
-                    raise SimulatorError(f"{error}{kept if journal.path else ''}") from None
+                attempt = partial(retried, partial(drive, batch, monitor), None if scenarios else [])
+                units = journal.drive(batch, conditions, attempt)
+                found += [unit.peaks for unit in units if not unit.fault]
+                faults.extend(unit.fault for unit in units if unit.fault)
+                require_supported(rate, scored_count, faults, min(before + len(found), scored_count))
                 driven += len(batch)
                 progress(stage, len(found), wanted)
         return found
 
-    shaping = nominal((), shaping_count, "Calibrating warnings")
-    mild = mild_rules(shaping, MILD_DRIVES)
-    # These drives slow for the milder warnings, as later ones will, or the two would not be exchangeable.
-    scored = nominal(mild, scored_count, "Calibrating stops")
-    rules = combined(severe_rules(shaping, scored, rate), mild)
+    try:
+        with if_interrupted(journal.kept):
+            shaping = nominal((), shaping_count, "Calibrating warnings")
+            mild = mild_rules(shaping, MILD_DRIVES)
+            # These drives slow for the milder warnings, as later ones will, or the two would not be exchangeable.
+            scored = nominal(mild, scored_count, "Calibrating stops", len(shaping))
+    except SimulatorError as error:
+        raise SimulatorError(f"{error} {journal.kept()}".strip()) from None
+    rules = combined(severe_rules(shaping, scored, rate, faults), mild)
     journal.discard()
     origin = origin_of(simulator.info, weathers)
-    return _with(
-        model, Calibration(rules=rules, stop_rate=rate, unit="drive", units=len(scored), samples=samples, origin=origin)
-    )
+    units = len(scored) + len(faults)
+    calibration = Calibration(rules=rules, stop_rate=rate, unit="drive", units=units, samples=samples, origin=origin)
+    return _with(model, calibration, faults)
 
 
 def calibrate_on_frames(
     model: Model,
-    stretches: Iterable[Iterable[Observation]],
+    stretches: Sequence[Stretch],
     origin: Origin,
     *,
-    fitted: Iterable[Iterable[Observation]] = (),
+    fitted: Sequence[Stretch] = (),
     rate: float | None = None,
     samples: int = DEFAULT_SAMPLES,
     seed: int = 0,
     progress: Progress = silent,
 ) -> Model:
-    """Calibrate on blocks of time. Without a `rate`, take the lowest that the data supports, down to the default.
+    """Calibrate on blocks of a second. Without a `rate`, take the lowest that the data supports, down to the default.
 
     A few short stretches miss much of a track, so then those that the model was `fitted` on are watched too.
     """
-    monitor = Monitor(model, policy=(), samples=samples, acting=False)
+    monitor_at = cache(lambda fps: Monitor(model, policy=(), samples=samples, acting=False, fps=fps))
+    trained = fitted_frames(model.card)
 
-    def watch(stretches: Iterable[Iterable[Observation]], progress: Progress) -> list[Peaks]:
-        found = []
-        for number, observations in enumerate(stretches):
-            [(_, signals)] = _watch(Recorded(observations, Ticket(0, 0, seed + number)), monitor)
-            for first in range(0, len(signals) - BLOCK + 1, BLOCK):
-                found.append(peaks(signals[max(first - BLOCK, 0) : first + BLOCK], min(first, BLOCK)))
-            progress("Calibrating", len(found) * BLOCK, max(origin.frames, len(found) * BLOCK))
-        return found
+    def watch(stretches: Sequence[Stretch], progress: Progress) -> Iterator[tuple[Unit, list[str]]]:
+        usable = [part.part(0, part.place.nominal) for part in stretches if part.place.nominal >= part.second]
+        total = sum(stretch.frames for stretch in usable)
+        done = 0
+        for number, stretch in enumerate(usable):
+            yield from _blocks(stretch, monitor_at(stretch.fps), seed + number)
+            done += stretch.frames
+            progress("Calibrating", done, total)
 
-    blocks = watch(stretches, progress)
+    units = _new_units(watch(stretches, progress), trained)
+    blocks = [unit.peaks for unit in units if not unit.fault]
+    faults = [unit.fault for unit in units if unit.fault]
     if len(blocks) < LEAST_BLOCKS:
-        raise SteerwatchError(
-            f"Calibration needs at least {LEAST_BLOCKS} blocks of {BLOCK} consecutive usable frames that training "
-            f"did not see, but there are {len(blocks)}. Give a longer recording."
-        )
+        raise _too_few(stretches, len(blocks), faults)
     cut = max(round(len(blocks) * SHAPING), 1)
     shaping, scored = blocks[:cut], blocks[cut:]
-    rate = max(STOP_RATE, 1 / (len(scored) + 1)) if rate is None else rate
+    if rate is None:
+        rate = max(STOP_RATE, least_rate(len(scored), len(faults)))
+    severe = severe_rules(shaping, scored, rate, faults)
     # Warnings cannot change a recording, so every block may help to set the milder ones.
-    mild = mild_rules(blocks, MILD_BLOCKS, watch(fitted, silent) if len(blocks) < units_needed(MILD_BLOCKS) else ())
-    rules, unit = combined(severe_rules(shaping, scored, rate), mild), f"block of {BLOCK} frames"
-    return _with(
-        model, Calibration(rules=rules, stop_rate=rate, unit=unit, units=len(scored), samples=samples, origin=origin)
+    familiar = watch(fitted if len(blocks) < units_needed(MILD_BLOCKS) else (), silent)
+    mild = mild_rules(blocks, MILD_BLOCKS, [unit.peaks for unit, _ in familiar if not unit.fault])
+    calibration = Calibration(
+        rules=combined(severe, mild),
+        stop_rate=rate,
+        unit="block of one second",
+        units=len(scored) + len(faults),
+        samples=samples,
+        origin=origin,
+    )
+    return _with(model, calibration, faults)
+
+
+def _blocks(stretch: Stretch, monitor: Monitor, seed: int) -> Iterator[tuple[Unit, list[str]]]:
+    """Each whole second, and the digests of its frames."""
+    digests: dict[int, str] = {}
+
+    def note(step: Step) -> None:
+        if (judgement := step.decision.judgement) and judgement.view is not None:
+            digests[step.index] = digest(judgement.view)
+
+    [(_, frames)] = _watch(Recorded(stretch.observations(), Ticket(0, 0, seed)), monitor, [note])
+    size = stretch.second
+    for first in range(0, len(frames) - size + 1, size):
+        unit = _unit(frames[first : first + size], frames[max(first - size, 0) : first], stretch.fps)
+        yield unit, [digests[index] for index in range(first, first + size) if index in digests]
+
+
+def _new_units(blocks: Iterable[tuple[Unit, list[str]]], trained: frozenset[str]) -> list[Unit]:
+    """Each block once, however often it was given."""
+    seen = Seen()
+    familiar: set[str] = set()
+    units = []
+    for unit, digests in blocks:
+        familiar |= trained.intersection(digests)
+        if len(familiar) > 1:  # one may be a blank frame, which any recording can have
+            raise SteerwatchError(
+                "The model was trained on these frames, so they would set its thresholds too low. "
+                "Calibrate it on other drives, or without DATA."
+            )
+        if not seen.is_copy(digests):
+            units.append(unit)
+    return units
+
+
+def _too_few(stretches: Sequence[Stretch], blocks: int, faults: Sequence[str]) -> SteerwatchError:
+    if faults:
+        remedy = f"Faults stopped {len(faults)} more ({listed(Counter(faults))}). {remedy_for(faults)}."
+    elif any(stretch.place.nominal < stretch.frames for stretch in stretches):
+        remedy = (
+            "Frames just before a failure are not nominal, nor are those that a sweep keeps around its warnings. "
+            "Give whole drives, from drive or collect, or calibrate without DATA."
+        )
+    else:
+        remedy = "Give a longer recording."
+    return SteerwatchError(
+        f"Calibration needs at least {LEAST_BLOCKS} blocks of one second of consecutive, nominal frames that training "
+        f"did not see, but there are {blocks}. {remedy}"
     )
 
 
-def _watch(world: World, monitor: Monitor) -> list[tuple[Outcome, Signals]]:
-    seen: dict[int, Signals] = defaultdict(list)
+def _watch(world: World, monitor: Monitor, listeners: Sequence[Listener] = ()) -> list[tuple[Outcome, list[_Frame]]]:
+    frames: list[list[_Frame]] = [[] for _ in world.tickets]
 
     def listen(step: Step) -> None:
-        if (judgement := step.decision.judgement) and judgement.measures.decision >= 0:
-            signals = Assessment(judgement.measures, judgement.sighting).signals
-            if "hazard" in signals and is_passing(step.observation):  # slowing for a real thing is not needless
-                signals["hazard"] = -inf
-            seen[step.ticket.episode].append(signals)
+        frames[step.ticket.episode].append(_frame(step))
 
-    outcomes = run_agent(world, NetworkDriver(monitor, world.tickets), [listen])
-    return [(outcome, seen[car]) for car, outcome in enumerate(outcomes)]
+    outcomes = run_agent(world, NetworkDriver(monitor, world.tickets), [listen, *listeners])
+    return list(zip(outcomes, frames, strict=True))
 
 
-def _with(model: Model, calibration: Calibration) -> Model:
-    return replace(model, card=model.card.model_copy(update={"calibration": calibration}))
+def _frame(step: Step) -> _Frame:
+    judgement = step.decision.judgement
+    assert judgement is not None
+    fault = judgement.cause if judgement.cause in (*CAMERA_FAULTS, *CONTROLLER_FAULTS) else ""
+    if judgement.measures.decision < 0:
+        return _Frame(None, fault)
+    signals = Assessment(judgement.measures, judgement.sighting).signals
+    if "hazard" in signals and is_passing(step.observation):  # slowing for a real thing is not needless
+        signals["hazard"] = -inf
+    return _Frame(signals, fault)
+
+
+def _unit(frames: Sequence[_Frame], before: Sequence[_Frame] = (), fps: float = RATE) -> Unit:
+    """The frames `before` it only fill the rules' windows."""
+    if fault := next((frame.fault for frame in frames if frame.fault), ""):
+        return Unit({}, fault)
+    earlier, own = ([frame.signals for frame in part if frame.signals] for part in (before, frames))
+    return Unit(peaks(earlier + own, len(earlier), fps))
+
+
+def _with(model: Model, calibration: Calibration, faults: Sequence[str]) -> Model:
+    validation = {key: value for key, value in model.card.validation.items() if key != "calibration_faults"}
+    if faults:
+        validation["calibration_faults"] = dict(Counter(faults))
+    return replace(model, card=model.card.model_copy(update={"calibration": calibration, "validation": validation}))

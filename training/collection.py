@@ -1,6 +1,7 @@
 """Drives by the expert or a person, logged for training."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import count, islice
 from pathlib import Path
@@ -20,7 +21,7 @@ from ..scenarios.episode import Episode, draw_episode
 from ..scenarios.scenario import Scenario
 from ..scenarios.simulator import Simulator
 from ..scenarios.weather import WEATHERS, Weather
-from .persistence import by_town, retried
+from .persistence import by_town, if_interrupted, retried
 
 UNSEEN_WEATHERS = (
     "WetCloudyNoon",
@@ -65,6 +66,13 @@ def batches(simulator: Simulator, episodes: Iterable[Episode], size: int | None 
         yield batch
 
 
+def kept_drives(out: Path, total: int) -> str:
+    """What the log holds, once its writer is closed."""
+    with suppress(SteerwatchError):  # there is no log
+        return f"{len(list(Run(out).episode_rows()))} of {total} drives are kept in {out}."
+    return ""
+
+
 def collect(
     simulator: Simulator,
     episodes: Iterable[Episode],
@@ -99,7 +107,10 @@ def collect(
             run_agent(world, driver, listeners)
         return tally.frames
 
-    with RunWriter(out) if resume else RunWriter.create(out, "collect", settings) as writer:
+    with (
+        if_interrupted(lambda: kept_drives(out, total)),
+        RunWriter(out) if resume else RunWriter.create(out, "collect", settings) as writer,
+    ):
         try:
             for batch in batches(simulator, episodes, 1) if cockpit else batches(simulator, by_town(episodes)):
                 progress("Collecting drives", done, total)

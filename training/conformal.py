@@ -4,9 +4,11 @@ A *unit* is a whole drive, or a block of a recording. Its peak for a signal is t
 signal kept up for as many frames as its rule asks. Some units set the milder warnings and fix a base for
 each signal that can stop the car. Other units each get one score: the furthest that any of their peaks
 passes its base. A new unit that is exchangeable with those n outscores the kth largest of them with
-probability at most k / (n + 1), whatever the signals' distributions.
+probability at most k / (n + 1), whatever the signals' distributions. A unit in which a fault stopped the
+car has an infinite score, since no threshold could have prevented that.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from math import ceil, floor, inf, log
 from statistics import fmean
@@ -17,13 +19,19 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..controllers.card import Level, Rule, Signal
 from ..errors import SteerwatchError
-from ..monitor.policy import worse
+from ..monitor.policy import CAMERA_FAULTS, CAUSES, frames_at, worse
+from ..scenarios.simulator import RATE
 
 Peaks = dict[Signal, float]  # signed, so that higher is worse
 
 
+class Unit(NamedTuple):
+    peaks: Peaks
+    fault: str = ""  # the cause, if a fault of the camera or the controller stopped the car
+
+
 class Tier(NamedTuple):
-    frames: int  # in a row
+    frames: int  # in a row, at 20 a second
     level: Level  # of the milder warning
     mild: float  # no threshold is more sensitive than these, however calm the nominal drives were
     severe: float | None = None  # None for a signal that never stops the car
@@ -48,14 +56,15 @@ MILD_DRIVES, MILD_BLOCKS = 0.06, 0.01  # the share of units in which each signal
 _ABOVE = 1e-6  # rules fire at their threshold, so it goes just past a nominal peak
 
 
-def peaks(signals: Sequence[Mapping[Signal, float]], first: int = 0) -> Peaks:
+def peaks(signals: Sequence[Mapping[Signal, float]], first: int = 0, fps: float = RATE) -> Peaks:
     """Of a unit that begins at frame `first`; the frames before it only fill the windows."""
     found: Peaks = {}
     for signal in signals[0]:
         values = np.array([worse(signal) * frame[signal] for frame in signals])
+        holds = [(frames_at(frames, fps), past) for frames, past in TIERS[signal].holds]
         found[signal] = max(
             float(sliding_window_view(np.r_[[-inf] * (frames - 1), values], frames).min(axis=1)[first:].max()) - past
-            for frames, past in TIERS[signal].holds
+            for frames, past in holds
         )
     return found
 
@@ -66,9 +75,46 @@ def units_needed(rate: float) -> int:
     return ceil(1 / rate - 1e-9) - 1
 
 
+def _rank(rate: float, units: int) -> int:
+    return floor(rate * (units + 1) + 1e-9)
+
+
+def least_rate(scored: int, faults: int = 0) -> float:
+    """The lowest that so many units can support, beside those that a fault stopped."""
+    return (faults + 1) / (scored + faults + 1)
+
+
+def require_supported(rate: float, scored: int, faults: Sequence[str] = (), driven: int | None = None) -> None:
+    """`driven` is how many of the `scored` there are so far, if not all."""
+    needed = units_needed(rate)
+    if _rank(rate, scored + len(faults)) > len(faults):
+        return
+    scored = scored if driven is None else driven
+    least = ceil(1e4 * least_rate(scored, len(faults))) / 1e4
+    if not faults:
+        raise SteerwatchError(
+            f"A rate of {rate:g} needs {needed} nominal drives or blocks to score, but there are "
+            f"{scored}. Give more data, or a --stop-rate of at least {least:g}."
+        )
+    other_rate = f", or give a --stop-rate of at least {least:g}" if least < 1 else ""
+    raise SteerwatchError(
+        f"Faults stopped {len(faults)} of {scored + len(faults)} nominal drives or blocks ({listed(Counter(faults))}), "
+        f"so no thresholds can keep needless stops to a rate of {rate:g}. {remedy_for(faults)}{other_rate}."
+    )
+
+
+def remedy_for(faults: Sequence[str]) -> str:
+    [(commonest, _)] = Counter(faults).most_common(1)
+    return "Mend the camera" if commonest in CAMERA_FAULTS else "Train the model further"
+
+
+def listed(faults: Mapping[str, int]) -> str:
+    return "; ".join(f"{CAUSES[cause]}: {count}" for cause, count in faults.items())
+
+
 def _kth_largest(values: Iterable[float], rate: float) -> float:
     ordered = sorted(values, reverse=True)
-    return ordered[max(floor(rate * (len(ordered) + 1) + 1e-9), 1) - 1]
+    return ordered[max(_rank(rate, len(ordered)), 1) - 1]
 
 
 def _rules(signal: Signal, level: Level, peak: float) -> list[Rule]:
@@ -96,20 +142,18 @@ def mild_rules(units: Sequence[Peaks], rate: float, fitted: Sequence[Peaks] = ()
     return tuple(rule for signal in units[0] for rule in _rules(signal, TIERS[signal].level, threshold(signal)))
 
 
-def severe_rules(shaping: Sequence[Peaks], scored: Sequence[Peaks], rate: float) -> tuple[Rule, ...]:
-    """`shaping` and `scored` must be different units."""
-    if len(scored) < units_needed(rate):
-        raise SteerwatchError(
-            f"A rate of {rate:g} needs {units_needed(rate)} nominal drives or blocks to score, but there are "
-            f"{len(scored)}. Give more data, or a --stop-rate of at least {ceil(1e4 / (len(scored) + 1)) / 1e4:g}."
-        )
+def severe_rules(
+    shaping: Sequence[Peaks], scored: Sequence[Peaks], rate: float, faults: Sequence[str] = ()
+) -> tuple[Rule, ...]:
+    """`shaping` and `scored` must be different units. `faults` has the cause of each other unit's stop."""
+    require_supported(rate, len(scored), faults)
     stopping: Peaks = {signal: least for signal in shaping[0] if (least := TIERS[signal].severe) is not None}
     bases: Peaks = {
         signal: max(_kth_largest((unit[signal] for unit in shaping), MILD_DRIVES), worse(signal) * least)
         for signal, least in stopping.items()
     }
     scores = (max((unit[signal] - base) / TIERS[signal].unit for signal, base in bases.items()) for unit in scored)
-    margin = max(_kth_largest(scores, rate), 0)
+    margin = max(_kth_largest([*scores, *[inf] * len(faults)], rate), 0)
     thresholds: Peaks = {signal: base + margin * TIERS[signal].unit for signal, base in bases.items()}
     return tuple(rule for signal, peak in thresholds.items() for rule in _rules(signal, Level.SEVERE, peak))
 

@@ -19,7 +19,7 @@ from .dataset import Dataset
 from .fit_lookout import LookoutNet, fit_lookout
 from .fit_pilot import BATCH, fit_pilot, inputs
 from .fit_posterior import fit_ensemble, fit_hmc, fit_vi
-from .networks import PilotNet, best_device, load_layers, to_array, to_dense
+from .networks import PilotNet, load_layers, to_array, to_dense
 from .recipes import Recipe
 
 EPOCHS = 25  # at most, so that a small data set is not learnt by heart
@@ -32,6 +32,7 @@ def fit(
     data: Dataset,
     card: Card,
     recipe: Recipe,
+    device: torch.device,
     *,
     start: Model | None = None,
     effort: float = 1.0,
@@ -40,7 +41,7 @@ def fit(
 ) -> Model:
     """`effort` scales every count of steps. With `keep_trunk`, only the posterior is fitted anew."""
     torch.manual_seed(card.seed)
-    device, rate = best_device(), CONTINUED_RATE if start else RATE
+    rate = CONTINUED_RATE if start else RATE
     pilot, lookout = PilotNet(card.classes.count), start.lookout if start else None
     watcher = LookoutNet(lookout).to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
     if start:
@@ -81,7 +82,8 @@ def fit(
         finally:
             abandoned.set()
             torch.set_num_threads(before)
-    return replace(model, card=card.model_copy(update={"validation": validate(model, data) | diagnostics}))
+    scores = card.validation | validate(model, data) | diagnostics
+    return replace(model, card=card.model_copy(update={"validation": scores}))
 
 
 def _posterior(

@@ -15,10 +15,6 @@ HEAD = (100, 50, 32, 16)
 TEMPERATURE = 0.1  # of concrete dropout's relaxed masks
 
 
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
 def to_array(tensor: Tensor) -> Floats:
     return tensor.detach().cpu().contiguous().numpy().copy()
 

@@ -3,14 +3,14 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
 from ..errors import SimulatorError
 from ..scenarios.episode import Episode
 from ..scenarios.simulator import Blocked, Simulator, SimulatorGone
-from .conformal import Peaks
+from .conformal import Unit
 
 ATTEMPTS = 3
 SORTED_AT_ONCE = 200  # episodes
@@ -19,6 +19,17 @@ SORTED_AT_ONCE = 200  # episodes
 def worth_keeping(simulator: Simulator) -> bool:
     """Whether drives take long enough that an interrupted job should leave them behind."""
     return simulator.info.name != "embedded"
+
+
+@contextmanager
+def if_interrupted(kept: Callable[[], str]) -> Iterator[None]:
+    """Note on a Ctrl-C what is `kept` at that moment, for the command line to say."""
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        if text := kept():
+            interrupt.add_note(text)
+        raise
 
 
 def retried[T](drive: Callable[[], T], if_blocked: T | None = None) -> T:
@@ -51,12 +62,12 @@ class Journal:
 
     def __init__(self, path: Path | None) -> None:
         self.path = path
-        self._known: dict[str, list[Peaks]] = {}
+        self._known: dict[str, list[Unit]] = {}
         for line in path.read_bytes().splitlines() if path and path.is_file() else ():
-            with suppress(ValueError, TypeError):  # a line that a crash cut short
-                self._known |= json.loads(line)
+            with suppress(ValueError, TypeError, AttributeError):  # a line that a crash cut short
+                self._known |= {key: list(map(Unit._make, units)) for key, units in json.loads(line).items()}
 
-    def drive(self, episodes: Sequence[Episode], conditions: str, drive: Callable[[], list[Peaks]]) -> list[Peaks]:
+    def drive(self, episodes: Sequence[Episode], conditions: str, drive: Callable[[], list[Unit]]) -> list[Unit]:
         if self.path is None:
             return drive()
         drawn = [(episode.seed, episode.weather.name, episode.scenario.model_dump_json()) for episode in episodes]
@@ -66,6 +77,10 @@ class Journal:
             with self.path.open("a") as file:
                 file.write("\n" + json.dumps({key: self._known[key]}))
         return self._known[key]
+
+    def kept(self) -> str:
+        noted = self.path and self.path.exists()
+        return f"The drives so far are noted in {self.path} and will not be repeated." if noted else ""
 
     def discard(self) -> None:
         if self.path:

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 from typing import get_args
 
 from ..controllers.card import Card, PosteriorKind
-from ..controllers.model import Model
+from ..controllers.model import Model, read_card
 from ..controllers.preprocessing import Preprocessing, SteeringClasses
 from ..errors import SimulatorError, SteerwatchError
 from ..files import require_new
@@ -16,11 +16,13 @@ from ..settings import choose
 from .calibration import calibrate_by_driving, calibrate_on_frames
 from .collection import collect, random_episodes
 from .conformal import units_needed
-from .dataset import load_dataset, split
+from .dataset import Dataset, load_dataset
+from .devices import choose_device
 from .fitting import fit
-from .footage import common_origin, open_footage
-from .persistence import worth_keeping
-from .recipes import RECIPES
+from .footage import Footage, common_origin, open_footage
+from .persistence import if_interrupted, worth_keeping
+from .recipes import RECIPES, Recipe
+from .repeats import fitted_frames, remembered
 
 HELD_OUT = 0.06  # of collected drives, for validation
 HELD_OUT_OF_DATA = 0.3  # of given data, for validation and calibration
@@ -37,12 +39,14 @@ def train(
     effort: float = 1.0,
     stop_rate: float | None = None,
     steering_scale: float | None = None,
+    fps: float | None = None,
+    device: str = "auto",
     seed: int = 0,
     progress: Progress = silent,
 ) -> Model:
     """Train on runs and recordings, or on drives collected from a simulator, and save the model at `out`.
 
-    If calibration fails or is interrupted, the model is saved without it.
+    If calibration fails or is interrupted, the model is saved without it. A Ctrl-C carries a note of what is kept.
     """
     plan = RECIPES[choose(recipe or (start.card.recipe if start else "default"), RECIPES, "recipe")]
     posterior = choose(posterior, get_args(PosteriorKind), "posterior")
@@ -52,50 +56,79 @@ def train(
         raise SteerwatchError(f"--effort must be above 0 and at most 1000, not {effort}.")
     if stop_rate is not None:
         units_needed(stop_rate)
+    processor = choose_device(device)
     require_new(out)
     classes = start.card.classes if start else SteeringClasses()
+    known = fitted_frames(start.card) if start else frozenset()
+    lasting = not isinstance(source, Sequence) and worth_keeping(source)
+    drives = out.with_name(f"{out.name}.drives") if lasting else None
 
-    if isinstance(source, Sequence):
-        footage = [open_footage(path, steering_scale, classes) for path in source]
-        data = load_dataset(footage, HELD_OUT_OF_DATA, progress)
-    else:
-        with TemporaryDirectory(prefix=".steerwatch-", dir=out.parent) as folder:
-            drives = max(round(plan.drives * min(effort, 1)), 10)
-            run = out.with_name(f"{out.name}.drives") if worth_keeping(source) else Path(folder, "drives")
-            episodes = random_episodes(source, plan.weathers, seed, "training")
-            try:  # every third frame, because neighbours are near copies
-                collect(source, episodes, drives, run, every=3, resume=True, skip_blocked=True, progress=progress)
-            except SimulatorError as error:
-                raise SimulatorError(f"{error} The same command goes on from there.") from None
-            footage = [open_footage(run)]
-            data = load_dataset(footage, HELD_OUT, progress)
-
-    card = Card(
-        posterior=posterior,  # pyright: ignore[reportArgumentType]
-        recipe=plan.name,
-        seed=seed,
-        preprocessing=start.card.preprocessing if start else Preprocessing(standardise=plan.standardise),
-        classes=classes,
-        trained_on=(*(start.card.trained_on if start else ()), *(part.origin for part in footage)),
-    )
-    model = fit(data, card, plan, start=start, effort=effort, keep_trunk=keep_trunk, progress=progress)
-    del data
-    try:
+    with if_interrupted(lambda: _kept(out, drives)):
         if isinstance(source, Sequence):
-            unseen = (observations for held, observations in split(footage, HELD_OUT_OF_DATA) if held)
-            fitted = (observations for held, observations in split(footage, HELD_OUT_OF_DATA) if not held)
-            origin = common_origin(footage, HELD_OUT_OF_DATA)
-            model = calibrate_on_frames(
-                model, unseen, origin, fitted=fitted, rate=stop_rate, seed=seed, progress=progress
-            )
+            footage = [open_footage(path, steering_scale, classes, fps) for path in source]
+            data = load_dataset(footage, HELD_OUT_OF_DATA, known, progress)
         else:
-            model = calibrate_by_driving(
-                model, source, rate=stop_rate, seed=seed, keep_in=out.parent, progress=progress
-            )
-    except SteerwatchError as error:
-        raise SteerwatchError(
-            f"{error} The model is in {out}, uncalibrated; `steerwatch calibrate` takes it."
-        ) from None
-    finally:
-        model.save(out)
+            footage, data = _collected(source, plan, effort, seed, drives, out.parent, progress)
+        card = Card(
+            posterior=posterior,  # pyright: ignore[reportArgumentType]
+            recipe=plan.name,
+            seed=seed,
+            preprocessing=start.card.preprocessing if start else Preprocessing(standardise=plan.standardise),
+            classes=classes,
+            trained_on=(*(start.card.trained_on if start else ()), *(part.origin for part in footage)),
+            validation={"fitted": remembered(data.digests, known)},
+        )
+        model = fit(data, card, plan, processor, start=start, effort=effort, keep_trunk=keep_trunk, progress=progress)
+        unseen, fitted = data.unseen, data.fitted
+        del data
+        try:
+            if isinstance(source, Sequence):
+                origin = common_origin(footage, HELD_OUT_OF_DATA)
+                model = calibrate_on_frames(
+                    model, unseen, origin, fitted=fitted, rate=stop_rate, seed=seed, progress=progress
+                )
+            else:
+                model = calibrate_by_driving(
+                    model, source, rate=stop_rate, seed=seed, keep_in=out.parent, progress=progress
+                )
+        except SteerwatchError as error:
+            raise SteerwatchError(f"{error} {_uncalibrated(out)}") from None
+        finally:
+            model.save(out)
     return model
+
+
+def _collected(
+    simulator: Simulator,
+    plan: Recipe,
+    effort: float,
+    seed: int,
+    lasting: Path | None,
+    scratch: Path,
+    progress: Progress,
+) -> tuple[list[Footage], Dataset]:
+    """The expert's drives, logged at `lasting` or else only for as long as it takes to read them."""
+    count = max(round(plan.drives * min(effort, 1)), 10)
+    episodes = random_episodes(simulator, plan.weathers, seed, "training")
+    with TemporaryDirectory(prefix=".steerwatch-", dir=scratch) as folder:
+        run = lasting or Path(folder, "drives")
+        try:  # every third frame, because neighbours are near copies
+            collect(simulator, episodes, count, run, every=3, resume=True, skip_blocked=True, progress=progress)
+        except SimulatorError as error:
+            raise SimulatorError(f"{error} The same command goes on from there.") from None
+        except KeyboardInterrupt:
+            raise KeyboardInterrupt from None  # without the note on the log, which may be about to go
+        footage = [open_footage(run)]
+        return footage, load_dataset(footage, HELD_OUT, progress=progress)
+
+
+def _uncalibrated(out: Path) -> str:
+    return f"The model is in {out}, uncalibrated; `steerwatch calibrate` takes it."
+
+
+def _kept(out: Path, drives: Path | None) -> str:
+    if out.exists():
+        return f"The model is in {out}." if read_card(out).calibration else _uncalibrated(out)
+    if drives and drives.exists():
+        return f"No model was saved. The drives so far are in {drives}, and the same command goes on from them."
+    return "No model was saved, and nothing else is kept."

@@ -1,11 +1,14 @@
 """Run the monitor over footage."""
 
-from dataclasses import dataclass
-from math import isfinite
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from math import isclose, isfinite, nan
 from pathlib import Path
 from typing import Any
 
-from ..monitor.agent import Step, Ticket, run_agent
+from ..errors import SteerwatchError
+from ..monitor.agent import Decision, Listener, Step, Ticket, run_agent
 from ..monitor.drivers import NetworkDriver
 from ..monitor.driving import Tally, describe
 from ..monitor.monitor import Monitor
@@ -13,7 +16,11 @@ from ..monitor.recorder import Recorder
 from ..monitor.worlds import Recorded
 from ..monitor.writer import RunWriter
 from ..progress import Progress, silent
-from .footage import Footage
+from ..scenarios.simulator import Control
+from .footage import Footage, Stretch
+from .persistence import if_interrupted
+
+UNJUDGED = Decision(Control(nan, nan), "network")
 
 
 @dataclass
@@ -39,16 +46,64 @@ class _Errors:
         return {name: total / self.count if self.count else None for name, total in sums.items()}
 
 
+class _Renumbered:
+    """Logs the clips of one episode under their source's step numbers, and the steps between them unjudged."""
+
+    def __init__(self, footage: Footage, clips: Sequence[Stretch], log: Listener) -> None:
+        self._footage = footage
+        self._log = log
+        self._steps = [step for clip in clips for step in clip.steps][::-1]
+        self._next = 0
+
+    def __call__(self, step: Step) -> None:
+        index = self._steps.pop()
+        for skipped in range(self._next, index):
+            seen = self._footage.logged(step.ticket.episode)[skipped]
+            self._log(Step(step.ticket, skipped, seen, UNJUDGED, nan, None))
+        self._log(replace(step, index=index, outcome=None if self._steps else step.outcome))
+        self._next = index + 1
+
+
 def replay(
     footage: Footage, monitor: Monitor, out: Path, *, seed: int = 0, model_name: str = "", progress: Progress = silent
 ) -> dict[str, Any]:
-    """Judge every frame and log the result. The monitor should not be acting: the recorded car never stopped."""
-    tally, errors, total = Tally(), _Errors(), footage.frames
-    settings = {"source": str(footage.path), "origin": footage.origin.model_dump()}
-    with RunWriter.create(out, "replay", settings) as writer, Recorder(writer.add) as recorder:
+    """Judge every frame and log the result. The monitor begins afresh at each clip.
+
+    It should not be acting, since the recorded car never stopped.
+    """
+    if not isclose(monitor.fps, footage.fps):
+        raise SteerwatchError(
+            f"{footage.path} has {footage.fps:g} frames a second, but the monitor expects {monitor.fps:g}. "
+            "Make it with Monitor(..., fps=footage.fps)."
+        )
+    tally = Tally()
+    errors = _Errors()
+    total = footage.frames
+    with (
+        if_interrupted(lambda: f"The frames judged so far are logged in {out}." if out.exists() else ""),
+        RunWriter.create(out, "replay", _settings(footage)) as writer,
+        Recorder(writer.add) as recorder,
+    ):
         writer.add_cell(0, describe(footage.path.resolve().name, None, monitor, model_name), monitor.model)
-        listeners = [recorder, tally, errors, lambda _: progress("Replaying", tally.frames, total)]
-        for number, stretch in enumerate(footage.stretches):
-            world = Recorded(stretch.observations(), Ticket(number, 0, stretch.seed + seed))
-            run_agent(world, NetworkDriver(monitor, world.tickets), listeners)
-    return {**tally.summary(), "warned_frames": sum(tally.warnings.values()), **errors.summary()}
+        listeners = [tally, errors, lambda _: progress("Replaying", tally.frames, total)]
+        for episode, group in groupby(footage.stretches, lambda stretch: stretch.place.episode):
+            clips = list(group)
+            log = _Renumbered(footage, clips, recorder)
+            ticket = Ticket(episode, 0, clips[0].seed + seed)
+            for clip in clips:
+                own_samples = replace(ticket, seed=ticket.seed + clip.place.first)
+                driver = NetworkDriver(monitor, [own_samples])
+                run_agent(Recorded(clip.observations(), ticket), driver, [log, *listeners])
+    pace = {"fps": footage.fps, "fps_from": footage.fps_from, "clips": len(footage.stretches)}
+    return {**tally.summary(), **pace, "warned_frames": sum(tally.warnings.values()), **errors.summary()}
+
+
+def _settings(footage: Footage) -> dict[str, Any]:
+    every = footage.stretches[0].every
+    return {
+        "source": str(footage.path),
+        "origin": footage.origin.model_dump(),
+        "fps": round(footage.fps * every, 6),  # of its steps
+        "every": every,
+        "clips": [stretch.place for stretch in footage.stretches],
+    }

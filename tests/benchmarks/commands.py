@@ -63,7 +63,7 @@ def jobs(size):
 
     def calibrate(out):
         footage = open_footage("drive")
-        calibrate_on_frames(load_model(), (part.observations() for part in footage.stretches), footage.origin).save(out)
+        calibrate_on_frames(load_model(), footage.stretches, footage.origin).save(out)
 
     def explain(out):
         run = Run(shutil.copytree("drive", out))  # a copy, since a stored answer is not worked out again

@@ -23,6 +23,18 @@ def test_the_rate_of_needless_stops_is_the_one_chosen(rate, scored):
     assert np.mean(stopped) == pytest.approx(rate, rel=0.15)
 
 
+def test_the_rate_holds_where_faults_stop_some_drives():
+    rng = np.random.default_rng(0)
+    stopped = []
+    for _ in range(200):
+        faults = rng.binomial(199, 0.03)
+        rules = severe_rules(drives(rng, 10), drives(rng, 199 - faults), 0.1, ["frozen"] * faults)
+        for drive in drives(rng, 100):
+            signalled = any(drive[rule.signal] >= worse(rule.signal) * rule.threshold for rule in rules)
+            stopped.append(signalled or rng.random() < 0.03)
+    assert np.mean(stopped) == pytest.approx(0.1, rel=0.1)
+
+
 def test_a_rate_that_the_data_cannot_support_is_refused():
     rng = np.random.default_rng(0)
     assert units_needed(0.005) == 199
@@ -30,15 +42,16 @@ def test_a_rate_that_the_data_cannot_support_is_refused():
         severe_rules(drives(rng, 10), drives(rng, 198), 0.005)
 
 
-def test_a_peak_is_just_what_sets_off_the_live_alarm():
+@pytest.mark.parametrize("fps", [20, 5, 60])
+def test_a_peak_is_just_what_sets_off_the_live_alarm(fps):
     rng = np.random.default_rng(1)
     for _ in range(30):
         signal = ("confidence", "obstacle")[rng.integers(2)]
         frames = [{signal: value} for value in rng.uniform(0, 15 if signal == "obstacle" else 0.6, 60)]
-        rules = mild_rules([peaks(frames)], 0.05)
+        rules = mild_rules([peaks(frames, fps=fps)], 0.05)
         keener = [rule.model_copy(update={"threshold": rule.threshold - worse(signal) * 1e-5}) for rule in rules]
         for own, level in ((rules, Level.NONE), (keener, Level.STANDARD)):
-            alarm = Alarm(own, True)
+            alarm = Alarm(own, True, fps)
             assert max(alarm.update(frame)[0] for frame in frames) is level
 
 

@@ -12,13 +12,14 @@ from steerwatch.explain.torch_module import TorchNetwork
 from steerwatch.monitor.agent import Observation
 from steerwatch.progress import silent
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
-from steerwatch.training.calibration import calibrate_by_driving
+from steerwatch.training.calibration import calibrate_by_driving, calibrate_on_frames
 from steerwatch.training.collection import collect, random_episodes
 from steerwatch.training.dataset import split
 from steerwatch.training.fit_posterior import fit_hmc, fit_vi
-from steerwatch.training.footage import Footage, Stretch
+from steerwatch.training.footage import Footage, Place, Stretch, open_footage
 from steerwatch.training.networks import PilotNet, to_dense
 from steerwatch.training.pipeline import train
+from steerwatch.training.repeats import fitted_frames
 
 
 @pytest.fixture(scope="module")
@@ -52,8 +53,47 @@ def test_another_posterior_on_the_same_trunk(data, trained, tmp_path, posterior)
     assert ("hmc" in model.card.validation) == (posterior == "hmc")
 
 
+def test_a_model_is_not_calibrated_on_what_it_was_trained_on(data, trained):
+    footage = open_footage(data)
+    with pytest.raises(SteerwatchError, match="trained on these frames"):
+        calibrate_on_frames(trained, footage.stretches, footage.origin)
+
+
+def test_no_frame_that_is_fitted_now_or_was_before_is_held_out(data, trained):
+    def digests(parts, held):
+        return {digest for part in parts if part.held == held for digest in part.digests.values()}
+
+    footage = open_footage(data)
+    twice = list(split([footage, footage], 0.3))
+    assert sum(part.stretch.frames for part in twice) == footage.frames
+    reordered = replace(footage, stretches=footage.stretches[1:])
+    held = digests(split([reordered], 0.3, fitted_frames(trained.card)), True)
+    assert held and held.isdisjoint(digests(twice, False))
+
+
+@pytest.mark.parametrize(
+    ("stage", "said", "files"),
+    [
+        ("Collecting", "nothing else is kept", []),
+        ("Training", "No model was saved", []),
+        ("Calibrating", "uncalibrated", ["model"]),
+    ],
+)
+def test_an_interrupted_training_says_what_it_kept(data, tmp_path, stage, said, files):
+    def interrupt(name, done, total):
+        if name.startswith(stage):
+            raise KeyboardInterrupt
+
+    source = EmbeddedSimulator() if stage == "Collecting" else [data]
+    with pytest.raises(KeyboardInterrupt) as caught:
+        train(source, tmp_path / "model", posterior="mcd", recipe="thesis", effort=0.002, progress=interrupt)
+    [note] = caught.value.__notes__
+    assert said in note
+    assert [path.name for path in tmp_path.iterdir()] == files
+
+
 def test_a_failed_calibration_keeps_the_model(data, tmp_path):
-    with pytest.raises(SteerwatchError, match=r"needs 199.*uncalibrated"):
+    with pytest.raises(SteerwatchError, match=r"Train the model further.*uncalibrated"):
         train([data], tmp_path / "model", effort=0.005, stop_rate=0.005)
     model = load_model(tmp_path / "model")
     assert model.card.calibration is None
@@ -71,11 +111,12 @@ def test_calibration_by_driving_refuses_a_model_that_cannot_drive():
 
 @pytest.mark.parametrize("lengths", [[3000], [250] * 20, [230], [500, 70]])
 def test_data_is_held_out_in_unbroken_parts(tmp_path, lengths):
-    def stretch(number, length):
-        return Stretch(length, lambda: (Observation(None, reference=number, recorded=step) for step in range(length)))
+    def read(episode, steps):
+        return (Observation(None, reference=episode, recorded=step) for step in steps)
 
-    footage = [Footage(tmp_path, Origin(simulator="recording"), [stretch(*pair) for pair in enumerate(lengths)])]
-    parts = [(held, list(part)) for held, part in split(footage, 0.3)]
+    stretches = [Stretch(Place(episode, 0, length, length), read) for episode, length in enumerate(lengths)]
+    footage = [Footage(tmp_path, Origin(simulator="recording"), stretches)]
+    parts = [(part.held, part.observations) for part in split(footage, 0.3)]
     assert sum(len(part) for _, part in parts) == sum(lengths)
     assert sum(len(part) for held, part in parts if held) / sum(lengths) == pytest.approx(0.3, abs=0.1)
     assert all(len({seen.reference for seen in part}) == 1 for _, part in parts)

@@ -6,6 +6,7 @@ from typer import Argument, Option
 from ...errors import SteerwatchError
 from ..options import AsJson, Host, Port, Samples, Seed, Sim, SteeringScale, StopRate
 from ..output import finish, progress_bars
+from .replay import Fps
 
 if TYPE_CHECKING:
     from ...controllers.model import Model
@@ -22,6 +23,7 @@ def calibrate(
     weather: Annotated[list[str] | None, Option(help="May be repeated. Default: those of training.")] = None,
     samples: Samples = 738,
     steering_scale: SteeringScale = None,
+    fps: Fps = None,
     sim: Sim = "embedded",
     host: Host = "127.0.0.1",
     port: Port = 2000,
@@ -35,16 +37,17 @@ def calibrate(
     from ...scenarios.simulator import open_simulator
     from ...training.calibration import calibrate_by_driving, calibrate_on_frames
     from ...training.footage import common_origin, open_footage
+    from ...training.persistence import if_interrupted
 
     if data and (scenario or weather):
         raise SteerwatchError("--scenario and --weather say what to drive, but DATA is given. Use one or the other.")
     network, scenarios = load_model(None if model == "shipped" else model), list(map(load_scenario, scenario or []))
     require_new(out)
-    with progress_bars() as progress:
+    with if_interrupted(lambda: "No model was saved."), progress_bars() as progress:
         common: dict[str, Any] = {"rate": stop_rate, "samples": samples, "seed": seed, "progress": progress}
         if data:
-            footage = [open_footage(path, steering_scale, network.card.classes) for path in data]
-            stretches = (stretch.observations() for part in footage for stretch in part.stretches)
+            footage = [open_footage(path, steering_scale, network.card.classes, fps) for path in data]
+            stretches = [stretch for part in footage for stretch in part.stretches]
             network = calibrate_on_frames(network, stretches, common_origin(footage), **common)
         else:
             with open_simulator(sim, host, port) as simulator:
@@ -56,6 +59,8 @@ def calibrate(
 
 
 def describe_calibration(model: "Model", path: Path) -> tuple[dict[str, Any], str]:
+    from ...training.conformal import listed
+
     calibration = model.card.calibration
     assert calibration is not None
     thresholds: dict[str, dict[str, float]] = {}
@@ -66,7 +71,13 @@ def describe_calibration(model: "Model", path: Path) -> tuple[dict[str, Any], st
         for signal, levels in thresholds.items()
     ]
     rate = f"at most {calibration.stop_rate:.2%} a {calibration.unit}, from {calibration.units} of them"
-    result = {"thresholds": thresholds, **calibration.model_dump(include={"stop_rate", "unit", "units"})}
+    if faults := model.card.validation.get("calibration_faults", {}):
+        rate += f", of which faults stopped {sum(faults.values())} ({listed(faults)})"
+    result = {
+        "faults": faults,
+        "thresholds": thresholds,
+        **calibration.model_dump(include={"stop_rate", "unit", "units"}),
+    }
     return result | {"model": str(path)}, "\n".join(
         ["Thresholds:", *lines, f"Needless stops: {rate}", f"Model: {path}"]
     )

@@ -8,6 +8,8 @@ from ...errors import SteerwatchError
 from ..options import AsJson, ModelPath, Policy, Samples, Seed, SteeringScale
 from ..output import finish, progress_bars
 
+Fps = Annotated[float | None, Option(help="A recording's frames a second. Default: by its time stamps, or else 20.")]
+
 
 def replay(
     source: Annotated[Path, Argument(help="A recording's folder or CSV file, or a run.")],
@@ -18,6 +20,10 @@ def replay(
     policy: Policy = "calibrated",
     samples: Samples = 738,
     steering_scale: SteeringScale = None,
+    fps: Fps = None,
+    allow_mismatch: Annotated[
+        bool, Option("--allow-mismatch", help="Use fewer samples than the model was calibrated with.")
+    ] = False,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -42,13 +48,19 @@ def replay(
     from ...training.footage import open_footage
 
     network = load_model(model)
-    footage = open_footage(source, steering_scale, network.card.classes)
-    monitor, name = Monitor(network, samples=samples, policy=policy, acting=False), model.stem if model else "shipped"
+    footage = open_footage(source, steering_scale, network.card.classes, fps)
+    monitor = Monitor(
+        network, samples=samples, policy=policy, acting=False, fps=footage.fps, allow_mismatch=allow_mismatch
+    )
+    name = model.stem if model else "shipped"
     with progress_bars() as progress:
         result = replaying.replay(footage, monitor, out, seed=seed, model_name=name, progress=progress)
     causes = "".join(f"\n  {cause}: {count}" for cause, count in result["causes"].items())
     error = "" if result["steering_mae"] is None else f"Mean steering error: {result['steering_mae']:.2f} degrees\n"
-    text = f"{result['warned_frames']} of {result['frames']} frames warned{causes}\n{error}Log: {out}"
+    pace = footage.pace
+    if result["clips"] > 1:
+        pace += ". The monitor begins afresh at each, so a short one may end before a warning could rise"
+    text = f"{pace}\n{result['warned_frames']} of {result['frames']} frames warned{causes}\n{error}Log: {out}"
     finish({**result, "run": str(out)}, text, as_json)
     if show:
         _play(out, episode)

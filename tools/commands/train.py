@@ -7,6 +7,7 @@ from typer import Argument, Option
 from ..options import AsJson, Host, Port, Seed, Sim, SteeringScale, StopRate
 from ..output import finish, progress_bars
 from .calibrate import describe_calibration
+from .replay import Fps
 
 
 def train(
@@ -19,6 +20,8 @@ def train(
     effort: Annotated[float, Option(help="Scales the training steps and, below 1, the drives collected.")] = 1.0,
     stop_rate: StopRate = None,
     steering_scale: SteeringScale = None,
+    fps: Fps = None,
+    device: Annotated[str, Option(help="auto (a GPU if it works, or else the CPU), cpu, cuda or cuda:N.")] = "auto",
     sim: Sim = "embedded",
     host: Host = "127.0.0.1",
     port: Port = 2000,
@@ -42,10 +45,12 @@ def train(
             effort=effort,
             stop_rate=stop_rate,
             steering_scale=steering_scale,
+            fps=fps,
+            device=device,
             seed=seed,
             progress=progress,
         )
-    scores = model.card.validation
+    scores = {name: value for name, value in model.card.validation.items() if name != "fitted"}
     lines = [
         f"On {scores['frames']} held-out frames: {scores['within_one_class']:.1%} within one class, "
         f"mean error {scores['steering_mae']:.2f} degrees"
