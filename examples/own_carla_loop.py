@@ -1,6 +1,8 @@
 """Add the monitor to a CARLA loop of your own. The lines marked `monitor` are all that it takes.
 
 python examples/own_carla_loop.py MODEL [PORT]
+
+It imports `carla` itself, so it needs Python 3.12, with `pip install . carla`.
 """
 
 import sys
@@ -41,8 +43,8 @@ try:
         while (image := images.get(timeout=20)).frame < frame:
             pass
         rgb = np.frombuffer(image.raw_data, np.uint8).reshape(image.height, image.width, 4)[:, :, 2::-1].copy()
-        judgement = monitor.judge(rgb)  # monitor
         speed = car.get_velocity().length()
+        judgement = monitor.judge(rgb, speed)  # monitor
         throttle, brake = cruise.pedals(30 / 3.6 * judgement.speed_factor, speed)  # monitor
         car.apply_control(carla.VehicleControl(throttle, steering.steer(judgement.steering, speed), brake))
         if step % 20 == 0:

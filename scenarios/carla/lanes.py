@@ -15,6 +15,13 @@ LaneId = tuple[int, int, int]  # road, section, lane
 
 
 def read_lanes(name: str, opendrive: str) -> list[MapLane]:
+    try:
+        return _read(name, opendrive)
+    except (RuntimeError, IndexError, ValueError) as error:  # what C++'s exceptions become
+        raise SteerwatchError(f"{name} is not an OpenDRIVE map that CARLA can read ({error}).") from None
+
+
+def _read(name: str, opendrive: str) -> list[MapLane]:
     lanes = _lanes(name, opendrive)
     numbers = {key: number for number, key in enumerate(lanes)}
     return [
@@ -28,10 +35,7 @@ def read_lanes(name: str, opendrive: str) -> list[MapLane]:
 
 
 def _lanes(name: str, opendrive: str) -> dict[LaneId, list[carla.Waypoint]]:
-    try:
-        waypoints = carla.Map(name, opendrive).generate_waypoints(STEP)
-    except RuntimeError as error:
-        raise SteerwatchError(f"{name} is not an OpenDRIVE map that CARLA can read ({error}).") from None
+    waypoints = carla.Map(name, opendrive).generate_waypoints(STEP)
     if not waypoints:
         raise SteerwatchError(f'{name} has no lanes of type "driving". Give an OpenDRIVE map that has some.')
     lanes: dict[LaneId, list[carla.Waypoint]] = defaultdict(list)

@@ -1,5 +1,6 @@
 """The driving lanes of an OpenDRIVE map, as a graph of places a metre apart."""
 
+import re
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -12,7 +13,10 @@ from ...errors import SteerwatchError
 from .messages import MapLane
 from .process import LAUNCH, ClientFailed, ClientProcess
 
-SECONDS_A_BYTE = 5e-6  # allowed for reading a map; CARLA's towns take a twentieth of that
+MAX_METRES = 2_000_000  # of road in a map, and of any coordinate
+MAX_STRIDE = 100  # metres: the widest lane, and the longest jump from one place to the next
+SECONDS_A_METRE = 0.005  # allowed for reading a map, far more than CARLA's towns take
+LENGTH = re.compile(r"""<(road|geometry)\s[^<>]*?\blength\s*=\s*["']([^"'<>]*)""")
 
 Places = NDArray[np.intp]
 
@@ -32,6 +36,8 @@ class Town:
         self.name = name
         lanes = _read_lanes(name, opendrive)
         table = np.array([place for lane in lanes for place in lane.places])
+        if not (np.abs(table) <= MAX_METRES).all():
+            raise _faulty(name, f"a lane's place or width is not a number within {MAX_METRES:,} m")
         self.xy, self.height, self.yaw, self.pitch, self.width = table[:, :2], *table.T[2:6]
         self.in_junction, self.lanes_beside = table[:, 6] > 0, table[:, 7:].astype(int)  # left, right; going our way
         self.tree = KDTree(self.xy)
@@ -45,6 +51,9 @@ class Town:
         ]
         here, there = np.array(links, np.int32).reshape(-1, 2).T
         metres = np.hypot(*(self.xy[there] - self.xy[here]).T) + 1e-6  # a sparse matrix has no links of length 0
+        if len(jumps := np.r_[here[metres > MAX_STRIDE], np.flatnonzero(np.abs(self.width) > MAX_STRIDE)]):
+            x, y = self.xy[jumps[0]]
+            raise _faulty(name, f"the lane at ({x:.0f}, {y:.0f}) has a gap or a width of over {MAX_STRIDE} m")
         self.graph = csr_array((metres, (here, there)), shape=(len(table),) * 2)
 
     def successors(self, place: int) -> Places:
@@ -58,13 +67,30 @@ class Town:
 
 def _read_lanes(name: str, opendrive: str) -> list[MapLane]:
     """In a process of its own, because a faulty map can crash CARLA's reader."""
+    seconds = LAUNCH + SECONDS_A_METRE * _metres_of_road(name, opendrive)
     process = ClientProcess()
     try:
-        return process.call(LAUNCH + SECONDS_A_BYTE * len(opendrive), "lanes", name, opendrive)
+        return process.call(seconds, "lanes", name, opendrive)
     except ClientFailed as failure:
-        raise SteerwatchError(
-            f"{name} is not an OpenDRIVE map that CARLA can read: its client {failure.how}. Check the map's roads and "
-            "their links, or export it again."
-        ) from None
+        raise _faulty(name, f"CARLA's client {failure.how}") from None
     finally:
         process.close(0)
+
+
+def _metres_of_road(name: str, opendrive: str) -> float:
+    """CARLA's reader walks along every road and every curve, however long it claims to be."""
+    metres = {"road": 0.0, "geometry": 0.0}
+    for element, length in LENGTH.findall(opendrive):
+        try:
+            metres[element] += abs(float(length))
+        except ValueError:
+            raise _faulty(name, f"a {element}'s length is {length[:40]!r}, which is not a number") from None
+    if not all(total <= MAX_METRES for total in metres.values()):
+        raise SteerwatchError(
+            f"{name} has over {MAX_METRES // 1000:,} km of road, the limit. Cut out the part you need."
+        )
+    return metres["road"]
+
+
+def _faulty(name: str, fault: str) -> SteerwatchError:
+    return SteerwatchError(f"{name} is not an OpenDRIVE map that can be driven: {fault}. Export it again.")

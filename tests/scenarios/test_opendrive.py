@@ -4,18 +4,19 @@ from math import atan, dist, radians, tan
 
 import numpy as np
 import pytest
+from fuzzing import fuzz
 from scipy.spatial import KDTree
 from steerwatch.errors import SteerwatchError
 from steerwatch.scenarios.carla.controls import Steering
 from steerwatch.scenarios.carla.planner import plan_route
 from steerwatch.scenarios.carla.practice import Practice
 from steerwatch.scenarios.carla.town import Town
-from steerwatch.scenarios.embedded.opendrive import read_town
+from steerwatch.scenarios.embedded.opendrive import read_town, town_roads
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.scenarios.route import Route
 from steerwatch.scenarios.scenario import RouteSpec, built_in, load_scenario
 from wire.drives import episode_of, expert_drive
-from wire.towns import fork
+from wire.towns import fork, opendrive, road
 
 pytestmark = pytest.mark.usefixtures("carla_client")
 
@@ -29,8 +30,8 @@ def plan(town, *points):
     return plan_route(town, RouteSpec(points=points))
 
 
-def scenario_file(folder, opendrive, points):
-    (path := folder / "mine.toml").write_text(f"[route]\nopendrive = '{opendrive}'\npoints = {points}\n")
+def scenario_file(folder, map_file, points):
+    (path := folder / "mine.toml").write_text(f"[route]\nopendrive = '{map_file}'\npoints = {points}\n")
     return path
 
 
@@ -97,6 +98,31 @@ def test_a_bad_map_is_refused(tmp_path, content, message):
         (tmp_path / "map.xodr").write_text(content)
     with pytest.raises(SteerwatchError, match=message):
         EmbeddedSimulator().plan(load_scenario(scenario_file(tmp_path, "map.xodr", [[0, 0], [50, 0]])))
+
+
+def short_road():
+    return opendrive([road(1, Route.through([(0, 0), (6, 0)]), before=0, after=0, oncoming=True)])
+
+
+@pytest.mark.parametrize(
+    "sound, spoilt, message",
+    [
+        ('length="6.0"', 'length="1e9"', "over 2,000 km"),
+        ('length="6.0"', 'length="6,5"', "length is '6,5'"),
+        ('a="3.5"', 'a="nan"', "not a number within"),
+        ('x="4.0"', 'x="40000"', r"lane at \(\d, -?\d\) has a gap"),
+    ],
+)
+def test_a_map_with_impossible_numbers_is_refused(sound, spoilt, message):
+    with pytest.raises(SteerwatchError, match=message):
+        Town("Short", short_road().replace(sound, spoilt))
+
+
+def test_no_spoilt_map_escapes_as_a_traceback(tmp_path):
+    def drawn(path):
+        return town_roads(read_town.__wrapped__(str(path)))
+
+    fuzz(drawn, [short_road().encode()], tmp_path / "map.xodr", cases=10)
 
 
 def test_a_new_route_does_not_inherit_the_old_ones_place_in_carla(tmp_path):
