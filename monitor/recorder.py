@@ -94,7 +94,8 @@ def _piece(ticket: Ticket, episode: _Episode, last: Step | None) -> Piece:
 
 def _row(step: Step) -> tuple[Any, ...]:
     seen, decision, judgement = step.observation, step.decision, step.decision.judgement
-    place, motion = (nan, nan), (nan,) * 6
+    place = (nan, nan)
+    motion = (nan, seen.speed, nan, nan, nan, nan)
     if state := seen.state:
         place = state.pose[:2]
         motion = degrees(state.pose.yaw), state.speed, state.along, state.offset, state.gap, state.severity

@@ -87,7 +87,7 @@ class Stretch:
 
 def weakest_stretches(cell: Evidence, columns: Columns, events: NDArray[Any], count: int = 2) -> list[Stretch]:
     """Those with failures or warnings, or else the one where the posterior is least sure."""
-    if not cell.driven or not np.isfinite(columns["along"]).all():
+    if not cell.counts or not np.isfinite(columns["along"]).all():
         return []
 
     def stretch(along: NDArray[Any]) -> NDArray[np.int64]:

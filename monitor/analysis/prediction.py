@@ -46,7 +46,7 @@ class Prediction:
 
 def predictable(cell: Evidence) -> bool:
     """A monitor that acts prevents the failures that it foresees, so only one that watched can be judged."""
-    return cell.driven and bool(cell.cell.rules) and not cell.cell.monitor and len(cell.steps) > 0
+    return cell.counts and bool(cell.cell.rules) and not cell.cell.monitor and len(cell.steps) > 0
 
 
 def evaluate(cells: Sequence[Evidence]) -> list[Prediction]:

@@ -25,6 +25,12 @@ class Survey:
     stretches: list[Stretch]
     causes: Counter[str]  # warned frames
 
+    @property
+    def frames(self) -> int:
+        """A replay has steps without a frame, where its source kept none."""
+        cell = self.evidence
+        return len(cell.run.kept()) if cell.run and not cell.driven else int(cell.steps.sum())
+
 
 def survey(cell: Evidence, marked: Collection[tuple[int, int]] = (), mapped: bool = True) -> Survey:
     """`marked` are episodes and steps to list among the events, beside the last step of every single drive."""

@@ -1,8 +1,7 @@
 """The episodes that count towards one estimate, and judging them again under another safe set."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from math import inf
 from typing import Any
@@ -15,8 +14,9 @@ from ...scenarios.route import Points
 from ...scenarios.simulator import TICK
 from ...scenarios.trial import Outcome
 from ..logformat import Cell
-from ..policy import THESIS
 from ..run import Run
+from .identity import Identity, identify
+from .logged import Logged, logged_episodes
 from .stopping import StoppingRule
 
 UNDECIDED = "undecided"
@@ -43,6 +43,14 @@ class Evidence:
     finished: bool = True  # whether its stopping rule was met
     knows_completion: bool = True
     notes: tuple[str, ...] = ()
+    identity: Identity = field(default_factory=Identity)
+    keys: NDArray[Any] | None = None  # of each, the same wherever it is repeated: its seed, or a hash of its path
+    faulted: NDArray[np.bool_] | None = None  # of each: whether the controller failed in it
+    missing: int = 0  # further episodes, which have no steps and are undecided
+
+    @property
+    def size(self) -> int:
+        return len(self.outcomes) + self.missing
 
     @property
     def route(self) -> Points:
@@ -56,25 +64,40 @@ class Evidence:
     @property
     def driven(self) -> bool:
         """False for a replay, whose car followed a recording."""
-        return not self.run or self.run.settings["kind"] != "replay"
+        return self.identity.driving != "replayed"
+
+    @property
+    def counts(self) -> bool:
+        """Whether the controller alone drove, so that these episodes say something of its safety."""
+        return self.identity.driving == "controller"
 
     @property
     def labels(self) -> dict[str, Any]:
-        cell, scenario = self.cell, self.cell.scenario
-        span = scenario.impairment.severity if scenario and scenario.impairment else (None, 0)
-        return {
-            "scenario": cell.name,
-            "weather": cell.weather,
-            "noise": scenario.noise if scenario else None,
-            "severity": span[0] if span[0] == span[1] else None,
-            "model": cell.model_name,
-            "monitor": cell.monitor if cell.rules else None,
-            "policy": ("thesis" if cell.rules == THESIS else "calibrated") if cell.rules else None,
-            "simulator": self.run.settings.get("simulator", {}).get("name") if self.run else None,
-        }
+        return self.identity.labels.model_dump()
 
     def count(self, *outcomes: str) -> int:
-        return int(np.isin(self.outcomes, outcomes).sum())
+        return int(np.isin(self.outcomes, outcomes).sum()) + (self.missing if UNDECIDED in outcomes else 0)
+
+    def noting(self, note: str) -> "Evidence":
+        return replace(self, notes=(*self.notes, note))
+
+    def labelled(self, **changes: str) -> "Evidence":
+        labels = self.identity.labels.model_copy(update=changes)
+        return replace(self, identity=self.identity.model_copy(update={"labels": labels}))
+
+    def only(self, kept: NDArray[np.bool_]) -> "Evidence":
+        """Some of the episodes, as a study of that fixed size."""
+        rows = np.repeat(kept, self.steps)
+        return replace(
+            self,
+            episodes=self.episodes[kept],
+            steps=self.steps[kept],
+            outcomes=self.outcomes[kept],
+            columns=lambda wanted: {name: values[rows] for name, values in self.columns(wanted).items()},
+            rule=StoppingRule(episodes=int(kept.sum())),
+            keys=None if self.keys is None else self.keys[kept],
+            faulted=None if self.faulted is None else self.faulted[kept],
+        )
 
 
 def from_run(run: Run) -> list[Evidence]:
@@ -82,35 +105,63 @@ def from_run(run: Run) -> list[Evidence]:
 
     Those after it are the ones that finished soonest, and failures finish soonest.
     """
-    alike: dict[Cell | int, list[int]] = defaultdict(list)
-    swept = run.settings["kind"] == "sweep"
-    for number, cell in run.cells.items():
-        alike[number if swept else cell].append(number)
-    logged: dict[int, list[tuple[int, int, str]]] = defaultdict(list)
-    for episode, number, _, steps, outcome in run.episode_rows():
-        if not swept or episode == len(logged[number]) * len(run.cells) + number:
-            logged[number].append((episode, steps, outcome or UNDECIDED))
+    counted = logged_episodes(run)
+    if run.settings["kind"] == "sweep":
+        counted = {
+            number: [one for index, one in enumerate(own) if one.episode == index * len(run.cells) + number]
+            for number, own in counted.items()
+        }
+    lengths = {number: {one.episode: one.steps for one in own} for number, own in counted.items()}
+    identities = identify(run, lengths)
+    return [_evidence(run, number, own, identities[number]) for number, own in counted.items()]
 
-    found = []
-    for numbers in alike.values():
-        cell, rows = run.cells[numbers[0]], sorted(row for number in numbers for row in logged[number])
-        episodes, steps = (np.array([row[column] for row in rows], np.int64) for column in (0, 1))
-        rule = StoppingRule(**run.settings["rule"]) if swept else StoppingRule(episodes=max(len(rows), 1))
-        evidence = Evidence(
-            source=str(run.folder),
-            cell=cell,
-            episodes=episodes,
-            steps=steps,
-            outcomes=np.array([row[2] for row in rows], "U13"),
-            columns=partial(run.columns, episodes=episodes.tolist(), steps=steps.tolist()),
-            half_width=cell.scenario.safe_set.half_width if cell.scenario else inf,
-            rule=rule,
-            run=run,
-            number=numbers[0],
-            finished=rule.enough(sum(row[2] in SAFE for row in rows), len(rows)),
+
+def _evidence(run: Run, number: int, logged: list[Logged], identity: Identity) -> Evidence:
+    cell = run.cells[number]
+    driven = [one for one in logged if one.steps]
+    episodes = [one.episode for one in driven]
+    steps = [one.steps for one in driven]
+    swept = run.settings["kind"] == "sweep"
+    evidence = Evidence(
+        source=str(run.folder),
+        cell=cell,
+        episodes=np.array(episodes, np.int64),
+        steps=np.array(steps, np.int64),
+        outcomes=np.array([one.outcome or UNDECIDED for one in driven], "U13"),
+        columns=partial(run.columns, episodes=episodes, steps=steps),
+        half_width=cell.scenario.safe_set.half_width if cell.scenario else inf,
+        rule=StoppingRule(**run.settings["rule"]) if swept else StoppingRule(episodes=max(len(driven), 1)),
+        run=run,
+        number=number,
+        identity=identity,
+        keys=np.array([one.seed for one in driven], np.float64),
+        faulted=np.array([bool(one.doubt) for one in driven], np.bool_),
+        missing=len(logged) - len(driven),
+    )
+    return noting_blocked(settled(evidence), evidence.missing)
+
+
+def noting_blocked(evidence: Evidence, blocked: int) -> Evidence:
+    note = f"{blocked} of {evidence.size} episodes were not driven, as their start was blocked. They are undecided."
+    return evidence.noting(note) if blocked else evidence
+
+
+def settled(evidence: Evidence) -> Evidence:
+    """Outcomes as they were logged, made into evidence: with faults undecided, and the stopping rule asked."""
+    evidence = replace(evidence, outcomes=_unless_faulted(evidence, evidence.outcomes))
+    if evidence.faulted is not None and (faults := int(evidence.faulted.sum())):
+        evidence = evidence.noting(
+            f"The controller failed in {faults} of {evidence.size} episodes: it crashed, was late or gave no usable "
+            "answer. None of those counts as safe."
         )
-        found.append(evidence)
-    return found
+    return replace(evidence, finished=evidence.rule.enough(evidence.count(*SAFE), evidence.size))
+
+
+def _unless_faulted(evidence: Evidence, outcomes: NDArray[np.str_]) -> NDArray[np.str_]:
+    """A car that stands because its controller failed shows nothing of how that controller drives."""
+    if evidence.faulted is None:
+        return outcomes
+    return np.where(evidence.faulted & np.isin(outcomes, SAFE), UNDECIDED, outcomes).astype("U13")
 
 
 def judged_again(evidence: Evidence, half_width: float | None = None, horizon: float | None = None) -> Evidence:
@@ -132,14 +183,14 @@ def judged_again(evidence: Evidence, half_width: float | None = None, horizon: f
         if evidence.run is None and "time" not in columns:
             raise SteerwatchError(f"A horizon needs a `time` column in seconds, and {evidence.source} has none.")
         time = columns["time"] if evidence.run is None else columns["step"] * TICK
-        due = _first(time >= horizon, starts)
+        due = first_rows(time >= horizon, starts)
         last = np.minimum(due, ends)
         open_ended = np.isin(outcomes, [UNDECIDED, Outcome.TIMEOUT])
         outcomes[open_ended] = UNDECIDED
         outcomes[(due < ends) | ((due == ends) & open_ended)] = Outcome.TIMEOUT
-    departure = _first(outside, starts)
+    departure = first_rows(outside, starts)
     outcomes[(departure < last) | ((departure == last) & (outcomes != Outcome.COLLISION))] = Outcome.LEFT_SAFE_SET
-    return replace(evidence, outcomes=outcomes, half_width=width)
+    return replace(evidence, outcomes=_unless_faulted(evidence, outcomes), half_width=width)
 
 
 def require_positive(**values: float | None) -> None:
@@ -150,11 +201,13 @@ def require_positive(**values: float | None) -> None:
 
 def failure_rows(evidence: Evidence, offset: NDArray[Any]) -> NDArray[np.int64]:
     """Where in `columns` each failed episode failed."""
-    first = np.minimum(_first(~(np.abs(offset) <= evidence.half_width), evidence.starts), evidence.steps.cumsum() - 1)
+    first = np.minimum(
+        first_rows(~(np.abs(offset) <= evidence.half_width), evidence.starts), evidence.steps.cumsum() - 1
+    )
     return first[np.isin(evidence.outcomes, FAILED)]
 
 
-def _first(happens: NDArray[np.bool_], starts: NDArray[np.int64]) -> NDArray[np.int64]:
+def first_rows(happens: NDArray[np.bool_], starts: NDArray[np.int64]) -> NDArray[np.int64]:
     """For each episode, the first such row from its start on. That is past its end if it has none."""
     rows = np.append(np.flatnonzero(happens), len(happens))
     return rows[np.searchsorted(rows, starts)]

@@ -1,6 +1,6 @@
-"""Other people's trajectories, from CSV."""
+"""Other people's trajectories, from a table."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,110 +11,133 @@ from ...scenarios.route import Points
 from ...scenarios.trial import Outcome
 from ..columns import read_columns
 from ..logformat import Cell
-from .corridor import Values, project
-from .evidence import UNDECIDED, Evidence, judged_again, require_positive
+from .corridor import arrivals, project
+from .evidence import Evidence, judged_again, require_positive, settled
+from .identity import Identity, Labels
+from .repeats import path_hashes, without_own_repeats
+from .stated import STATING, faults, people_drove, stated_outcomes, switch, until_collision
 from .stopping import StoppingRule
+from .trajectories import Trajectories, combined, gathered, naming, refuse_jumps, require_metres
 
-LEAST_JUMP, JUMP_FACTOR = 10.0, 10  # a jump is longer than these metres, and than so many usual steps
-MAX_CENTRELINE_POINTS = 100_000
-OPTIONAL = ("step", "time", "confidence", "mutual_information")
-
-
-def read_centreline(path: Path) -> Points:
-    numbers, _ = read_columns(path, ["x", "y"])
-    line = np.column_stack([numbers["x"], numbers["y"]])
-    if not np.ptp(line, axis=0).any() or len(line) > MAX_CENTRELINE_POINTS:
-        raise SteerwatchError(f"{path} must have 2 to {MAX_CENTRELINE_POINTS:,} different points, in driving order.")
-    return line
+SIGNALS = ("confidence", "mutual_information")
+CONTROLLER_COLUMNS = ("model", "controller", "policy", "monitor")  # each controller of a file is a cell of its own
+MAX_CONTROLLERS = 2000
+STUDY_COLUMNS = ("study", "scenario", "run", "cell")  # the same episode number in another of these is another episode
 
 
-def from_csv(
-    path: Path,
-    centreline: Points,
-    half_width: float,
-    horizon: float | None = None,
-    finish: float | None = None,
-    max_jump: float | None = None,
-) -> Evidence:
-    """An episode is safe if every point is within `half_width` of the centreline.
+@dataclass(frozen=True)
+class Corridor:
+    """How a file's trajectories are judged. An export brings its own route and width, so it needs none of this."""
 
-    It is completed if it also gets `finish` metres along it. An `outcome` column, as `export` writes, is believed.
-    """
-    require_positive(half_width=half_width, finish=finish, max_jump=max_jump)
-    numbers, texts = read_columns(path, ["x", "y"], ["episode"], OPTIONAL, ["outcome"])
-    episode = texts["episode"]
-    clock = next((numbers[name] for name in ("step", "time") if np.isfinite(numbers.get(name, np.nan)).all()), None)
-    order = slice(None)
-    if (episode.codes[1:] < episode.codes[:-1]).any() or clock is not None:
-        order = np.lexsort([episode.codes] if clock is None else [clock, episode.codes])
-    columns = {name: values[order] for name, values in numbers.items()}
-    names, steps = np.array(episode.names), np.bincount(episode.codes)
-    starts = np.cumsum(steps) - steps
-    _refuse_jumps(path, columns["x"], columns["y"], episode.codes[order], names.tolist(), max_jump)
+    centreline: Points | None = None
+    half_width: float | None = None
+    horizon: float | None = None
+    finish: float | None = None
+    max_jump: float | None = None
 
-    columns["offset"], columns["along"] = project(columns["x"], columns["y"], centreline)
-    if "time" in columns and np.isfinite(columns["time"]).all():
-        columns["time"] = columns["time"] - np.repeat(columns["time"][starts], steps)
-    else:
-        columns.pop("time", None)
-    if (np.minimum.reduceat(columns["offset"], starts) > half_width).all():
-        raise SteerwatchError(
-            f"No point in {path} is within {half_width:g} m of the centreline; the nearest is "
-            f"{columns['offset'].min():.1f} m away. Check that both files use metres and the same axes."
-        )
+    def __post_init__(self) -> None:
+        require_positive(half_width=self.half_width, horizon=self.horizon, finish=self.finish, max_jump=self.max_jump)
+        if self.finish is not None and self.centreline is None:
+            raise SteerwatchError("--finish is a distance along a centreline. Give --centreline FILE too.")
 
-    outcomes = np.full(len(steps), Outcome.TIMEOUT.value, "U13")
-    if stated := texts.get("outcome"):
-        known = [name.lower() or UNDECIDED for name in stated.names]
-        if unknown := set(known) - {*Outcome, UNDECIDED}:
+    @property
+    def route(self) -> tuple[tuple[float, float], ...]:
+        return () if self.centreline is None else tuple(map(tuple, self.centreline.tolist()))
+
+    def measured(self, table: Trajectories, half_width: float) -> Trajectories:
+        """With each point's `offset` from the centreline, and its place `along` it."""
+        assert self.centreline is not None
+        offset, along = project(table.numbers["x"], table.numbers["y"], self.centreline)
+        if offset.min() > half_width:
             raise SteerwatchError(
-                f"{path} has the outcome {min(unknown)!r}. Use {', '.join(Outcome)}, or rename that column."
+                f"No point in {table.path} is within {half_width:g} m of the centreline; the nearest is "
+                f"{offset.min():.1f} m away. Check that both files use metres and the same axes."
             )
-        outcomes = np.array(known, "U13")[stated.codes[order][starts + steps - 1]]
-    if finish is not None:
-        arrived = np.maximum.reduceat(columns["along"], starts) >= finish
-        outcomes[(outcomes == Outcome.TIMEOUT) & arrived] = Outcome.COMPLETED
-    evidence = Evidence(
-        source=str(path),
-        cell=Cell(name=path.stem, route=tuple(map(tuple, centreline.tolist()))),
-        episodes=names,
-        steps=steps,
-        outcomes=outcomes,
-        columns=lambda wanted: {name: columns[name] for name in wanted if name in columns},
-        half_width=0.0,  # whatever corridor a stated outcome had, it is not known
-        rule=StoppingRule(episodes=len(steps)),
-        knows_completion=finish is not None or stated is not None,
-    )
-    return replace(judged_again(evidence, half_width, horizon), notes=_notes(evidence))
+        return replace(table, numbers=table.numbers | {"offset": offset, "along": along})
+
+    def outcomes(self, table: Trajectories, half_width: float) -> NDArray[np.str_]:
+        """As stated, except that a finish line decides which episodes completed."""
+        outcomes = stated_outcomes(table)
+        if self.finish is not None and self.centreline is not None:
+            x, y = table.numbers["x"], table.numbers["y"]
+            arrived = arrivals(x, y, table.steps, self.centreline, half_width, self.finish)
+            ran_on = np.isin(outcomes, [Outcome.TIMEOUT, Outcome.COMPLETED])
+            outcomes[ran_on] = np.where(arrived, Outcome.COMPLETED.value, Outcome.TIMEOUT.value)[ran_on]
+        return outcomes
 
 
-def _refuse_jumps(
-    path: Path, x: Values, y: Values, episode: NDArray[np.intp], names: list[str], limit: float | None
-) -> None:
-    moved = np.hypot(np.diff(x), np.diff(y)) * (np.diff(episode) == 0)
-    if limit is None:
-        limit = max(LEAST_JUMP, JUMP_FACTOR * float(np.median(moved[moved > 0]))) if moved.any() else LEAST_JUMP
-    if len(jumps := np.flatnonzero(moved > limit)):
-        row = jumps[0]
-        point = row - np.searchsorted(episode, episode[row]) + 1
+def from_table(path: Path, corridor: Corridor) -> list[Evidence]:
+    """One for each controller that the file names. An episode is safe if every point is within the corridor."""
+    if corridor.centreline is None or corridor.half_width is None:
+        raise SteerwatchError(f"To judge the trajectories in {path}, give --centreline FILE and --half-width METRES.")
+    labelling = [*CONTROLLER_COLUMNS, *STUDY_COLUMNS, *STATING]
+    numbers, texts = read_columns(path, ["x", "y"], ["episode"], ["step", "time", *SIGNALS], labelling)
+    require_metres(path, numbers)
+    rows = len(numbers["x"])
+    names = naming(numbers, texts, [*CONTROLLER_COLUMNS, *STUDY_COLUMNS])
+    controlling = [name for name in names if name in CONTROLLER_COLUMNS]
+    episode = combined([texts[name].codes for name in ("episode", *names)], rows)
+    controller = combined([texts[name].codes for name in controlling], rows)
+    if controller.max() >= MAX_CONTROLLERS:
         raise SteerwatchError(
-            f"{path}: episode {names[episode[row]]} has a jump of {moved[row]:.1f} m after its point {point}, from "
-            f"({x[row]:g}, {y[row]:g}) to ({x[row + 1]:g}, {y[row + 1]:g}); {len(np.unique(episode[jumps]))} of "
-            f"{len(names)} episodes jump over {limit:.0f} m. Poses before such a jump are often left over from the "
-            "episode before. Remove them or, if the car really moves so far between points, raise --max-jump."
+            f"{path} names over {MAX_CONTROLLERS:,} controllers in {', '.join(controlling)}. "
+            "Split it, or rename a column that means something else."
         )
+    table = gathered(path, numbers, texts, controller, episode)
+    parts = table.split(combined([table.texts[name].codes[table.starts] for name in controlling], len(table.steps)))
+    return [
+        _evidence(part, number, _identity(part, controlling), corridor, corridor.half_width)
+        for number, part in enumerate(parts)
+    ]
 
 
-def _notes(evidence: Evidence) -> tuple[str, ...]:
-    x, y, along = evidence.columns(["x", "y", "along"]).values()
-    starts, notes = evidence.starts, []
-    prints = np.column_stack([evidence.steps, np.add.reduceat(x, starts), np.add.reduceat(y, starts)])
-    if copies := len(starts) - len(np.unique(prints, axis=0)):
-        notes.append(f"{copies} episodes repeat another exactly. The intervals hold only for independent episodes.")
+def _evidence(table: Trajectories, number: int, identity: Identity, corridor: Corridor, half_width: float) -> Evidence:
+    keys = path_hashes(table.numbers["x"], table.numbers["y"], table.steps)
+    table = until_collision(table)
+    refuse_jumps(table, corridor.max_jump)
+    table = _timed(corridor.measured(table, half_width))
+    evidence = Evidence(
+        source=str(table.path),
+        cell=Cell(name=table.path.stem, route=corridor.route),
+        episodes=np.array(table.first("episode"), object),
+        steps=table.steps,
+        outcomes=corridor.outcomes(table, half_width),
+        columns=table.columns,
+        half_width=0.0,  # whatever corridor a stated outcome had, it is not known
+        rule=StoppingRule(episodes=len(table.steps)),
+        number=number,
+        knows_completion=corridor.finish is not None or "outcome" in table.texts,
+        identity=identity,
+        keys=keys,
+        faulted=faults(table),
+    )
+    evidence = settled(without_own_repeats(evidence))
     if not evidence.knows_completion:
-        covered = np.maximum.reduceat(along, starts) - np.minimum.reduceat(along, starts)
-        notes.append(
+        along = table.numbers["along"]
+        covered = np.maximum.reduceat(along, table.starts) - np.minimum.reduceat(along, table.starts)
+        evidence = evidence.noting(
             f"Episodes cover {covered.min():.0f} to {covered.max():.0f} m of the centreline. "
             "Give --finish METRES to count the completed ones."
         )
-    return tuple(f"{evidence.cell.name}: {note}" for note in notes)
+    return judged_again(evidence, half_width, corridor.horizon)
+
+
+def _timed(table: Trajectories) -> Trajectories:
+    """With `time` from each episode's own start, or without it if any is missing."""
+    numbers = dict(table.numbers)
+    time = numbers.pop("time", None)
+    if time is not None and np.isfinite(time).all():
+        numbers["time"] = time - np.repeat(time[table.starts], table.steps)
+    return replace(table, numbers=numbers)
+
+
+def _identity(table: Trajectories, columns: list[str]) -> Identity:
+    model, controller, policy, monitor = (
+        table.first(name)[0] if name in columns else "" for name in CONTROLLER_COLUMNS
+    )
+    acting = switch(monitor)
+    names = [model, controller, monitor if acting is None else ""]
+    labels = Labels(
+        scenario=table.path.stem, model=", ".join(filter(None, names)), monitor=acting, policy=policy or None
+    )
+    return Identity(labels=labels, driving="collected" if people_drove(table) else "controller")

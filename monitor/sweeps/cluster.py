@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import closing, suppress
-from threading import Lock, get_ident
+from threading import Event, Lock, Thread, get_ident
 from typing import Any
 
 from ...errors import SteerwatchError
@@ -11,6 +11,7 @@ from .jobs import End, Job, Message
 from .process import ProcessWorker
 
 CONNECTING = 20  # seconds
+COUNT_EVERY = 2.0  # seconds between looks at the cluster's size
 
 _resident: dict[tuple[int, float], ProcessWorker] = {}
 """On a Dask worker: each thread's process, kept from one task to the next."""
@@ -42,14 +43,26 @@ class Cluster:
             raise SteerwatchError(
                 f"No Dask scheduler answers at {address} ({error}). Start one with `dask scheduler`."
             ) from None
-        self._patience, self._lock, self._closed = patience, Lock(), False
+        self._patience = patience
+        self._lock = Lock()
+        self._closed = Event()
         self._models: dict[str, Any] = {}
         try:
             self._client.wait_for_workers(1, timeout=patience)
         except TimeoutError:
             self.close()
             raise SteerwatchError(f"The scheduler has no workers. Start some with `dask worker {address}`.") from None
-        self.threads: int = sum(self._client.nthreads().values())
+        self.threads = self._count()
+        Thread(target=self._keep_counting, daemon=True).start()
+
+    def _count(self) -> int:
+        return sum(self._client.nthreads().values())
+
+    def _keep_counting(self) -> None:
+        """Workers come and go, as a batch queue grants and ends their jobs."""
+        while not self._closed.wait(COUNT_EVERY):
+            with suppress(Exception):  # the jobs report a scheduler that has gone
+                self.threads = self._count()
 
     def drive(self, job: Job, model: bytes) -> Iterator[Message]:
         try:
@@ -64,7 +77,8 @@ class Cluster:
 
     def close(self) -> None:
         with self._lock:
-            closed, self._closed = self._closed, True
+            closed = self._closed.is_set()
+            self._closed.set()
         if not closed:
             with suppress(Exception):
                 self._client.run(_release, callback_timeout=CONNECTING)

@@ -1,14 +1,11 @@
 """Keeping workers busy, and dealing with those that fail."""
 
 import os
-import shlex
 import shutil
-import socket
-import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Event, Thread
@@ -16,12 +13,14 @@ from time import monotonic
 
 from ...errors import SteerwatchError
 from ..logformat import Piece
-from .jobs import End, Job, Message, Site, Stage, Worker
+from .jobs import End, Job, Message, NotDriven, Site, Stage, Worker
 from .plan import Study
 from .process import ProcessWorker
+from .restarts import Restart, command_words, listening
 from .schedule import Schedule
 
 PAUSES = (0.0, 1.0, 10.0, 60.0)  # seconds before each new try. One more failure in a row, and the worker is given up
+STARTING_PAUSE = 1.0  # seconds between tries on a server that is starting
 JOB_SIZE = 8
 
 
@@ -33,7 +32,7 @@ class Resources:
     workers: int | None = None  # on the embedded simulator. Default: one for each core, or each thread of the cluster
     scheduler: str | None = None
     restart: str | None = None  # a command that restarts a dead server; {host} and {port} are filled in
-    patience: float = 180.0  # seconds
+    patience: float = 180.0  # seconds for a step, and for a server to start
 
     def __post_init__(self) -> None:
         served = self.sites[0].is_server
@@ -49,14 +48,11 @@ class Resources:
         return len(self.sites) if self.sites[0].is_server else self.workers or threads or cores or 1
 
     def restart_command(self, site: Site) -> list[str]:
-        try:
-            words = shlex.split(self.restart or "", posix=os.name == "posix") or [""]
-        except ValueError as error:
-            raise SteerwatchError(f"--restart: {error}. Check its quotation marks.") from None
+        words = command_words(self.restart or "")
         return [word.replace("{host}", site.host).replace("{port}", str(site.port)) for word in words]
 
 
-@dataclass
+@dataclass(eq=False)
 class _Seat:
     name: str
     site: Site
@@ -65,6 +61,8 @@ class _Seat:
     town: str | None = None
     failures: int = 0  # since its last finished episode
     resting_until: float = 0.0
+    starting: Restart | None = None  # until its server has driven, or its time is up
+    restarts: int = 0  # since its last finished episode
 
 
 class Crew:
@@ -73,21 +71,21 @@ class Crew:
         self._models = {digest: model.to_bytes() for digest, model in study.models.items()}
         self._messages: SimpleQueue[tuple[_Seat, Message]] = SimpleQueue()
         self._seats: list[_Seat] = []
-        self._closing, cluster = Event(), None
+        self._closing = Event()
+        self._numbers = count()
+        self._cluster = None
         if resources.scheduler:
             from .cluster import Cluster
 
-            cluster = Cluster(resources.scheduler, resources.patience)
-        for number in range(resources.count(cluster.threads if cluster else None)):
-            site = resources.sites[number % len(resources.sites)]
-            name = f"Server {site.host}:{site.port}" if site.is_server else f"Worker {number + 1}"
-            self._seats.append(_Seat(name, site, cluster or ProcessWorker(resources.patience)))
-        self._size = 1 if resources.sites[0].is_server and not cluster else JOB_SIZE
+            self._cluster = Cluster(resources.scheduler, resources.patience)
+        self._fit_seats()
+        self._size = 1 if resources.sites[0].is_server and not self._cluster else JOB_SIZE
         self._proven = False  # whether any simulator has answered yet
 
-    def run(self, schedule: Schedule, deadline: float) -> Iterator[tuple[Job, Stage | Piece]]:
+    def run(self, schedule: Schedule, deadline: float) -> Iterator[tuple[Job, Stage | Piece | NotDriven]]:
         """Until the schedule is finished or `monotonic()` reaches the deadline. The caller records each piece."""
         while not schedule.finished and (left := deadline - monotonic()) > 0:
+            self._fit_seats()
             self._hand_out(schedule)
             try:
                 seat, message = self._messages.get(timeout=min(left, 1))
@@ -101,14 +99,28 @@ class Crew:
                 seat.job = None
             else:
                 self._proven = True
-                if isinstance(message, Piece):
-                    seat.failures = 0
+                if not isinstance(message, Stage):  # the server on its way out may still have sent that
+                    seat.failures = seat.restarts = 0
+                    seat.starting = None
                 yield seat.job, message
 
     def close(self) -> None:
         self._closing.set()
         with ThreadPoolExecutor(64) as threads:
             list(threads.map(lambda seat: seat.worker.close(), self._seats))
+
+    def _fit_seats(self) -> None:
+        """As many as there are workers now. A cluster without any keeps one, whose job waits for the next."""
+        resources = self._resources
+        wanted = resources.count(max(self._cluster.threads, 1) if self._cluster else None)
+        while len(self._seats) < wanted:
+            number = next(self._numbers)
+            site = resources.sites[number % len(resources.sites)]
+            name = f"Server {site.host}:{site.port}" if site.is_server else f"Worker {number + 1}"
+            self._seats.append(_Seat(name, site, self._cluster or ProcessWorker(resources.patience)))
+        if (spare := len(self._seats) - wanted) > 0:
+            idle = sorted((seat for seat in self._seats if seat.job is None), key=lambda seat: -seat.failures)
+            self._seats = [seat for seat in self._seats if seat not in idle[:spare]]
 
     def _hand_out(self, schedule: Schedule) -> None:
         seats = [seat for seat in self._seats if seat.failures <= len(PAUSES)]
@@ -126,7 +138,12 @@ class Crew:
     def _failed(self, seat: _Seat, end: End) -> None:
         if end.fatal:
             raise SteerwatchError(end.failure)
-        seat.failures, seat.town = seat.failures + 1, None
+        seat.town = None
+        if seat.starting and seat.starting.pending:  # to run the command again would kill the server again
+            seat.resting_until = monotonic() + STARTING_PAUSE
+            return
+        seat.starting = None
+        seat.failures += 1
         # A server that was never there is a mistyped address, and not worth a wait.
         unreachable = seat.site.is_server and not (self._proven or self._resources.restart)
         if all(other.failures > (0 if unreachable else len(PAUSES)) for other in self._seats):
@@ -141,27 +158,25 @@ class Crew:
 
     def _work(self, seat: _Seat, job: Job) -> None:
         try:
-            if seat.failures and self._resources.restart and (seat.failures > 1 or not _listening(seat.site)):
+            if self._needs_restart(seat):
                 self._restart(seat)
+            while seat.starting and seat.starting.pending and not listening(seat.site):
+                if self._closing.wait(STARTING_PAUSE):
+                    break
             for message in seat.worker.drive(job, self._models[job.cell.model]):
                 self._messages.put((seat, message))
         except Exception as error:  # the sweep waits for an end, whatever happens here
             self._messages.put((seat, End(f"the worker could not be run ({error})")))
 
+    def _needs_restart(self, seat: _Seat) -> bool:
+        """A server that still listens gets one more try first."""
+        if not (self._resources.restart and seat.failures) or seat.starting or self._closing.is_set():
+            return False
+        return seat.failures > 1 or not listening(seat.site)
+
     def _restart(self, seat: _Seat) -> None:
-        """The command may return when the server is up, return at once, or be the server itself."""
-        if self._closing.is_set():
-            return
-        self._warn(f"{seat.name}: running the restart command.")
-        with (self._folder / "restart.log").open("ab") as log:
-            command = self._resources.restart_command(seat.site)
-            subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
-        deadline = monotonic() + self._resources.patience
-        while not self._closing.wait(1) and not _listening(seat.site) and monotonic() < deadline:
-            pass
-
-
-def _listening(site: Site) -> bool:
-    with suppress(OSError), socket.create_connection((site.host, site.port), timeout=2):
-        return True
-    return False
+        seconds = self._resources.patience * 2**seat.restarts  # the last wait may have been too short
+        self._warn(f"{seat.name}: running the restart command, and waiting up to {seconds:g} s for an answer.")
+        seat.starting = Restart(self._resources.restart_command(seat.site), self._folder / "restart.log", seconds)
+        seat.restarts += 1
+        self._closing.wait(STARTING_PAUSE)  # for the old server to go

@@ -30,6 +30,8 @@ def forecast(study: Study, resources: Resources, out: Path | None = None) -> dic
         done, likely = schedule.done, schedule.likely
     elif out and out.exists():
         require_new(out)
+    elif not site.allow_mismatch:
+        study.require_calibrated_samples()
     pace: dict[str, float] = {}
     costs = []
     for number, cell in enumerate(study.cells):

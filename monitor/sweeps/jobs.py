@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+from ...scenarios.route import Lanes
 from ...scenarios.simulator import SimulatorInfo
 from ..agent import Ticket
 from ..logformat import Cell, Piece
@@ -36,6 +37,16 @@ class Stage:
 
     simulator: SimulatorInfo
     route: tuple[tuple[float, float], ...]
+    town: str
+    lanes: Lanes | None
+
+
+@dataclass(frozen=True)
+class NotDriven:
+    """An episode whose start is blocked. Trying again would only meet the same thing."""
+
+    ticket: Ticket
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -46,7 +57,7 @@ class End:
     fatal: bool = False
 
 
-Message = Stage | Piece | End
+Message = Stage | Piece | NotDriven | End
 
 
 class Worker(Protocol):

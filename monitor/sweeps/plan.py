@@ -20,6 +20,7 @@ from ..chernoff import DEFAULT_SAMPLES
 from ..driving import describe
 from ..logformat import Cell
 from ..monitor import MAX_SAMPLES, Monitor
+from ..origins import require_samples
 from ..safety.stopping import MAX_EPISODES, StoppingRule
 
 PLANS = Path(__file__).with_name("plans")
@@ -86,6 +87,13 @@ class Study:
         seed = int.from_bytes(hashlib.sha256(repr(key).encode()).digest()[:5])
         return Ticket(index * len(self.cells) + number, number, seed)
 
+    def require_calibrated_samples(self) -> None:
+        """Before a sweep begins. One that has begun goes on as it was."""
+        for cell in self.cells:
+            calibration = self.models[cell.model].card.calibration
+            if calibration and cell.rules == calibration.rules:
+                require_samples(calibration, cell.samples)
+
 
 def prepare(plan: Plan) -> Study:
     scenarios = [varied for name in plan.scenarios for varied in _varied(load_scenario(name), plan)]
@@ -105,7 +113,9 @@ def prepare(plan: Plan) -> Study:
         model = load_model(None if path == "shipped" else path)
         models[model.digest] = model
         for policy, acting in product(plan.policies, plan.monitor):
-            monitor = Monitor(model, samples=plan.samples, policy=policy, acting=acting)
+            monitor = Monitor(
+                model, samples=plan.samples, policy=policy, acting=acting, allow_mismatch=True
+            )  # see `Study`
             controllers.append(describe("", None, monitor, name))
     cells = tuple(
         controller.model_copy(update={"name": scenario.name, "scenario": scenario, "weather": weather})

@@ -11,8 +11,8 @@ from filelock import FileLock, Timeout
 
 from ...errors import SteerwatchError
 from ...files import require_new
-from ...scenarios.trial import Outcome
 from ..run import Run, is_run
+from ..safety.logged import logged_episodes, shows_safety
 from ..writer import RunWriter
 from .plan import Study
 from .schedule import Schedule
@@ -43,8 +43,9 @@ def resumed(study: Study, sim: str, folder: Path) -> Schedule:
                 f"{folder} holds a sweep of another model or plan ({_difference(theirs, ours)}). "
                 "Resume it with its own command, or choose another --out."
             )
-    for episode, _, _, _, outcome in run.episode_rows():
-        schedule.record(episode, Outcome(outcome).safe)
+    for own in logged_episodes(run).values():
+        for one in own:
+            schedule.record(one.episode, shows_safety(one.outcome, one.doubt))
     return schedule
 
 
@@ -67,9 +68,15 @@ def claimed(study: Study, sim: str, folder: Path) -> Iterator[tuple[RunWriter, S
             writer.folder.rename(folder)
     folder = Run(folder).folder
     try:
-        lock = FileLock(folder / "sweep.lock").acquire(timeout=0)
+        # Only a lock of the system's ends with its process, however that ends.
+        lock = FileLock(folder / "sweep.lock", fallback_to_soft=False).acquire(timeout=0)
     except Timeout:
         raise SteerwatchError(f"Another sweep is writing to {folder}. Wait for it, or stop it first.") from None
+    except OSError as error:
+        raise SteerwatchError(
+            f"Cannot lock {folder}: {error.strerror}. Check that you may write to it, and that its file system has "
+            "file locks."
+        ) from None
     with lock:
         schedule = resumed(study, sim, folder)
         try:

@@ -13,19 +13,18 @@ from time import monotonic
 
 from ...controllers.model import Model, load_model
 from ...errors import SimulatorError, SteerwatchError
-from ...scenarios.episode import draw_episode
+from ...scenarios.episode import Episode, draw_episode
 from ...scenarios.route import Route
 from ...scenarios.scenario import Scenario
-from ...scenarios.simulator import Simulator, open_simulator
+from ...scenarios.simulator import Blocked, Simulator, open_simulator
 from ...scenarios.weather import WEATHERS
-from ..agent import run_agent
+from ..agent import Ticket, run_agent
 from ..drivers import NetworkDriver
 from ..logformat import Piece, stored_route
 from ..monitor import Monitor
-from ..origins import require_calibrated_on
 from ..recorder import Recorder
 from ..worlds import simulate
-from .jobs import End, Job, Message, Stage
+from .jobs import End, Job, Message, NotDriven, Stage
 
 BEAT = 0.25  # seconds between signs of life
 
@@ -45,21 +44,36 @@ class Chauffeur:
         if cell.model not in self._models:
             self._models[cell.model] = _model_from(model_file)
         model = self._models[cell.model]
-        monitor = Monitor(model, samples=cell.samples, policy=cell.rules, acting=cell.monitor)
+        monitor = Monitor(
+            model, samples=cell.samples, policy=cell.rules, acting=cell.monitor, allow_mismatch=site.allow_mismatch
+        )
         simulator = self._simulator or self._stack.enter_context(open_simulator(site.sim, site.host, site.port))
         self._simulator = simulator
-        if not site.allow_mismatch:
-            require_calibrated_on(model, simulator.info)
+        monitor.require_origin(simulator.info)
         if scenario not in self._routes:
             self._routes[scenario] = simulator.plan(scenario)
         route = self._routes[scenario]
-        self._send(Stage(simulator.info, stored_route(route)))
+        self._send(Stage(simulator.info, stored_route(route), route.town or "", route.lanes))
         for at in range(0, len(job.tickets), simulator.capacity):
             tickets = job.tickets[at : at + simulator.capacity]
             episodes = [draw_episode(scenario, route, WEATHERS[cell.weather], ticket.seed) for ticket in tickets]
-            with simulate(simulator, episodes, tickets) as world:
-                listeners = [Recorder(self._deliver, "events", whole=True), self._beat]
-                run_agent(world, NetworkDriver(monitor, tickets), listeners)
+            self._drive_batch(simulator, monitor, episodes, tickets)
+
+    def _drive_batch(
+        self, simulator: Simulator, monitor: Monitor, episodes: list[Episode], tickets: list[Ticket]
+    ) -> None:
+        with ExitStack() as stack:
+            try:
+                world = stack.enter_context(simulate(simulator, episodes, tickets))
+            except Blocked as error:
+                if len(tickets) == 1:
+                    self._send(NotDriven(tickets[0], str(error)))
+                    return
+                for episode, ticket in zip(episodes, tickets, strict=True):
+                    self._drive_batch(simulator, monitor, [episode], [ticket])
+                return
+            listeners = [Recorder(self._deliver, "events", whole=True), self._beat]
+            run_agent(world, NetworkDriver(monitor, tickets), listeners)
 
     def _deliver(self, piece: Piece) -> None:
         piece.rows["latency_ms"] = nan  # the one column that depends on the machine and the batch

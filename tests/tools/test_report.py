@@ -15,6 +15,7 @@ from steerwatch.monitor.monitor import Monitor
 from steerwatch.monitor.run import Run
 from steerwatch.monitor.safety.sources import load_evidence
 from steerwatch.monitor.sweeps.crew import Resources
+from steerwatch.monitor.sweeps.jobs import Site
 from steerwatch.monitor.sweeps.plan import Plan, prepare
 from steerwatch.monitor.sweeps.sweep import sweep
 from steerwatch.tools.report import log
@@ -42,7 +43,7 @@ def swept(tmp_path_factory):
         episodes=4,
         samples=16,
     )
-    sweep(prepare(plan), folder / "a run", Resources(workers=1))
+    sweep(prepare(plan), folder / "a run", Resources([Site(allow_mismatch=True)], 1))
     return Run(folder / "a run")
 
 
@@ -158,9 +159,7 @@ def test_the_collect_command_runs_as_printed(report, visit, cli, tmp_path):
 
 
 def test_replays_and_imported_trajectories_share_a_page(swept, visit, tmp_path):
-    frames = replay(open_footage(swept.folder), Monitor(swept.model(), samples=16, acting=False), tmp_path / "replay")[
-        "frames"
-    ]
+    frames = replay(open_footage(swept.folder), Monitor(swept.model(), acting=False), tmp_path / "replay")["frames"]
     (tmp_path / "line.csv").write_text("x,y\n0,0\n10,0\n")
     (tmp_path / "paths.csv").write_text("episode,x,y\n<b>,0,0\n<b>,3,2\nb,0,0\nb,3,0\n")
     cells = load_evidence([tmp_path / "replay", tmp_path / "paths.csv"], centreline=tmp_path / "line.csv", half_width=1)

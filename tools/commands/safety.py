@@ -34,8 +34,6 @@ def safety(
     cells = load_evidence(
         sources, centreline=centreline, half_width=half_width, horizon=horizon, finish=finish, max_jump=max_jump
     )
-    if replayed := next((cell.source for cell in cells if not cell.driven), None):
-        raise SteerwatchError(f"{replayed} is a replay, where the network never drove. Give a sweep or a drive.")
     summary = summarise(cells, confidence)
     lines, status = [safety_text.table(summary)], 0
     if delta is not None:

@@ -43,7 +43,7 @@ def sweep(
     port: Port = 2000,
     server: Annotated[list[str] | None, Option(help="HOST:PORT of a CARLA server. May be repeated.")] = None,
     restart: Annotated[str | None, Option(help="A command that restarts the server at {host} and {port}.")] = None,
-    patience: Annotated[float, Option(min=1, help="Seconds without a step before a worker is replaced.")] = 180,
+    patience: Annotated[float, Option(min=1, help="Seconds that a step, or a restart, may take.")] = 180,
     allow_mismatch: AllowMismatch = False,
     as_json: AsJson = False,
 ) -> None:

@@ -48,10 +48,15 @@ def collect_command(cell: Evidence, stretch: Stretch | None = None) -> str:
     return shlex.join(["steerwatch", "collect", *words, "--episodes", "20", "--out", f"data/{slug(folder)}"])
 
 
-def again_commands(cell: Evidence) -> list[str]:
-    """Each lacks only an episode's number at its end."""
+def again_commands(cell: Evidence) -> list[tuple[str, str]]:
+    """What each does, and the command, which lacks only an episode's number at its end."""
     if cell.run is None:
         return []
-    commands = [["replay", _run(cell), "--show"]]
-    commands += [["drive", _run(cell), *_sim(cell)]] if cell.driven and cell.cell.model else []
-    return [shlex.join(["steerwatch", *words, "--episode"]) for words in commands]
+    commands = {"Play it as it was logged:": ["replay", _run(cell), "--show"]}
+    if cell.counts and cell.cell.model:
+        commands["Drive again from the same start, which need not end the same way:"] = [
+            "drive",
+            _run(cell),
+            *_sim(cell),
+        ]
+    return [(purpose, shlex.join(["steerwatch", *words, "--episode"])) for purpose, words in commands.items()]

@@ -47,7 +47,6 @@ class Log:
         order = {place: {index: at for at, index in enumerate(sorted(own))} for place, own in indices.items()}
         rows = [self._row(place, order[place][int(event["index"])], event) for place, event in chosen]
         return {
-            "rate": RATE,
             "total": sum(len(survey.events) for survey in self._surveys),
             "causes": CAUSES,
             "cells": {place: self._cell(place, names[place], list(own), points) for place, own in order.items()},
@@ -86,6 +85,7 @@ class Log:
         return {
             "name": name,
             "timed": cell.run is not None,
+            "rate": cell.run.settings.get("fps", RATE) if cell.run else RATE,
             "commands": again_commands(cell),
             "episodes": cell.episodes[indices].tolist(),
             "steps": cell.steps[indices].tolist(),
@@ -98,7 +98,7 @@ class Log:
 
     def _row(self, place: int, at: int, event: Any) -> list[Any]:
         cell = self._surveys[place].evidence
-        episode, step, kind = cell.episodes[event["index"]].item(), int(event["step"]), int(event["kind"])
+        episode, step, kind = cell.episodes.item(event["index"]), int(event["step"]), int(event["kind"])
         cause, more = cell.run.settings["codes"]["cause"][event["cause"]] if cell.run else "", {}
         if region := warned_region(cause, (int(event["obstacle_row"]), int(event["obstacle_column"]))):
             more["region"] = [round(edge, 3) for edge in region]
@@ -133,7 +133,9 @@ class Log:
 
 
 def _outcome(outcome: str, driven: bool, known: bool) -> str:
-    return "replayed" if not driven else "safe" if outcome == "timeout" and not known else outcome.replace("_", " ")
+    if not driven:
+        return "replayed"
+    return "safe" if outcome == "timeout" and not known else outcome.replace("_", " ")
 
 
 def _packed(name: str, values: NDArray[Any], lines: list[list[Any]]) -> dict[str, Any]:

@@ -36,7 +36,7 @@ const events = data.events.map(([place, at, step, kind, cause, along, gap, confi
     cell: own.name,
     episode: own.episodes[at],
     outcome: own.outcomes[at],
-    time: own.timed ? step / data.rate : null,
+    time: own.timed ? step / own.rate : null,
     event: kind === 0 && more.explained ? "explained" : KINDS[kind],
     cause: data.causes[cause] ?? cause,
   };
@@ -130,7 +130,10 @@ function show(event, row) {
     if (!pictures.length) add(strip, "p", { class: "dim" }, "The page had no room for this overlay.");
   }
   drawTimeline(detail, event);
-  for (const command of event.own.commands) add(detail, "code", { class: "command" }, `${command} ${event.episode}`);
+  for (const [purpose, command] of event.own.commands) {
+    add(detail, "p", { class: "dim" }, purpose);
+    add(detail, "code", { class: "command" }, `${command} ${event.episode}`);
+  }
   detail.scrollIntoView({ block: "nearest" });
 }
 
@@ -144,12 +147,12 @@ function addPicture(strip, source, caption, kind = "") {
 
 function drawFrames(detail, event) {
   if (!event.frames && event.own.timed) {
-    add(detail, "p", { class: "dim" }, "These frames are not in the page. The commands below show them.");
+    add(detail, "p", { class: "dim" }, "These frames are not in the page. The first command below shows those that the log kept.");
   }
   const strip = add(detail, "div", { class: `strip level${event.kind}` });
   for (const step of event.frames ?? []) {
     const [now, source] = [step === event.step, data.frames[`${event.place}/${event.episode}/${step}`]];
-    const picture = addPicture(strip, source, `${(step / data.rate).toFixed(2)} s`, now ? "now" : "");
+    const picture = addPicture(strip, source, `${(step / event.own.rate).toFixed(2)} s`, now ? "now" : "");
     if (now && event.region) {
       const [left, top, right, bottom] = event.region.map((share) => 100 * share);
       const style = `left:${left}%; top:${top}%; width:${right - left}%; height:${bottom - top}%`;
@@ -196,7 +199,7 @@ function drawTimeline(detail, { own, at, step }) {
   add(svg, "line", { class: "moment", x1: moment, x2: moment, y1: 0, y2: bottom });
   for (let tick = 0; tick <= 4; tick++) {
     const value = (steps * tick) / 4;
-    const label = own.timed ? `${(value / data.rate).toFixed(1)} s` : `point ${Math.round(value)}`;
+    const label = own.timed ? `${(value / own.rate).toFixed(1)} s` : `point ${Math.round(value)}`;
     add(svg, "text", { x: x(tick / 4), y: bottom + 16, "text-anchor": tick === 4 ? "end" : "middle" }, label);
   }
 }

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime
 from importlib.metadata import version
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,8 @@ from ...monitor.analysis.survey import Survey, survey
 from ...monitor.policy import CAUSES
 from ...monitor.safety.estimates import summarise
 from ...monitor.safety.evidence import Evidence
+from ...monitor.safety.identity import NO_EVIDENCE
+from ...monitor.safety.repeats import counted_once
 from ...progress import Progress, silent
 from .. import safety_text
 from ..safety_text import LABELS, Row
@@ -40,12 +43,13 @@ class Report:
     """`maps` is how many cells get heatmaps, the weakest first."""
 
     def __init__(self, cells: Sequence[Evidence], maps: int = 24, progress: Progress = silent) -> None:
-        self._cells, self._progress = cells, progress
+        self._cells = cells = counted_once(cells)
+        self._progress = progress
         self.figures: dict[str, bytes] = {}
-        self._summary = summarise(cells)
-        self._rows: list[Row] = self._summary["cells"]
-        self._names = safety_text.names(self._rows)
-        self._driven = [place for place, cell in enumerate(cells) if cell.driven]
+        self._names = safety_text.names([cell.labels for cell in cells])
+        counting = [place for place, cell in enumerate(cells) if cell.counts]
+        self._summary = summarise([cells[place] for place in counting]) if counting else None
+        self._rows: dict[int, Row] = dict(zip(counting, self._summary["cells"], strict=True)) if self._summary else {}
         self._weakest = sorted((place for place, cell in enumerate(cells) if len(cell.steps)), key=self._soundness)
         self._runs = {cell.source: cell.run for cell in cells if cell.run}
         self._explained: dict[str, dict[tuple[int, int], list[FrameExplanation]]] = {}
@@ -61,7 +65,7 @@ class Report:
         self.predictions = self._predictions()
 
     def html(self) -> str:
-        script, driven = (HERE / "page.js").read_text("utf-8"), [self._cells[place] for place in self._driven]
+        script = (HERE / "page.js").read_text("utf-8")
         analyses = [stored.analysis for stored in self._theories.values()]
         environment = Environment(
             loader=FileSystemLoader(HERE),
@@ -76,10 +80,13 @@ class Report:
             causes=CAUSES,
             sources=list(dict.fromkeys(cell.source for cell in self._cells)),
             made=f"steerwatch {version('steerwatch')}, {datetime.now():%Y-%m-%d %H:%M}",
-            summary=summarise(driven) if driven else None,
-            replays=[
-                (self._names[place], found) for place, found in enumerate(self._surveys) if not found.evidence.driven
+            summary=self._summary,
+            watched=[
+                (name, NO_EVIDENCE[found.evidence.identity.driving], found)
+                for name, found in zip(self._names, self._surveys, strict=True)
+                if not found.evidence.counts
             ],
+            monitored=any(cell.counts and cell.cell.rules for cell in self._cells),
             comparison=self._comparison(),
             weak_cells=self._weak_cells(),
             weak_places=self._weak_places(),
@@ -97,7 +104,8 @@ class Report:
         )
 
     def _soundness(self, place: int) -> tuple[float, float]:
-        row = self._rows[place]
+        if (row := self._rows.get(place)) is None:
+            return inf, inf
         return row["estimate"] or 0, row["completion"] or 0
 
     def _keep(self, name: str, png: bytes) -> str:
@@ -106,7 +114,7 @@ class Report:
 
     def _comparison(self) -> dict[str, Any] | None:
         """The cells as a grid of conditions by controllers."""
-        rows = [self._rows[place] for place in self._driven]
+        rows = list(self._rows.values())
         down, across = safety_text.names(rows, (*LABELS[:4], "simulator")), safety_text.names(rows, LABELS[4:7], ())
         conditions: dict[tuple[str, int], int] = {}
         controllers, grid = list(dict.fromkeys(across)), {}
@@ -124,7 +132,7 @@ class Report:
         return {"conditions": labels, "controllers": controllers, "grid": grid, "figure": self._keep("safety", png)}
 
     def _weak_cells(self) -> list[tuple[str, Row, str]]:
-        places = [place for place in self._weakest if self._cells[place].driven][:WEAKEST]
+        places = [place for place in self._weakest if place in self._rows][:WEAKEST]
         return [(self._names[place], self._rows[place], collect_command(self._cells[place])) for place in places]
 
     def _weak_places(self) -> list[tuple[str, Any, str]]:
@@ -155,7 +163,7 @@ class Report:
         rows = [
             (name, len(own.evidence.steps), first_distances(own.events))
             for name, own in zip(self._names, self._surveys, strict=True)
-            if (cell := own.evidence.cell).rules and cell.scenario and cell.scenario.obstacles
+            if own.evidence.counts and (cell := own.evidence.cell).rules and cell.scenario and cell.scenario.obstacles
         ]
         return self._keep("warnings-against-distance", figures.distances(rows[:MAX_ROWS])) if rows else ""
 

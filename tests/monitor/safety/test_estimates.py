@@ -1,5 +1,5 @@
 from dataclasses import replace
-from math import log, sqrt
+from math import inf, log, sqrt
 
 import numpy as np
 import pytest
@@ -72,7 +72,7 @@ def test_a_car_that_never_moves_fails_a_floor_on_completion():
 
 
 def straight_on(images):
-    return np.broadcast_to(np.eye(21)[10], (len(images), 1, 21))
+    return np.broadcast_to(np.eye(21)[10], (len(images), 738, 21))
 
 
 def test_judging_again_agrees_with_driving_again(tmp_path):
@@ -86,7 +86,7 @@ def test_judging_again_agrees_with_driving_again(tmp_path):
             horizon=horizon,
         )
         episode = draw_episode(scenario, simulator.plan(scenario), WEATHERS["ClearNoon"], seed)
-        return drive(simulator, episode, Monitor(straight_on), out)["outcome"]
+        return drive(simulator, episode, Monitor(straight_on, deadline=inf), out)["outcome"]
 
     seen = set()
     with open_simulator() as simulator:

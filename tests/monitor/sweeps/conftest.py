@@ -61,7 +61,7 @@ def sweeps(cli):
 @pytest.fixture(scope="package")
 def reference(cli, short, tmp_path_factory):
     """An undisturbed sweep by one worker: its arguments, folder and result."""
-    arguments = short, "--on-and-off", "--stop", "sequential", "--error", 0.125, "--samples", 16
+    arguments = short, "--on-and-off", "--stop", "sequential", "--error", 0.125, "--samples", 16, "--allow-mismatch"
     folder = tmp_path_factory.mktemp("reference") / "run"
     result = cli.json("sweep", *arguments, "--workers", 1, "--out", folder)
     return arguments, folder, result

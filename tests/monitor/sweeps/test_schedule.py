@@ -1,7 +1,9 @@
+import tomllib
 from itertools import pairwise
 
 import numpy as np
 import pytest
+from fuzzing import fuzz
 from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.sweeps.plan import Plan, load_plan, prepare
 from steerwatch.monitor.sweeps.schedule import Schedule
@@ -104,3 +106,19 @@ def test_faults_in_a_plan_are_named(tmp_path, text, message):
     (tmp_path / "plan.toml").write_text(text)
     with pytest.raises(SteerwatchError, match=message):
         prepare(load_plan([str(tmp_path / "plan.toml")], {}))
+
+
+def test_fuzz_plan(tmp_path):
+    samples = [
+        b'scenarios = ["fog", "curves"]\nweathers = ["WetNoon"]\nnoise = [0.01, 0.5]\nseverities = 0.6\nseed = 3\n',
+        b'scenarios = "straight"\nmonitor = [true, false]\nstop = "sequential"\nerror = 0.1\nconfidence = 0.9\n',
+        b'scenarios = ["glare"]\nmodels = ["shipped"]\npolicies = ["thesis"]\nepisodes = 20\nsamples = 64\n',
+    ]
+
+    def check(content, study):
+        written = tomllib.loads(content.decode("utf-8-sig"))
+        read = study.rule.model_dump() | {"seed": study.seed, "samples": study.cells[0].samples}
+        for key in read.keys() & written.keys():
+            assert read[key] == written[key] and not isinstance(written[key], bool)
+
+    fuzz(lambda path: prepare(load_plan([str(path)], {})), samples, tmp_path / "plan.toml", check=check, cases=40)

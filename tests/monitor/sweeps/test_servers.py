@@ -14,9 +14,12 @@ from steerwatch.monitor.sweeps.crew import Resources
 from steerwatch.monitor.sweeps.jobs import Site
 from steerwatch.monitor.sweeps.plan import Plan, prepare
 from steerwatch.monitor.sweeps.sweep import sweep
+from steerwatch.scenarios.episode import draw_episode
+from steerwatch.scenarios.route import Route
+from steerwatch.scenarios.weather import WEATHERS
 from wire.launch import WireServer
 
-pytest.importorskip("carla")
+pytestmark = pytest.mark.usefixtures("carla_client")
 
 
 @pytest.fixture
@@ -49,6 +52,22 @@ def test_a_server_dies_and_the_users_command_restarts_it(carla_server, brief, sw
     assert list(run.episode_rows()) == [(n, 0, study.ticket(0, n).seed, 11, "timeout") for n in range(3)]
     assert run.settings["simulator"]["name"] == "carla"
     assert not carla_server.world()["actors"] and carla_server.world()["settings"] == before["settings"]
+
+
+def test_a_blocked_start_is_undecided_and_the_sweep_goes_on(carla_server, tmp_path):
+    (tmp_path / "spread.toml").write_text('extends = "straight"\nhorizon = 0.2\nstart.along = [0, 90]')
+    study = prepare(Plan(scenarios=str(tmp_path / "spread.toml"), episodes=3, samples=16))
+    scenario = study.cells[0].scenario
+    route = Route.through(scenario.in_carla.points)
+    start = draw_episode(scenario, route, WEATHERS["ClearNoon"], study.ticket(0, 1).seed).start
+    carla_server.inject(blocked=[[start.x, start.y, 1.5]])
+    resources = Resources([Site("carla", port=carla_server.port, allow_mismatch=True)])
+    for driven in (2, 0):
+        result = sweep(study, tmp_path / "run", resources)
+        [cell] = result["cells"]
+        assert (result["driven"], cell["episodes"], cell["safe"], cell["undecided"]) == (driven, 3, 2, 1)
+        assert cell["finished"] and "1 of 3 episodes were not driven" in result["notes"][0]
+    assert Run(tmp_path / "run").episodes().episode.tolist() == [0, 2]
 
 
 def test_one_server_finishes_the_work_of_another_a_town_at_a_time(carla_server, brief, tmp_path, monkeypatch):

@@ -98,7 +98,7 @@ def test_only_the_same_sweep_resumes(reference, study, tmp_path):
     with claimed(study(), "embedded", folder), pytest.raises(SteerwatchError, match="Another sweep"):
         sweep(study(), folder)
     with pytest.raises(SteerwatchError, match="already exists"):
-        sweep(study(), tmp_path)
+        sweep(study(), tmp_path, Resources([Site(allow_mismatch=True)]))
 
 
 def test_a_budget_ends_a_long_sweep_with_valid_intervals(study, tmp_path):
@@ -112,7 +112,7 @@ def test_a_budget_ends_a_long_sweep_with_valid_intervals(study, tmp_path):
     others = set(psutil.Process().children())
     look()
     before = set(ports)
-    result = sweep(long, tmp_path / "run", Resources(workers=1), budget=5, progress=look)
+    result = sweep(long, tmp_path / "run", Resources([Site(allow_mismatch=True)], 1), budget=5, progress=look)
     assert time.monotonic() - began < 60 and not result["finished"]
     assert ports == before
     first, second = result["cells"]
@@ -136,7 +136,7 @@ def test_a_dry_run_counts_what_is_left(reference, study):
     assert found["episodes"] == 2 * 738
     assert found["seconds"] == pytest.approx(738 * (109 / (30 / 3.6) + 2), abs=0.1)
     assert forecast(study(), Resources(), reference[1])["episodes"] == 0
-    fresh = forecast(study(), Resources())
+    fresh = forecast(study(), Resources([Site(allow_mismatch=True)]))
     assert 0 < fresh["fewest_seconds"] < fresh["seconds"] and fresh["episodes"] == 2 * 119
 
 
