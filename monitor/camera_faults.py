@@ -21,10 +21,10 @@ SHRINK = 4
 THUMBNAIL = (VIEW[0] // SHRINK, VIEW[1] // SHRINK)
 WHOLE, LOWER, LEFT, RIGHT, UPPER = range(5)
 # Top, bottom, left and right in a thumbnail. Each half is cut a little short, so that a cover's edge is not in it.
-PARTS = np.array([(0, 24, 0, 32), (14, 24, 0, 32), (0, 24, 0, 14), (0, 24, 18, 32), (0, 11, 0, 32)])
+PARTS = np.array([(0, 24, 0, 32), (13, 24, 0, 32), (0, 24, 0, 14), (0, 24, 18, 32), (0, 11, 0, 32)])
 
 LEAST_SPREAD = 1.0  # grey levels, among the coarse blocks of an image that shows anything
-LEAST_DETAIL = np.array([0.0, 0.6, 0.6, 0.6, 0.4])  # of each part; a night sky has little
+LEAST_DETAIL = np.array([0.0, 0.2, 0.6, 0.6, 0.4])  # of each part; bare asphalt and a night sky have little
 BARE_SHARE = 0.25  # a covered part has at most this share of another's detail; in fog or darkness all have little
 BARS = 10.0  # detail from side to side, where there is none from top to bottom
 MOST_NOISE = 15.0**2  # a stronger grain counts as part of the picture
@@ -37,9 +37,7 @@ MEMORY = 64  # frames: the longest loop that is noticed
 STILL = np.array(
     [0.06, 0.005, 0.005, 0.005, 0.0]
 )  # change as a share of each part's detail; a far skyline may not move
-MOST_STILL = np.array(
-    [np.inf, 0.2, 0.2, 0.2, 0.0]
-)  # a bonnet has much detail, and a plain road before it little change
+MOST_STILL = np.array([2.0, 0.2, 0.2, 0.2, 0.0])  # a bonnet and unbroken lines have much detail, and change little
 GROWTH = 2.0  # motion changes a picture more as time passes, by at least this factor; noise does not
 UNSEEN = 1e9  # the change since a frame that there is not; the compiled loops take no infinity
 # In frames at 20 a second:

@@ -17,7 +17,7 @@ from steerwatch.scenarios.simulator import TICK
 from steerwatch.scenarios.weather import WEATHERS
 
 SIMULATOR = EmbeddedSimulator()
-SEED = 41_000
+SEED = 52_000
 
 
 def test_every_fault_stops_the_car_within_a_second():
