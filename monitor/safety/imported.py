@@ -74,7 +74,7 @@ def from_table(path: Path, corridor: Corridor) -> list[Evidence]:
     numbers, texts = read_columns(path, ["x", "y"], ["episode"], ["step", "time", *SIGNALS], labelling)
     require_metres(path, numbers)
     rows = len(numbers["x"])
-    names = naming(numbers, texts, [*CONTROLLER_COLUMNS, *STUDY_COLUMNS])
+    names = naming(path, numbers, texts, [*CONTROLLER_COLUMNS, *STUDY_COLUMNS])
     controlling = [name for name in names if name in CONTROLLER_COLUMNS]
     episode = combined([texts[name].codes for name in ("episode", *names)], rows)
     controller = combined([texts[name].codes for name in controlling], rows)

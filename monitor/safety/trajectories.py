@@ -15,7 +15,6 @@ from .evidence import Columns
 
 MAX_METRES = 1e8
 LEAST_JUMP, JUMP_FACTOR = 10.0, 10  # a jump is longer than these metres, and than so many usual steps
-RETURN_FACTOR = 3  # usual steps by which a car must be set back, for that to begin another episode
 STEP_FACTOR = 1.5  # times its longest step that a car may go in another
 
 Codes = NDArray[np.intp]
@@ -99,9 +98,10 @@ def gathered(path: Path, numbers: Numbers, texts: dict[str, Texts], group: Codes
     if (np.diff(order) != 1).any():
         table = table.rows(order, table.steps)
     new = np.diff(label[order], prepend=-1) != 0
+    new |= _begun_again(table, new, order)
     name = _clock(table.numbers, new)
     if name is None:
-        return table.rows(slice(None), lengths_from(new | _set_back(table, new, order)))
+        return table.rows(slice(None), lengths_from(new))
     clock = table.numbers[name]
     back = np.append(False, clock[1:] < clock[:-1]) & ~new
     part = np.cumsum(new | back)
@@ -123,24 +123,37 @@ def _clock(numbers: Numbers, new: NDArray[np.bool_]) -> str | None:
     return None
 
 
-def naming(numbers: Numbers, texts: dict[str, Texts], columns: Sequence[str]) -> list[str]:
+def naming(path: Path, numbers: Numbers, texts: dict[str, Texts], columns: Sequence[str]) -> list[str]:
     """Those of these columns that name a whole episode. Others of such a name change as the car drives on."""
     if not (present := [name for name in columns if name in texts]):
         return []
-    order = np.argsort(texts["episode"].codes, kind="stable")
-    new = np.diff(texts["episode"].codes[order], prepend=-1) != 0
+    episode = texts["episode"]
+    order = np.argsort(episode.codes, kind="stable")
+    new = np.diff(episode.codes[order], prepend=-1) != 0
     numbers = {name: values[order] for name, values in numbers.items()}
-    moved = np.hypot(np.diff(numbers["x"]), np.diff(numbers["y"]))
-    clock = _clock(numbers, new)
+    moved = np.append(0, np.hypot(np.diff(numbers["x"]), np.diff(numbers["y"])))
+    again = _apart(order) & ~new
+    follows = ~new if _interleaved(again, new) else ~new & ~again
+    if clock := _clock(numbers, new):
+        follows &= np.diff(numbers[clock], prepend=0) > 0
     found = []
     for name in present:
-        same = np.diff(texts[name].codes[order]) == 0
-        changes = ~same & ~new[1:]
-        drives_on = moved[changes] <= STEP_FACTOR * moved[same & ~new[1:]].max(initial=0)
-        if clock:
-            drives_on &= np.diff(numbers[clock])[changes] > 0
-        if not (changes.any() and drives_on.all()):
-            found.append(name)
+        codes = texts[name].codes[order]
+        changes = (np.diff(codes, prepend=0) != 0) & ~new
+        on_the_way = changes & follows & (moved <= STEP_FACTOR * moved[follows & ~changes].max(initial=0))
+        is_state = on_the_way.any() and (on_the_way == changes).all() and name != "model"
+        mingled = 4 * (changes & ~on_the_way).sum() > (~new).sum()  # the rows of several episodes, by turns
+        if is_state:
+            continue
+        if on_the_way.any() and not mingled:
+            row = int(on_the_way.argmax())
+            before, after = (texts[name].names[code] for code in codes[row - 1 : row + 1])
+            raise SteerwatchError(
+                f"{path}: the {name} changes from {before!r} to {after!r} in the course of episode "
+                f"{episode.names[episode.codes[order[row]]]}. Give each row of an episode the same, or rename that "
+                "column."
+            )
+        found.append(name)
     return found
 
 
@@ -177,16 +190,26 @@ def _refuse_two_places(table: Trajectories, name: str, part: Codes) -> None:
         )
 
 
-def _set_back(table: Trajectories, new: NDArray[np.bool_], order: Codes) -> NDArray[np.bool_]:
-    """Without a clock: the rows where a label comes up again, with the car back towards where that began."""
-    again = np.append(False, np.diff(order) != 1) & ~new
-    interleaved = 2 * again.sum() > (~new).sum()
-    if interleaved or not again.any():
+def _begun_again(table: Trajectories, new: NDArray[np.bool_], order: Codes) -> NDArray[np.bool_]:
+    """The rows where a label comes up again after others, if as a rule the car is then back at its start."""
+    again = _apart(order) & ~new
+    if _interleaved(again, new) or not again.any():
         return np.zeros(len(new), np.bool_)
-    moved = np.append(0, _moves(table))
     places = table.numbers["x"] + 1j * table.numbers["y"]
     from_start = np.abs(places - np.repeat(places[new], lengths_from(new)))
-    return again & (moved > from_start) & (moved > RETURN_FACTOR * _usual(moved[~new & ~again]))
+    blocks = np.flatnonzero(new | again)
+    farthest_before = np.roll(np.maximum.reduceat(from_start, blocks), 1)[again[blocks]]
+    back_at_start = from_start[again] < farthest_before / 2
+    return again & (back_at_start.mean() >= 0.5)
+
+
+def _apart(order: Codes) -> NDArray[np.bool_]:
+    """Whether each row, in this order, stood in the file elsewhere than straight after the one before it."""
+    return np.append(False, np.diff(order) != 1)
+
+
+def _interleaved(again: NDArray[np.bool_], new: NDArray[np.bool_]) -> bool:
+    return bool(2 * again.sum() > (~new).sum())
 
 
 def _moves(table: Trajectories) -> NDArray[np.float64]:

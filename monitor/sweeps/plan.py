@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from ...controllers.model import Model, load_model
 from ...errors import SteerwatchError
@@ -41,6 +41,14 @@ class Plan(StoppingRule):
     policies: Several[str] = Field(default=("calibrated",), min_length=1)
     samples: int = Field(default=DEFAULT_SAMPLES, ge=1, le=MAX_SAMPLES)
     seed: int = Field(default=0, ge=0, le=2**40)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_typed(cls, value: Any, info: ValidationInfo) -> Any:
+        values = value if isinstance(value, list | tuple) else [value]
+        if info.field_name != "monitor" and any(isinstance(one, bool) for one in values):
+            raise ValueError("true and false have no meaning here")
+        return value.strip().lower() if info.field_name == "stop" and isinstance(value, str) else value
 
 
 def load_plan(arguments: Sequence[str], flags: Mapping[str, Any]) -> Plan:

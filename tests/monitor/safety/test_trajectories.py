@@ -51,6 +51,27 @@ def test_joined_studies_keep_all_their_episodes(judged, dropped):
         assert judged(pd.concat(parts).drop(columns=dropped)) == [(5, 10)]
 
 
+def test_joined_studies_on_a_clock_that_runs_on(judged):
+    for later in (100, -100):
+        second = study("clear", "completed", 15)
+        table = pd.concat([study("van", "collision", 8), second.assign(time=second.time + later)])
+        assert judged(table.drop(columns=["scenario", "step"])) == [(5, 10)]
+
+
+def test_joined_laps_that_end_where_they_began(judged):
+    table = pd.concat([study("van", "collision", 21), study("clear", "completed", 21)])
+    table["x"] = 6 - abs(table.x - 6)
+    for dropped in (["step", "time"], ["step", "time", "scenario"]):
+        assert judged(table.drop(columns=dropped)) == [(5, 10)]
+
+
+def test_episodes_that_were_logged_by_turns_stay_whole(judged):
+    table = study("a", "completed", 12)
+    for turn in (1, 3, 6):
+        by_turns = table.assign(turn=table.step // turn).sort_values(["turn", "episode"], kind="stable")
+        assert judged(by_turns) == judged(by_turns[["episode", "x", "y"]]) == [(5, 5)]
+
+
 def test_rows_may_come_in_any_order_where_that_is_not_ambiguous(judged):
     joined = pd.concat([study("van", "collision", 8), study("clear", "completed", 15)])
     for table in (joined.sample(frac=1, random_state=0), joined[::-1], joined.sort_values(["episode", "step"])):
@@ -66,6 +87,8 @@ def test_each_controller_of_a_file_is_a_cell_but_a_state_is_no_controller(judged
         (0, 5),
     ]
     assert judged(table.assign(monitor=table.step > 4, cell=table.step // 2)) == [(5, 5)]
+    with pytest.raises(SteerwatchError, match="model changes from 'vi' to 'hmc' in the course of episode 0"):
+        judged(table.assign(model=np.where(table.step > 4, "hmc", "vi")))
     with pytest.raises(SteerwatchError, match="a person"):
         judged(table.assign(driver=np.where(table.step > 4, "Human", "network")))
 

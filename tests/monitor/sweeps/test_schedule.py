@@ -100,6 +100,7 @@ def test_the_shipped_plans_load():
         ('scenarios = "curves"\nseverities = [0.5]', "No scenario has an impairment"),
         ('scenarios = "fog"\nstop = "sequential"\nepisodes = 5', "chooses its own count"),
         ('weathers = "WetNoon"', "scenarios"),
+        ('scenarios = "fog"\nnoise = [0.1, true]', "noise: true and false"),
     ],
 )
 def test_faults_in_a_plan_are_named(tmp_path, text, message):
