@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BeforeValidator, FailFast, Field, StrictInt
+from pydantic import BeforeValidator, FailFast, Field
 
 from ..errors import SteerwatchError
 from ..settings import Settings, checked
@@ -29,8 +29,9 @@ def _no_truth(value: Any) -> Any:
 
 
 Number = Annotated[float, BeforeValidator(_no_truth)]
+Whole = Annotated[int, BeforeValidator(_no_truth)]
 Numbers = Annotated[list[Number], FailFast(), Field(max_length=MAX_NEURONS)]
-Positions = Annotated[list[StrictInt], FailFast(), Field(max_length=MAX_NEURONS)]
+Positions = Annotated[list[Whole], FailFast(), Field(max_length=MAX_NEURONS)]
 
 
 class Case(Settings):
@@ -40,7 +41,7 @@ class Case(Settings):
     valid: tuple[Number, Number] = (-np.inf, np.inf)
     lower: Numbers | None = None
     upper: Numbers | None = None
-    tolerance: Annotated[int, BeforeValidator(_no_truth)] = Field(default=0, ge=0)
+    tolerance: Whole = Field(default=0, ge=0)
     costs: Numbers | None = None
     include: Positions = Field(default_factory=list)
     exclude: Positions = Field(default_factory=list)

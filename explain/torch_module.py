@@ -21,7 +21,8 @@ def from_torch(module: nn.Module, shape: Sequence[int]) -> Network:
     network, nodes = Network.taking(*shape), list(traced.graph.nodes)
     for before, node in pairwise(nodes):
         layer = _as_module(traced, node)
-        if node.op != "output" and not (isinstance(layer, nn.Softmax | nn.LogSoftmax) and node is nodes[-2]):
+        over_classes = isinstance(layer, nn.Softmax | nn.LogSoftmax) and layer.dim != 0 and network.output.ndim == 1
+        if node.op != "output" and not (over_classes and node is nodes[-2]):
             network = _append(network, layer)
         if node.all_input_nodes != [before]:
             raise SteerwatchError(f"{node.name} does not take just the layer before it. Skips are not supported.")

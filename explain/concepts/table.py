@@ -1,5 +1,6 @@
 """Concepts from a user's table: theories of its own columns, or labels for the frames of runs."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,7 +74,7 @@ def read_labels(path: Path, runs: Sequence[Path]) -> FrameLabels:
     columns = run, episode, step = table.find("run"), table.find("episode"), table.find(*STEPS)
     names = [folder.resolve().name for folder in runs]
     given = [names[0]] * len(table.rows) if run is None else [Path(text).name for text in table.texts(run)]
-    numbers = ([0.0] * len(table.rows) if column is None else table.numbers(column) for column in (episode, step))
+    numbers = ([0.0] * len(table.rows) if column is None else _counts(table, column) for column in (episode, step))
     rows: dict[tuple[int, int, int], int] = {}
     for index, (row, name, *place) in enumerate(zip(table.rows, given, *numbers, strict=True)):
         where = f"{path}, line {row.line}"
@@ -84,6 +85,16 @@ def read_labels(path: Path, runs: Sequence[Path]) -> FrameLabels:
         if (earlier := rows.setdefault((names.index(name), int(place[0]), int(place[1])), index)) != index:
             raise SteerwatchError(f"{where}: this frame is also on line {table.rows[earlier].line}. Keep one row.")
     return FrameLabels(rows, *_concepts(table, columns))
+
+
+def _counts(table: Table, column: int) -> list[float]:
+    """Beside a plain 500, 1.000 and 1,000 could be one or a thousand."""
+    texts = table.texts(column)
+    if any(map(str.isdecimal, texts)):
+        for row, text in zip(table.rows, texts, strict=True):
+            if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
+                raise SteerwatchError(f"{table.path}, line {row.line}: write {text!r} without a point or a comma.")
+    return table.numbers(column)
 
 
 def _open(path: Path, wanted: Sequence[Collection[str]], described: str) -> Table:

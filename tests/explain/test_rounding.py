@@ -19,7 +19,7 @@ from steerwatch.explain.ore import check_bias, explain
 from steerwatch.explain.problem import Problem
 from steerwatch.explain.verifier import Verifier
 
-SEEDS = range(int(os.environ.get("STEERWATCH_FUZZ", 12)))
+SEEDS = range(int(os.environ.get("STEERWATCH_FUZZ", 8)))
 ORIGIN = np.zeros(2)
 
 

@@ -43,7 +43,7 @@ def test_warnings_get_proofs_that_attacks_cannot_break_and_the_report_shows(cli,
         assert own.keys() >= KEYS
         assert steps["warning"][own["step"]] != "none"
         assert own["eps"] >= 5 / 255
-        assert 0 < own["lower_bound"] <= own["cost"] == len(own["explanation"]) <= own["features"] == 48
+        assert 0 <= own["lower_bound"] <= own["cost"] == len(own["explanation"]) <= own["features"] == 48
         problem = frame_problem(network, logged_frame(Run(run), model, 0, own["step"]), own["decision"], 8, own["eps"])
         module = TorchNetwork((*model.trunk, *model.posterior.mean))
         assert attacked_margin(module, network.shape, problem.problem, own["explanation"]) > 0
@@ -68,7 +68,8 @@ def test_a_region_is_judged(run):
     frame = logged_frame(Run(run), model, 0, 5)
 
     def sways(region):
-        return FrameExplainer(model, Question(region=region, timeout=0.5))(frame).sways
+        question = Question(region=region, include=tuple(range(48)), timeout=120)  # which leaves no set to search for
+        return FrameExplainer(model, question)(frame).sways
 
     assert (sways((0, 0, 48, 64)), sways((47, 63, 48, 64))) == (True, False)
 

@@ -90,6 +90,7 @@ def test_bad_tables_are_refused_with_the_cause(table, rows, target, message):
     [
         (["step,Kerb", "1,1"], "run and step"),
         (["run,step,Kerb", "c,1,1"], "line 2: the run 'c'"),
+        (["run;step;Kerb", "a;500;1", "a;1.000;1"], "line 3"),
         (["run,step,Kerb", "a,1.5,1"], "whole numbers"),
         (["run,step,Kerb", "a,1,1", "runs/a,1,0"], "line 3: this frame is also on line 2"),
     ],
