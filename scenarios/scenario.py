@@ -43,6 +43,10 @@ def _within(least: float, greatest: float) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
 def _kinds(value: Any) -> tuple[str, ...]:
     names = value if isinstance(value, list | tuple) else [value]
     try:
@@ -138,7 +142,7 @@ class ObstacleSpec(_Table):
 class Impairment(_Table):
     """Something that spoils the view, setting in during the drive."""
 
-    kind: Literal["fog", "darkness", "glare", "dirty_lens"]
+    kind: Annotated[Literal["fog", "darkness", "glare", "dirty_lens"], BeforeValidator(_lower)]
     severity: Annotated[Span, _within(0, 1)]
     onset: Annotated[Span, _within(0, 86_400)] = (2, 4)  # seconds
     ramp: float = Field(default=1, gt=0)  # seconds to full severity

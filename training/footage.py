@@ -87,8 +87,7 @@ class Footage:
     def pace(self) -> str:
         """The frame rate in words, and how it is known."""
         how = "assumed; --fps gives another" if self.fps_from == "assumed" else f"from {self.fps_from}"
-        clips = f", in {len(self.stretches)} clips" if len(self.stretches) > 1 else ""
-        return f"{self.frames} frames at {self.fps:.3g} Hz ({how}){clips}"
+        return f"{self.fps:.3g} Hz ({how})"
 
 
 def open_footage(
@@ -205,6 +204,10 @@ def _logged(run: Run, episode: int) -> list[Observation]:
             Observation(None, nan, state, weathers[row["weather"]], row["reference_steering"], recorded)
         )
     return observations
+
+
+def frame_rates(footage: Sequence[Footage]) -> list[str]:
+    return sorted({part.pace for part in footage})
 
 
 def common_origin(footage: Sequence[Footage], share: float = 1.0) -> Origin:

@@ -26,10 +26,15 @@ def if_interrupted(kept: Callable[[], str]) -> Iterator[None]:
     """Note on a Ctrl-C what is `kept` at that moment, for the command line to say."""
     try:
         yield
-    except KeyboardInterrupt as interrupt:
+    except (KeyboardInterrupt, SystemError) as error:
+        interrupt: BaseException | None = error
+        while isinstance(interrupt, SystemError):  # numba wraps one that comes as a compiled function returns
+            interrupt = interrupt.__cause__
+        if not isinstance(interrupt, KeyboardInterrupt):
+            raise
         if text := kept():
             interrupt.add_note(text)
-        raise
+        raise interrupt from None
 
 
 def retried[T](drive: Callable[[], T], if_blocked: T | None = None) -> T:

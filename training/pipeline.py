@@ -19,7 +19,7 @@ from .conformal import units_needed
 from .dataset import Dataset, load_dataset
 from .devices import choose_device
 from .fitting import fit
-from .footage import Footage, common_origin, open_footage
+from .footage import Footage, common_origin, frame_rates, open_footage
 from .persistence import if_interrupted, worth_keeping
 from .recipes import RECIPES, Recipe
 from .repeats import fitted_frames, remembered
@@ -76,7 +76,7 @@ def train(
             preprocessing=start.card.preprocessing if start else Preprocessing(standardise=plan.standardise),
             classes=classes,
             trained_on=(*(start.card.trained_on if start else ()), *(part.origin for part in footage)),
-            validation={"fitted": remembered(data.digests, known)},
+            validation={"fitted": remembered(data.digests, known), "frame_rates": frame_rates(footage)},
         )
         model = fit(data, card, plan, processor, start=start, effort=effort, keep_trunk=keep_trunk, progress=progress)
         unseen, fitted = data.unseen, data.fitted

@@ -16,6 +16,7 @@ from .timing import Timing, UnusableStamps, times_in_cells, times_in_names, timi
 LOG_NAMES = ("driving_log.csv", "labels.csv", "data.txt")
 MOST_FRACTION = 1.5  # of full lock; larger steering is in another unit
 MOST_DEGREES = 90.0  # at the road wheels
+MOST_SPEED = 1000.0  # m/s; a greater one is a sensor's mark for no reading
 
 
 @dataclass(frozen=True)
@@ -54,15 +55,15 @@ class Recording:
         """In m/s, and NaN where the log does not say."""
         if (column := self.layout.speed) is None:
             return [nan] * len(self.names)
-        return [abs(written_number(cell)) * (column.unit or 1) for cell in self.layout.table.texts(column.place)]
+        speeds = (abs(written_number(cell)) * (column.unit or 1) for cell in self.layout.table.texts(column.place))
+        return [speed if speed <= MOST_SPEED else nan for speed in speeds]
 
     def timing(self) -> Timing | None:
         """From a column of time stamps, or those in the images' names. None without either."""
+        column = self.layout.time
+        cells = self.layout.table.texts(column.place) if column else []
         try:
-            if column := self.layout.time:
-                times = times_in_cells(self.layout.table.texts(column.place), column.unit)
-            else:
-                times = times_in_names(self.names)
+            times = times_in_cells(cells, column.unit) if column and any(cells) else times_in_names(self.names)
             return None if times is None else timing_of(times)
         except UnusableStamps as error:
             raise SteerwatchError(

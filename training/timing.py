@@ -53,7 +53,7 @@ def times_in_names(names: Sequence[str]) -> Seconds | None:
 
 def times_in_cells(cells: Sequence[str], unit: float | None) -> Seconds:
     """From numbers, or from times of day with or without a date. `unit` is the header's, in seconds."""
-    clock = all(":" in cell for cell in cells)
+    clock = any(":" in cell for cell in cells)
     times = _clock_times(cells) if clock else np.array(list(map(written_number, cells)))
     unreadable = np.flatnonzero(~(np.abs(times) < 1e30))
     if unreadable.size:

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...errors import SteerwatchError
 from ..route import SAME_PLACE, Points, Route
 from ..scenario import Roundabout, RouteSpec
 
 RUN_ON = 60  # metres of road beyond a route's end, and a quarter as much before its start
 OVERLAP = 2  # metres by which a road that closes covers itself, so that no seam shows
 CROSSING = np.radians(45)  # two parts of a road that meet at more than this are not one
+FURTHEST_RING = 1000  # metres from the route; the ground between them takes memory
 SHOULDER = 0.3
 REACH = 40.0  # metres from a road's middle; nothing that is placed or painted cares about a road further off
 
@@ -100,6 +102,10 @@ def _street(line: Points, width: float, lanes_left: int, lanes_right: int, oncom
 def _roundabout(ring: Roundabout, route: Route, width: float) -> list[Road]:
     """The two-lane ring, and an arm opposite each of the two that the route uses."""
     centre = np.array(ring.centre)
+    if (apart := np.hypot(*(route.points - centre).T).min()) > FURTHEST_RING:
+        raise SteerwatchError(
+            f"route.roundabout.centre is {apart:,.0f} m from the route; the limit is {FURTHEST_RING:,} m. Move it."
+        )
     angles = -np.linspace(0, 2 * np.pi + 2 / ring.radius, int(2 * np.pi * ring.radius) + 3)
     roads = [_street(centre + ring.radius * np.column_stack([np.cos(angles), np.sin(angles)]), width, 1, 0, False)]
     for end in route.points[[0, -1]]:

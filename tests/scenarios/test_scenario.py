@@ -7,10 +7,11 @@ from fuzzing import fuzz
 from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.agent import Ticket
 from steerwatch.monitor.worlds import simulate
+from steerwatch.scenarios.embedded.roads import roads_about
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.scenarios.episode import draw_episode
 from steerwatch.scenarios.route import Route
-from steerwatch.scenarios.scenario import load_scenario
+from steerwatch.scenarios.scenario import RouteSpec, load_scenario
 from steerwatch.scenarios.simulator import Control
 from steerwatch.scenarios.weather import weather_named
 
@@ -41,6 +42,12 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, named):
     (tmp_path / "own.toml").write_text(text)
     with pytest.raises(SteerwatchError, match=named):
         EmbeddedSimulator().plan(load_scenario(tmp_path / "own.toml"))
+
+
+def test_a_roundabout_far_from_the_route_is_refused():
+    route = RouteSpec(points=[(0, 0), (50, 0)], roundabout={"centre": (9e5, 9e5), "radius": 20})
+    with pytest.raises(SteerwatchError, match=r"roundabout\.centre"):
+        roads_about(Route.through(route.points), route)
 
 
 def test_a_file_from_windows_extends_a_built_in_scenario(tmp_path):

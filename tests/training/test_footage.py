@@ -156,7 +156,7 @@ def test_a_drive_that_a_fault_stops_counts_against_the_rate(model, monkeypatch):
 def test_an_interrupted_replay_or_collection_says_what_it_kept(model, thirds, tmp_path):
     def interrupt(stage, done, total):
         if done >= 8:
-            raise KeyboardInterrupt
+            raise SystemError("as from compiled code") from KeyboardInterrupt()
 
     with pytest.raises(KeyboardInterrupt, match="judged so far are logged"):
         replayed(model, thirds, tmp_path / "run", progress=interrupt)

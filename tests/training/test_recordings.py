@@ -173,6 +173,7 @@ def timed(folder, name, stamps):
         ("datetime", ["2024-03-01T23:59:59.900Z", "2024-03-02T00:00:00Z"], (10, ())),
         ("time", ["12:00:59.75", "12:01:00"], (4, ())),
         ("time", [3], None),
+        ("time", ["", ""], None),
     ],
 )
 def test_the_rate_and_the_gaps_come_from_time_stamps(tmp_path, name, stamps, timing):

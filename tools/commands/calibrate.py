@@ -36,17 +36,17 @@ def calibrate(
     from ...scenarios.scenario import load_scenario
     from ...scenarios.simulator import open_simulator
     from ...training.calibration import calibrate_by_driving, calibrate_on_frames
-    from ...training.footage import common_origin, open_footage
+    from ...training.footage import common_origin, frame_rates, open_footage
     from ...training.persistence import if_interrupted
 
     if data and (scenario or weather):
         raise SteerwatchError("--scenario and --weather say what to drive, but DATA is given. Use one or the other.")
     network, scenarios = load_model(None if model == "shipped" else model), list(map(load_scenario, scenario or []))
     require_new(out)
+    footage = [open_footage(path, steering_scale, network.card.classes, fps) for path in data or ()]
     with if_interrupted(lambda: "No model was saved."), progress_bars() as progress:
         common: dict[str, Any] = {"rate": stop_rate, "samples": samples, "seed": seed, "progress": progress}
-        if data:
-            footage = [open_footage(path, steering_scale, network.card.classes, fps) for path in data]
+        if footage:
             stretches = [stretch for part in footage for stretch in part.stretches]
             network = calibrate_on_frames(network, stretches, common_origin(footage), **common)
         else:
@@ -55,7 +55,11 @@ def calibrate(
                     network, simulator, scenarios=scenarios, weathers=weather or (), keep_in=out.parent, **common
                 )
     network.save(out)
-    finish(*describe_calibration(network, out), as_json)
+    result, text = describe_calibration(network, out)
+    if rates := frame_rates(footage):
+        result["frame_rates"] = rates
+        text = f"Frame rate: {', '.join(rates)}\n{text}"
+    finish(result, text, as_json)
 
 
 def describe_calibration(model: "Model", path: Path) -> tuple[dict[str, Any], str]:

@@ -57,9 +57,9 @@ def replay(
         result = replaying.replay(footage, monitor, out, seed=seed, model_name=name, progress=progress)
     causes = "".join(f"\n  {cause}: {count}" for cause, count in result["causes"].items())
     error = "" if result["steering_mae"] is None else f"Mean steering error: {result['steering_mae']:.2f} degrees\n"
-    pace = footage.pace
-    if result["clips"] > 1:
-        pace += ". The monitor begins afresh at each, so a short one may end before a warning could rise"
+    pace = f"Frame rate: {footage.pace}"
+    if short := sum(stretch.frames < stretch.second for stretch in footage.stretches if result["clips"] > 1):
+        pace += f"\n{short} of {result['clips']} clips of consecutive frames last under a second, and may miss warnings"
     text = f"{pace}\n{result['warned_frames']} of {result['frames']} frames warned{causes}\n{error}Log: {out}"
     finish({**result, "run": str(out)}, text, as_json)
     if show:

@@ -52,8 +52,9 @@ def train(
         )
     scores = {name: value for name, value in model.card.validation.items() if name != "fitted"}
     lines = [
+        f"Frame rate: {', '.join(scores['frame_rates'])}",
         f"On {scores['frames']} held-out frames: {scores['within_one_class']:.1%} within one class, "
-        f"mean error {scores['steering_mae']:.2f} degrees"
+        f"mean error {scores['steering_mae']:.2f} degrees",
     ]
     if hmc := scores.get("hmc"):
         r_hat, size = hmc["r_hat"]["max"], hmc["effective_sample_size"]["min"]
