@@ -71,9 +71,9 @@ def _from(given: Interpreter) -> Interpreter:
     if given.carla and new_enough:
         return given
     if given.series not in PYTHONS:
-        lack = "steerwatch does not run" if given.carla else "CARLA has no build of"
+        lack = "steerwatch does not run the client" if given.carla else f"CARLA {INSTALLED} has no client"
         raise SteerwatchError(
-            f"{given.path} is Python {given.version}, on which {lack} the client. Give a Python from {PYTHONS[-1]} to "
+            f"{given.path} is Python {given.version}, on which {lack}. Give a Python from {PYTHONS[-1]} to "
             f"{PYTHONS[0]}, or run `{SET_UP}` alone to look for one."
         )
     working = _working()

@@ -28,10 +28,10 @@ try:
         unused.bind(("127.0.0.1", 0))
         answer["carla"] = carla.Client("127.0.0.1", unused.getsockname()[1], 1).get_client_version()
     answer["folder"] = os.path.dirname(os.path.dirname(os.path.abspath(carla.__file__)))
-except (ModuleNotFoundError, AttributeError):  # the second is a mere folder named carla
+except AttributeError:  # a mere folder named carla
     pass
 except ImportError as error:
-    answer["trouble"] = str(error)
+    answer["trouble"] = "" if error.name == "carla" else str(error)
 print("\\n" + json.dumps(answer), flush=True)
 os._exit(0)
 """

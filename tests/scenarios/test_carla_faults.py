@@ -133,7 +133,10 @@ def test_a_server_that_hangs_is_put_right_when_it_wakes(server):
 
 
 def test_a_server_that_dies_leaves_the_log_intact(server, tmp_path):
-    monitor, dying = Monitor(load_model(), acting=False), at_step(14, lambda: server.inject(die_in=1))
+    monitor, dying = (
+        Monitor(load_model(), acting=False, allow_mismatch=True),
+        at_step(14, lambda: server.inject(die_in=1)),
+    )
     with connect(server) as simulator:
         with pytest.raises(SimulatorError, match="stopped answering: nothing is listening"):
             drive(simulator, episode_of(simulator), monitor, tmp_path / "run", listeners=[dying])

@@ -89,12 +89,17 @@ def test_a_failed_setup_says_why_and_keeps_the_client_that_worked(old_client, tm
         tmp_path / "nothing": "is not a program",
         tmp_path: "is not a program",
         script: "does not run as a Python 3 interpreter",
-        python_of("3.14"): r"is Python 3\.14.* no build of the client",
+        python_of("3.14"): r"is Python 3\.14.* has no client",
         python_of("3.12"): "could not be installed",
     }
     for python, message in refusals.items():
         with pytest.raises(SteerwatchError, match=message):
             set_up(python)
+    (package := tmp_path / "built" / "carla").mkdir(parents=True)
+    (package / "__init__.py").write_text("from .libcarla import *")  # as when it was built for another Python
+    monkeypatch.setenv("PYTHONPATH", str(package.parent))
+    with pytest.raises(SteerwatchError, match=r"cannot import .*libcarla"):
+        set_up(python_of("3.12"))
     assert find_client() == before and environments() == []
 
 
