@@ -23,6 +23,7 @@ COMMANDS = (
     "explain",
     "concepts",
 )
+INTERRUPTED = 130  # the exit status that shells give for Ctrl-C
 
 app = typer.Typer(
     help="A safety monitor for end-to-end driving.",
@@ -42,9 +43,16 @@ def main() -> None:
     except (SteerwatchError, OSError) as error:
         note(f"steerwatch: {error}")
         sys.exit(1)
-    except SystemExit as end:
-        interrupt = end.__context__ and end.__context__.__cause__
-        if isinstance(interrupt, KeyboardInterrupt):  # typer says nothing of it
-            # Only the work that was cut short knows what it kept, and says so with `add_note`.
-            note(" ".join(["steerwatch: interrupted.", *getattr(interrupt, "__notes__", ())]))
-        raise
+    except (SystemExit, SystemError) as end:
+        if (interrupt := _interrupt_behind(end)) is None:
+            raise
+        # Only the work that was cut short knows what it kept, and says so with `add_note`.
+        note(" ".join(["steerwatch: interrupted.", *getattr(interrupt, "__notes__", ())]))
+        sys.exit(INTERRUPTED)
+
+
+def _interrupt_behind(error: BaseException | None) -> KeyboardInterrupt | None:
+    """typer turns Ctrl-C into a silent exit, and one that lands as a numba function returns becomes a SystemError."""
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__ or error.__context__
+    return error
