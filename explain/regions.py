@@ -22,7 +22,7 @@ def settle_region(
     low, high = (side.astype(np.float64) for side in box)
     free = np.flatnonzero(low < high)
     reach = np.maximum(abs(low), abs(high))
-    errors = _error_bounds(network, reach)
+    errors = _error_bounds(network, reach, off)
     if not np.isfinite(errors).all():
         return False, None
     before, after = _affine(network, np.where(low < high, 0, low), free, off)
@@ -59,19 +59,22 @@ def _affine(network: Network, held: Doubles, free: Indices, off: Mask) -> tuple[
     return before, after
 
 
-def _error_bounds(network: Network, reach: Doubles) -> Doubles:
+def _error_bounds(network: Network, reach: Doubles, off: Mask) -> Doubles:
     """For each neuron, more than its linear form can be off by, at inputs no larger than `reach`.
 
     Each product of weights along a path meets the roundings of every layer. Overflow makes the bound infinite.
     """
     sizes = np.zeros(network.neurons + 1)
     sizes[: network.inputs] = reach
+    passed_on = sizes.copy()
     start = network.inputs
     with np.errstate(over="ignore"):
         for step in network.steps:
-            sums = (sizes[step.windows.source] + SMALL) @ (abs(step.columns) + SMALL) + abs(step.bias)
-            sizes[start : start + sums.size] = sums.ravel()
-            start += sums.size
+            sums = (passed_on[step.windows.source] + SMALL) @ (abs(step.columns) + SMALL) + abs(step.bias)
+            layer = slice(start, start + sums.size)
+            sizes[layer] = sums.ravel()
+            passed_on[layer] = np.where(off[layer], 0, sizes[layer])
+            start = layer.stop
     return sum((rounding(step.weight.shape[1]) for step in network.steps), rounding(0)) * sizes
 
 

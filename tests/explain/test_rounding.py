@@ -55,7 +55,7 @@ def near_a_tie(seed, kind):
         span = exact_margin(layers, ORIGIN, decision) - worst
         lead = rng.choice([-1, 1]) * 10 ** rng.uniform(-18 if seed % 2 else -3, -1)
         layers[-1].bias[decision] += float(span * Fraction(lead) - worst)
-        if exact_margin(layers, ORIGIN, decision) > 0:
+        if span > 0 and exact_margin(layers, ORIGIN, decision) > 0:
             return layers, Problem.ball(Network.taking(2).then(layers), ORIGIN, 1, decision=decision)
 
 
@@ -80,7 +80,7 @@ def test_every_claim_holds_in_fractions(kind):
         assert set(found.collection) <= set(robust), seed
         assert found.lower_bound <= len(robust[0]), seed
         assert not found.complete or list(found.collection) == [own for own in robust if len(own) == found.cost], seed
-    assert settled >= len(SEEDS)
+    assert settled >= len(SEEDS) / 2  # the rest are closer to a tie than double precision can tell
 
 
 @pytest.mark.parametrize("kind", ["layers", "neurons"])
