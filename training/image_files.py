@@ -44,7 +44,8 @@ def find_images(log: Path, names: Sequence[str]) -> list[Path]:
         shown = ", ".join(name[-120:] or "(no name)" for name in missing[:5])
         raise SteerwatchError(
             f"{log}: {len(missing)} of {len(names)} images missing: {shown}{', ...' * (len(missing) > 5)}. Put them "
-            "where the log says, or beside it or in its IMG folder if their names differ, or remove their rows."
+            "beside the log or in its IMG folder or, if they are of several folders, where it says. "
+            "Or remove their rows."
         )
     return [found[name] for name in names]
 

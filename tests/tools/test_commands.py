@@ -60,9 +60,12 @@ def test_a_recording_is_replayed_exported_and_calibrated_on(cli, driven, tmp_pat
     assert list(table.recorded_steering) == pytest.approx(list(steering))
     assert result["steering_mae"] == pytest.approx((table.mean_steering - 20 * steering).abs().mean(), abs=1e-4)
     assert result["steering_mse"] < result["straight_mse"] / 4
+    assert (result["fps"], result["fps_from"]) == (20, "assumed")
     assert result["warned_frames"] == (table.warning != "none").sum()
 
-    assert "confidence" in cli.json("calibrate", "shipped", tmp_path, "--out", tmp_path / "model")["thresholds"]
+    calibrated = cli.json("calibrate", "shipped", tmp_path, "--fps", 10, "--out", tmp_path / "model")
+    assert "confidence" in calibrated["thresholds"]
+    assert calibrated["frame_rates"] == ["10 Hz (from --fps)"]
     assert "--allow-mismatch" in cli.refusal("drive", "--model", tmp_path / "model", cwd=tmp_path)
 
 
