@@ -28,7 +28,7 @@ SWEEPS = {
     "obstacles": f"obstacle crossing {THREE}",
     "nominal-off": f"roundabout straight curves {THREE} --no-monitor --episodes 50",
     "obstacles-off": f"obstacle crossing {THREE} --no-monitor --episodes 200",
-    "impaired": f"{IMPAIRED} --severity 0.8 --severity 1",
+    "impaired": f"{IMPAIRED} --severity 0.8 --severity 1 --episodes 200",
     "impaired-off": f"{IMPAIRED} --severity 0.8 --severity 1 --no-monitor --episodes 200",
     "unseen-weathers": "roundabout --episodes 100 " + " ".join(f"--weather {name}" for name in UNSEEN_WEATHERS),
     "weathers": "roundabout --episodes 40 " + " ".join(f"--weather {name}" for name in TRAINING_WEATHERS[1:]),

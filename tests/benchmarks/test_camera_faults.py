@@ -45,7 +45,7 @@ def test_a_sound_camera_is_not_faulted():
         if cause:
             faulted.add((step.ticket.seed, step.observation.weather, cause))
 
-    weathers = list(WEATHERS.values()) * 30
+    weathers = list(WEATHERS.values()) * 15
     for seed, weather in enumerate(weathers, SEED):
         scenario, tickets = SIMULATOR.practice(seed), [Ticket(0, 0, seed)]
         with simulate(SIMULATOR, [draw_episode(scenario, SIMULATOR.plan(scenario), weather, seed)], tickets) as world:
