@@ -1,6 +1,7 @@
 """Counterexamples: inputs that change the decision, moving as few features as can be found."""
 
 import time
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -121,6 +122,11 @@ class Attacker:
 
     def attack(self, fixed: Mask, restarts: int = 0, deadline: float = np.inf) -> Floats | None:
         """A counterexample that leaves the `fixed` features alone, if one is found."""
+        suspects = self.suspects(fixed, restarts, deadline)
+        return next((point for point in suspects if self.problem.holds_at(point) is False), None)
+
+    def suspects(self, fixed: Mask, restarts: int, deadline: float) -> Iterator[Floats]:
+        """Points that change the decision in single precision."""
         box = self.problem.limits(fixed)
         tries = [(start, 3, 0.5, -1, 0.2) for start in self.memory]
         tries += [(self.problem.point, 10, 1.0, rival, 1.0) for rival in self.rivals[:2]]
@@ -134,24 +140,23 @@ class Attacker:
                 rival = self.rivals[min(self._random.geometric(0.4), len(self.rivals)) - 1]
                 settings = 24, 1.0, rival, 3 ** self._random.uniform(-2, 1)
             margin, point = self.descend(start, box, *settings)
-            if self.refutes(margin, point):
+            if margin < 0:
                 if attempt < len(self.memory):
                     self.memory.insert(0, self.memory.pop(attempt))
                 else:
                     self.remember(point, fixed)
-                return point
-        return None
+                yield point
 
     def remember(self, point: Floats, fixed: Mask) -> None:
         """Keep a counterexample, with the fixed features moved the way that would have helped it."""
         downhill = np.where(self.gradient > 0, self.problem.low, self.problem.high)
         self.memory[:] = [np.where(fixed[self.problem.owner], downhill, point), *self.memory[: REMEMBERED - 1]]
 
-    def sparsify(self, counterexample: Floats) -> Mask:
+    def sparsify(self, suspect: Floats) -> Mask | None:
         """Put features back, the least useful first, while the decision stays changed. Returns those still moved:
-        every robust set holds one of them."""
+        every robust set holds one of them. None if the suspect is no counterexample."""
         problem = self.problem
-        point = counterexample
+        point = suspect
         moved = at_first = problem.by_feature(point != problem.point) > 0
         margin, _ = self.descend(point, (point, point), 0)
         gradient, most, failures = self.gradient.copy(), problem.features, 0
@@ -170,4 +175,6 @@ class Attacker:
             else:
                 needed[spare[order[0]]] = True
                 failures += 1
-        return moved if point is counterexample or self.refutes(margin, point) else at_first
+        if problem.holds_at(point) is False:
+            return moved
+        return at_first if problem.holds_at(suspect) is False else None

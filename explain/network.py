@@ -66,7 +66,7 @@ class Step:
     @cached_property
     def columns(self) -> Doubles:
         """The weights as (width, channels)."""
-        return self.weight.T.astype(np.float64)
+        return np.array(self.weight.T, np.float64, order="C")
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,7 +201,7 @@ class Network:
         entries = sum(step.windows.source.size for step in self.steps) + source.size
         _within(entries, 2 * MAX_WINDOW_ENTRIES, "window entries")
         _within(self.multiplications + len(source) * weight.size, MAX_MULTIPLICATIONS, "multiplications")
-        step = Step(Windows(source), weight, bias, np.zeros(len(weight), bool))
+        step = Step(Windows(np.require(source, np.int64, "CW")), weight, bias.copy(), np.zeros(len(weight), bool))
         return replace(self, steps=(*self.steps, step), output=self.neurons + np.arange(bias.size).reshape(bias.shape))
 
     def _rectify(self, channels: bool | Mask) -> Self:

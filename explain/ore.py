@@ -176,9 +176,13 @@ class Search:
     def _work(self) -> float:
         return self.verifier.work + SET_WORK * self._sets.work
 
-    def _learn(self, counterexample: Floats) -> None:
-        moved = self.verifier.attacker.sparsify(counterexample)[self._elements]
-        self._sets.family.append(int.from_bytes(np.packbits(moved, bitorder="little").tobytes(), "little"))
+    def _learn(self, suspect: Floats) -> bool:
+        """Returns whether it was a counterexample."""
+        if (moved := self.verifier.attacker.sparsify(suspect)) is None:
+            return False
+        bits = np.packbits(moved[self._elements], bitorder="little")
+        self._sets.family.append(int.from_bytes(bits.tobytes(), "little"))
+        return True
 
     def _with(self, features: Sequence[int]) -> Mask:
         fixed = self._include.copy()
@@ -224,13 +228,8 @@ class Search:
         """The sets within a budget that attacks cannot break."""
         for bits in self._sets.search(budget - self._base):
             fixed = None if bits is None else self._with([self._elements[k] for k in members(bits)])
-            if (
-                fixed is not None
-                and (point := self.verifier.attacker.attack(fixed, restarts, self.deadline)) is not None
-            ):
-                self._learn(point)
-                fixed = None
-            yield fixed
+            suspects = () if fixed is None else self.verifier.attacker.suspects(fixed, restarts, self.deadline)
+            yield None if any(map(self._learn, suspects)) else fixed
 
     def _climb(self) -> Iterator[None]:
         """Raise the lower bound. Only counterexamples do: a set that stays undecided holds the bound at its cost."""

@@ -5,11 +5,13 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .network import Doubles, Network
+from .network import Doubles, Indices, Mask, Network
+from .passes import kernel
 
 DOUBLE = 2.0**-53  # the relative error of one operation
 SMALL = 2.0**-400  # every number counts as at least this large, so that underflow costs less than rounding does
 SPARE_OPERATIONS = 8  # beside the terms of a sum: rounding the weights, adding the bias, comparing the results
+VALUE, ERROR = 0, 1
 EXACT_MULTIPLICATIONS = 200_000  # in the largest network that is run in fractions
 
 
@@ -20,19 +22,39 @@ def rounding(terms: int) -> float:
 
 def rounded_logits(network: Network, point: ArrayLike) -> tuple[Doubles, Doubles]:
     """The output for one input, and more than each logit can be off by. Overflow makes that infinite or NaN."""
-    values, errors = np.zeros((2, network.neurons + 1))  # the last entry serves as PADDING
-    values[: network.inputs] = np.ravel(point)
-    before = slice(0, network.inputs)
-    with np.errstate(over="ignore", invalid="ignore"):
-        for step in network.steps:
-            share = rounding(step.weight.shape[1])
-            errors[before] += share * (abs(values[before]) + errors[before] + SMALL)
-            sums = values[step.windows.source] @ step.columns + step.bias
-            error = errors[step.windows.source] @ (abs(step.columns) + SMALL) + share * abs(step.bias)
-            before = slice(before.stop, before.stop + sums.size)
-            values[before] = np.where(step.rectified, np.maximum(sums, 0), sums).ravel()
-            errors[before] = np.where(step.rectified & (sums < -error), 0, error).ravel()
-    return values[network.output.ravel()], errors[network.output.ravel()]
+    table = np.zeros((2, network.neurons + 1))  # the last column serves as PADDING
+    table[VALUE, : network.inputs] = np.ravel(point)
+    start = network.inputs
+    for step in network.steps:
+        _layer(table, start, step.windows.source, step.columns, step.bias, step.rectified, rounding(len(step.columns)))
+        start += step.bias.size
+    logits = table.take(network.output.ravel(), 1)
+    return logits[VALUE], logits[ERROR]
+
+
+@kernel
+def _layer(
+    table: Doubles, start: int, source: Indices, columns: Doubles, bias: Doubles, rectified: Mask, share: float
+) -> None:
+    """Fill in the neurons from `start` on. One that is off beyond doubt is exactly zero, and has no error."""
+    width, channels = columns.shape
+    sums, errors = np.empty(channels), np.empty(channels)
+    for window in range(len(source)):
+        for channel in range(channels):
+            sums[channel] = bias[window, channel]
+            errors[channel] = share * abs(bias[window, channel])
+        for place in range(width):
+            value, error = table[VALUE, source[window, place]], table[ERROR, source[window, place]]
+            if value != 0 or error != 0:
+                error += share * (abs(value) + error + SMALL)
+                for channel in range(channels):
+                    sums[channel] += value * columns[place, channel]
+                    errors[channel] += error * (abs(columns[place, channel]) + SMALL)
+        for channel in range(channels):
+            neuron = start + window * channels + channel
+            cut = rectified[channel] and -np.inf < sums[channel] < 0
+            table[VALUE, neuron] = 0 if cut else sums[channel]
+            table[ERROR, neuron] = 0 if cut and sums[channel] < -errors[channel] else errors[channel]
 
 
 def exact_logits(network: Network, point: ArrayLike) -> NDArray[np.object_] | None:

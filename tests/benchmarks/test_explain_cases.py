@@ -35,7 +35,7 @@ def baseline(problem, peer):
             if point is None:
                 return int(fixed.sum())
             moved = attacker.sparsify(np.clip(point.astype(np.float32), *box))
-            sets.hit(np.flatnonzero(moved).tolist())
+            sets.hit(np.flatnonzero(~fixed if moved is None else moved).tolist())
     return None
 
 

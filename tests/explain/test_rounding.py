@@ -141,6 +141,17 @@ def test_a_class_that_leads_only_by_rounding_is_not_the_decision():
         Problem.ball(network, [1.0], 0.1, decision=1)
 
 
+def test_an_attack_that_wins_only_by_rounding_raises_no_lower_bound():
+    """Class 0 leads by 1 - x / 2. In single precision the 1 is lost, and class 1 seems to win."""
+    network = (
+        Network.taking(1).dense([[0], [0], [1]], [1e9 + 1, 1e9, 2]).relu().dense([[1, -1, 0], [0, 0, 0.5]], [0, -1])
+    )
+    problem = Problem.ball(network, [-0.5], 1)
+    assert next(Verifier(problem).attacker.suspects(problem.mask([]), 0, np.inf), None) is not None
+    found = explain(problem)
+    assert (found.features, found.lower_bound) == ((), 0)
+
+
 def test_a_box_is_not_rounded_away():
     network = Network.taking(1).dense([[1.0], [0.0]], [0.5 - 1e8, 0])
     assert not check_bias(Problem.ball(network, [1e8], 1), [0], timeout=0.1).robust
