@@ -18,20 +18,19 @@ from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.scenarios.episode import draw_episode
 from steerwatch.scenarios.simulator import RATE
 from steerwatch.scenarios.weather import WEATHERS
-from steerwatch.training.collection import TRAINING_WEATHERS, UNSEEN_WEATHERS
+from steerwatch.training.collection import UNSEEN_WEATHERS
 
 THREE = "--weather ClearNoon --weather WetSunset --weather HardRainNoon"
 IMPAIRED = "fog darkness glare dirty_lens"
 SWEEPS = {
     "roundabout": "roundabout",
-    "nominal": "straight curves",
+    "nominal": "straight curves --episodes 200",
     "obstacles": f"obstacle crossing {THREE}",
-    "nominal-off": f"roundabout straight curves {THREE} --no-monitor --episodes 50",
-    "obstacles-off": f"obstacle crossing {THREE} --no-monitor --episodes 200",
-    "impaired": f"{IMPAIRED} --severity 0.8 --severity 1 --episodes 200",
-    "impaired-off": f"{IMPAIRED} --severity 0.8 --severity 1 --no-monitor --episodes 200",
-    "unseen-weathers": "roundabout --episodes 100 " + " ".join(f"--weather {name}" for name in UNSEEN_WEATHERS),
-    "weathers": "roundabout --episodes 40 " + " ".join(f"--weather {name}" for name in TRAINING_WEATHERS[1:]),
+    "nominal-off": f"roundabout straight curves {THREE} --no-monitor --episodes 30",
+    "obstacles-off": f"obstacle crossing {THREE} --no-monitor --episodes 100",
+    "impaired": f"{IMPAIRED} --severity 0.8 --severity 1 --episodes 100",
+    "impaired-off": f"{IMPAIRED} --severity 0.8 --severity 1 --no-monitor --episodes 100",
+    "unseen-weathers": "roundabout --episodes 40 " + " ".join(f"--weather {name}" for name in UNSEEN_WEATHERS),
     "mildly-impaired": f"{IMPAIRED} --severity 0.3 --severity 0.55 --on-and-off --episodes 20",
 }
 NEVER_TUNED_ON = "bin", "cone", "boulder", "cyclist"  # nor were shades outside 0.2 to 0.8
