@@ -201,7 +201,7 @@ class Network:
         entries = sum(step.windows.source.size for step in self.steps) + source.size
         _within(entries, 2 * MAX_WINDOW_ENTRIES, "window entries")
         _within(self.multiplications + len(source) * weight.size, MAX_MULTIPLICATIONS, "multiplications")
-        step = Step(Windows(np.require(source, np.int64, "CW")), weight, bias.copy(), np.zeros(len(weight), bool))
+        step = Step(Windows(np.require(source, np.int64, ["C", "W"])), weight, bias.copy(), np.zeros(len(weight), bool))
         return replace(self, steps=(*self.steps, step), output=self.neurons + np.arange(bias.size).reshape(bias.shape))
 
     def _rectify(self, channels: bool | Mask) -> Self:
