@@ -1,35 +1,14 @@
 """What a model file says about itself, beside its weights."""
 
-from enum import IntEnum
 from typing import Any, Literal
 
 from pydantic import Field
 
+from ..rules import Rule
 from ..settings import Settings
 from .preprocessing import Preprocessing, SteeringClasses
 
 PosteriorKind = Literal["vi", "mcd", "hmc", "ensemble"]
-Signal = Literal["confidence", "mutual_information", "obstacle", "hazard", "obscured", "novelty"]
-
-
-class Level(IntEnum):
-    NONE = 0
-    SLOW = 1
-    STANDARD = 2
-    SEVERE = 3
-
-    @property
-    def label(self) -> str:
-        return self.name.lower()
-
-
-class Rule(Settings):
-    """Warn at `level` once `signal` has been at its threshold or worse for `frames` frames in a row."""
-
-    signal: Signal
-    level: Level
-    threshold: float
-    frames: int = Field(default=1, ge=1, le=1000)
 
 
 class Origin(Settings):

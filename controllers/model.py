@@ -14,18 +14,23 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
+from ..camera import Pixels
 from ..errors import SteerwatchError
 from ..files import write_new
 from ..settings import checked
 from .card import Card
-from .layers import Conv, Dense, Floats, Layer, Pixels, run_dense, without_dead_channels
-from .lookout import Lookout
-from .posteriors import Chain, DeepEnsemble, Dropout, MeanField, Posterior
+from .nn.layers import Conv, Dense, Floats, Layer, run_dense, without_dead_channels
+from .nn.runtime import Runtime
+from .obstacle_detector import ObstacleDetector
+from .posteriors.chain import Chain, DeepEnsemble
+from .posteriors.dropout import Dropout
+from .posteriors.mean_field import MeanField
+from .posteriors.posterior import Posterior
 from .preprocessing import CONTRAST, FRAME, MID_GREY, VIEW, normalised
-from .runtime import Runtime
 
 FORMAT = 2
-SHIPPED = Path(__file__).with_name("shipped.safetensors")
+SHIPPED_NAME = "shipped"
+SHIPPED = Path(__file__).with_name(f"{SHIPPED_NAME}.safetensors")
 MAX_BYTES = 2**30
 _DIGEST = re.compile(r"(?!\d+$)[0-9a-f]{16}")  # sixteen digits are more likely a date and time
 
@@ -37,7 +42,7 @@ class Model:
     card: Card
     trunk: tuple[Layer, ...]
     posterior: Posterior
-    lookout: Lookout | None = None
+    detector: ObstacleDetector | None = None
 
     @cached_property
     def _runtime(self) -> Runtime:
@@ -60,9 +65,9 @@ class Model:
                 stacks["mean"], arrays["rates"] = mean, rates
             case Chain(draws):
                 stacks["draws"] = draws
-        if self.lookout:
-            stacks["lookout"] = self.lookout.layers
-            arrays |= {"usual": self.lookout.usual, "whitening": self.lookout.whitening}
+        if self.detector:
+            stacks["lookout"] = self.detector.layers
+            arrays |= {"usual": self.detector.usual, "whitening": self.detector.whitening}
         for name, layers in stacks.items():
             for depth, layer in enumerate(layers):
                 arrays |= {f"{name}.{depth}.weight": layer.weight, f"{name}.{depth}.bias": layer.bias}
@@ -96,6 +101,11 @@ def load_model(path: str | Path | None = None) -> Model:
             raise ValueError("a layer's weights are all zero")
         _try_out(model)
     return model
+
+
+def open_model(name: str | Path | None) -> Model:
+    """The model that a person means: a file, or `shipped`."""
+    return load_model(None if name == SHIPPED_NAME else name)
 
 
 def read_card(path: str | Path) -> Card:
@@ -142,16 +152,18 @@ def _assemble(card: Card, geometry: dict[str, list[list[int] | None]], arrays: d
             posterior = Chain(stack("draws"))
         case "ensemble":
             posterior = DeepEnsemble(stack("draws"))
-    lookout = Lookout(stack("lookout"), arrays["usual"], arrays["whitening"]) if "lookout" in geometry else None
-    return Model(card, stack("trunk"), posterior, lookout)
+    detector = (
+        ObstacleDetector(stack("lookout"), arrays["usual"], arrays["whitening"]) if "lookout" in geometry else None
+    )
+    return Model(card, stack("trunk"), posterior, detector)
 
 
 def _try_out(model: Model) -> None:
     """The compiled loops trust the arrays' shapes, so let checked code meet them first."""
     try:
         features = model.features(np.zeros(FRAME, np.uint8))
-        if model.lookout:
-            model.lookout(np.zeros((*VIEW, 3), np.uint8))
+        if model.detector:
+            model.detector.detect(np.zeros((*VIEW, 3), np.uint8))
     except Exception as error:  # ONNX Runtime's errors have no common base
         raise ValueError("its layers do not fit together") from error
     posterior = model.posterior

@@ -9,25 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
-from ..errors import SteerwatchError
+from ..camera import DEFAULT_CAMERA, Pixels
 from ..settings import Settings
-from .layers import Floats, Pixels
+from .nn.layers import Floats
 
-VIEW = (96, 128)
+VIEW = DEFAULT_CAMERA.shape
 FRAME = (48, 64)
 MID_GREY, CONTRAST = 128.0, 48.0  # a corrected frame's mean and standard deviation
 LEAST_CONTRAST = 4.0  # keeps the gain finite
-
-
-def to_view(image: Pixels) -> Pixels:
-    if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
-        raise SteerwatchError(
-            f"Expected an RGB image as uint8 of shape (rows, columns, 3), but got {image.dtype} of shape "
-            f"{image.shape}. For CARLA's BGRA pixels, pass image[:, :, 2::-1]."
-        )
-    if image.shape[:2] == VIEW:
-        return image
-    return np.asarray(cv2.resize(image, VIEW[::-1], interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def to_grey(view: Pixels) -> Pixels:

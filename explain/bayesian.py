@@ -7,12 +7,12 @@ from typing import Self
 
 import numpy as np
 
-from ..controllers.layers import Dense, Floats, Layer
 from ..controllers.model import Model
-from ..controllers.posteriors import Posterior
+from ..controllers.nn.layers import Dense, Floats, Layer
+from ..controllers.posteriors.posterior import Posterior
 from ..controllers.preprocessing import FRAME
 from ..errors import SteerwatchError
-from .network import Network
+from .networks.network import Network
 
 MAX_SAMPLES = 100_000
 AT_A_TIME = 20  # heads held in memory

@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..monitor.chernoff import chernoff_samples
 from ..progress import Progress, silent
+from ..stats import chernoff_samples
 from .bayesian import BayesianNetwork
-from .ensemble import Ensemble
-from .estimates import Estimate, estimate
-from .network import Network
+from .estimates import ProbabilityEstimate, estimate
+from .networks.network import Network
 from .ore import SAME_COST, Explanation, Features, Search, checked_timeout
 from .problem import Problem
-from .relaxation import SharedBounds
-from .verifier import Verifier, start_clock
+from .search.ensemble import Ensemble
+from .verify.relaxation import SharedBounds
+from .verify.verifier import Verifier, start_clock
 
 CHOOSING = 0.6  # of the time; the rest goes to fresh samples
 HEAD_START = 5  # the first sample has nothing to start from, and gets this many shares of time
@@ -25,13 +25,13 @@ HINTS = 4
 
 
 @dataclass(frozen=True)
-class Reason:
+class BayesianExplanation:
     """Why some posterior samples make one decision. Both probabilities are over fresh samples that make it."""
 
     decision: int
     ensemble: Ensemble
-    probability: Estimate  # that the B-ORCE is one of a sample's optimal explanations
-    robust: Estimate  # that it is robust, optimal or not
+    probability: ProbabilityEstimate  # that the B-ORCE is one of a sample's optimal explanations
+    robust: ProbabilityEstimate  # that it is robust, optimal or not
 
     @property
     def proved(self) -> bool:
@@ -74,7 +74,7 @@ def explain_bayesian(
     timeout: float = 60.0,
     seed: int = 0,
     progress: Progress = silent,
-) -> list[Reason]:
+) -> list[BayesianExplanation]:
     """One reason for each decision that the samples make, the commonest first. `problem` gives the input, the box and
     the tolerance. `samples` choose each B-ORCE and as many fresh ones judge it, which would otherwise flatter it."""
     start, rng = start_clock(), np.random.default_rng(seed)
@@ -101,9 +101,11 @@ def explain_bayesian(
             trials[decision].append(_judge(Search(verifier, costs), ensembles[decision].covering, hints, deadline))
         progress("Judging on fresh samples", done + 1, samples)
 
-    def reason(decision: int) -> Reason:
+    def reason(decision: int) -> BayesianExplanation:
         optimal, robust, likely = ([trial[k] for trial in trials[decision]] for k in range(3))
-        return Reason(decision, ensembles[decision], estimate(optimal, likely=likely.count(True)), estimate(robust))
+        return BayesianExplanation(
+            decision, ensembles[decision], estimate(optimal, likely=likely.count(True)), estimate(robust)
+        )
 
     return [reason(decision) for decision in sorted(found, key=lambda decision: -len(found[decision]))]
 
@@ -135,7 +137,7 @@ def robustness(
     timeout: float = 60.0,
     seed: int = 0,
     progress: Progress = silent,
-) -> Estimate:
+) -> ProbabilityEstimate:
     """The probability that a posterior sample holds `problem`'s decision throughout the box, with some features fixed.
 
     Unless `samples` is given, the Chernoff bound sets their number from the error and the confidence.

@@ -11,11 +11,11 @@ from pydantic import BeforeValidator, FailFast, Field
 
 from ..errors import SteerwatchError
 from ..settings import Settings, checked
-from .network import MAX_NEURONS, Network
-from .onnx_file import load_onnx
+from .networks.network import MAX_NEURONS, Network
+from .networks.onnx_file import load_onnx
 from .ore import check_bias, explain
 from .problem import Problem
-from .verifier import start_clock
+from .verify.verifier import start_clock
 
 MAX_CASE_BYTES = 50_000_000
 MAX_KEYS = 1000

@@ -12,8 +12,8 @@ from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint
 
 from ..errors import SteerwatchError
-from .estimates import Estimate, estimate
-from .network import Doubles, Mask
+from .estimates import ProbabilityEstimate, estimate
+from .networks.network import Doubles, Mask
 from .ore import Features, features_of
 from .solver import solve
 
@@ -26,7 +26,7 @@ STRICTLY = 1e-5
 @dataclass(frozen=True)
 class Covering:
     features: Features
-    probability: Estimate
+    probability: ProbabilityEstimate
     exact: bool  # the solver finished, and found no set that covers more of the samples that chose it
 
 

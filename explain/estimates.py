@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ..settings import Settings
 
 
-class Estimate(Settings):
+class ProbabilityEstimate(Settings):
     probability: float | None  # None without trials
     interval: tuple[float, float]  # Clopper-Pearson, holding whichever way the undecided trials would fall
     samples: int
@@ -20,15 +20,17 @@ class Estimate(Settings):
         )
 
 
-def estimate(trials: Sequence[bool | None], confidence: float = 0.95, likely: int = 0) -> Estimate:
+def estimate(runners: Sequence[bool | None], confidence: float = 0.95, likely: int = 0) -> ProbabilityEstimate:
     """None is an undecided trial. Those count against the estimate, but for `likely` of them."""
-    count, yes, undecided = len(trials), sum(map(bool, trials)), trials.count(None)
+    count, yes, undecided = len(runners), sum(map(bool, runners)), runners.count(None)
     if not count:
-        return Estimate(probability=None, interval=(0, 1), samples=0, undecided=0)
+        return ProbabilityEstimate(probability=None, interval=(0, 1), samples=0, undecided=0)
     from scipy.stats import binomtest
 
     interval = (
         binomtest(yes, count).proportion_ci(confidence).low,
         binomtest(yes + undecided, count).proportion_ci(confidence).high,
     )
-    return Estimate(probability=(yes + likely) / count, interval=interval, samples=count, undecided=undecided)
+    return ProbabilityEstimate(
+        probability=(yes + likely) / count, interval=interval, samples=count, undecided=undecided
+    )

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..controllers.layers import Floats
+from ..controllers.nn.layers import Floats
 from ..errors import SteerwatchError
-from .hitting import HittingSets, members
-from .network import Doubles, Mask
+from .networks.network import Doubles, Mask
 from .problem import Problem
-from .verifier import MAX_EFFORT, Verdict, Verifier, start_clock
+from .search.hitting import HittingSets, members
+from .verify.verifier import MAX_EFFORT, VerificationResult, Verifier, start_clock
 
 Features = tuple[int, ...]
 MAX_COLLECTION = 10_000
@@ -45,7 +45,7 @@ class Explanation:
 class NoExplanation(SteerwatchError):
     """No set without the excluded features was proved robust. `verdict` says whether none exists."""
 
-    def __init__(self, verdict: Verdict) -> None:
+    def __init__(self, verdict: VerificationResult) -> None:
         self.verdict = verdict
         super().__init__(
             "No explanation without the excluded features could be proved in time. Allow more time, or exclude fewer."
@@ -78,7 +78,7 @@ def repair(
     return explain(problem, costs=costs, include=features, timeout=timeout)
 
 
-def check_bias(problem: Problem, protected: Iterable[int], timeout: float = 60.0, seed: int = 0) -> Verdict:
+def check_bias(problem: Problem, protected: Iterable[int], timeout: float = 60.0, seed: int = 0) -> VerificationResult:
     """Can the protected features alone change the decision? Robust means no; a counterexample means yes."""
     deadline = start_clock() + checked_timeout(timeout)
     return Verifier(problem, seed).decide(~problem.mask(protected), deadline)
@@ -115,7 +115,7 @@ class Search:
         self.proved: dict[Features, None] = {} if exclude_mask.any() else {features_of(self.best): None}
         self.lower = self._base = self.cost(self._include)
         self.deadline, self._effort = 0.0, 0
-        self._verdicts: dict[bytes, tuple[int, Verdict]] = {}
+        self._verdicts: dict[bytes, tuple[int, VerificationResult]] = {}
         verifier.attacker.descend(problem.point, (problem.low, problem.high), 4)
         self._blame = problem.by_feature(abs(verifier.attacker.gradient) * (problem.high - problem.low))
         self._elements = self._ranked(self._open)
@@ -150,10 +150,10 @@ class Search:
         lower = cost if self.optimal else self.lower
         return Explanation(features_of(self.best), cost, lower, self.optimal, self._seconds, collection, complete)
 
-    def test(self, fixed: Mask, effort: int = 0) -> Verdict:
+    def test(self, fixed: Mask, effort: int = 0) -> VerificationResult:
         """Check a set, and learn from the answer."""
         key = fixed.tobytes()
-        tried, verdict = self._verdicts.get(key, (-1, Verdict()))
+        tried, verdict = self._verdicts.get(key, (-1, VerificationResult()))
         if not verdict.undecided or tried >= effort:
             return verdict
         verdict = self.verifier.check(fixed, effort, self.deadline)
@@ -166,7 +166,7 @@ class Search:
             self.proved[features_of(fixed)] = None
         return verdict
 
-    def settle(self, fixed: Mask) -> Verdict:
+    def settle(self, fixed: Mask) -> VerificationResult:
         """Test with ever more effort until there is an answer or no time."""
         for effort in range(MAX_EFFORT):
             if not self.test(fixed, effort).undecided or time.monotonic() > self.deadline:

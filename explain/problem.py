@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..controllers.layers import Floats
+from ..controllers.nn.layers import Floats
 from ..errors import SteerwatchError
-from .network import Doubles, Indices, Mask, Network
-from .precise import exact_logits, rounded_logits
+from .networks.network import Doubles, Indices, Mask, Network
+from .networks.precise import exact_logits, rounded_logits
 
 MAX_FEATURES = 10_000
 MAX_VALUE = 1e9

@@ -11,10 +11,10 @@ from captum.attr import LRP, DeepLift, DeepLiftShap, IntegratedGradients
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from ..controllers.layers import Layer
+from ..controllers.nn.layers import Layer
 from ..errors import SteerwatchError
 from .bayesian import MAX_SAMPLES, BayesianNetwork
-from .network import Doubles
+from .networks.network import Doubles
 from .problem import Problem
 from .torch_module import TorchNetwork
 

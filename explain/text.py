@@ -8,11 +8,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ..controllers.layers import Floats
+from ..controllers.nn.layers import Floats
 from ..errors import SteerwatchError
-from .ensemble import Ensemble
-from .network import Doubles, Indices, Network
+from .networks.network import Doubles, Indices, Network
 from .problem import Problem
+from .search.ensemble import Ensemble
 
 PAD, UNKNOWN = "<PAD>", "<UNK>"
 _TOKEN = re.compile(r"\w+(?=n't\b)|n't\b|'\w+|\w+(?:-\w+)*|[^\w\s]+")

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.fx.proxy import TraceError
 
-from ..controllers.layers import Conv, Layer
+from ..controllers.nn.layers import Conv, Layer
 from ..errors import SteerwatchError
-from .network import Network
+from .networks.network import Network
 
 
 def from_torch(module: nn.Module, shape: Sequence[int]) -> Network:

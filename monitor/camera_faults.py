@@ -10,10 +10,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from ..camera import Pixels
+from ..clock import frames_at
 from ..compiling import compiler
-from ..controllers.layers import Floats, Pixels
+from ..controllers.nn.layers import Floats
 from ..controllers.preprocessing import VIEW
-from .policy import frames_at
 
 Values = NDArray[np.float64]
 
@@ -77,10 +78,8 @@ class CameraWatch:
         """How many frames ago the present fault may have begun."""
         return self.delay if self._still_for.any() else self._repeats
 
-    def fault(self, view: Pixels | None, speed: float) -> str:
-        """One of `policy.CAMERA_FAULTS`, or nothing. `speed` is in m/s, and NaN if it is not known."""
-        if view is None:
-            return "missing"
+    def fault(self, view: Pixels, speed: float) -> str:
+        """One of `faults.CAMERA_FAULTS`, or nothing. `speed` is in m/s, and NaN if it is not known."""
         slot = self._count % MEMORY
         grey = np.asarray(cv2.cvtColor(view, cv2.COLOR_RGB2GRAY, self._greys[slot]), np.uint8)
         spread, detail, most_detail, across = _describe(grey, self._thumbnails[slot], PARTS)

@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..controllers.card import Level, Rule
+from ..rules import Level, Rule
 from ..scenarios.route import Lanes, Route
+from ..scenarios.runner import Outcome
 from ..scenarios.scenario import Scenario
-from ..scenarios.trial import Outcome
 from ..scenarios.weather import WEATHERS
 from ..settings import Settings
-from .agent import Ticket
-from .policy import CAUSES, CONTROLLER_FAULTS
+from .faults import CONTROLLER_FAULTS, alerts
+from .loop.agent import EpisodeKey
+from .signals import SIGNALS
 
 FORMAT = 2
 LOG_FILE = "run.sqlite"
@@ -45,6 +46,8 @@ FAULTED = "faulted"  # the controller failed on the way
 _STATE = ("yaw", "speed", "along", "offset", "gap", "severity")
 _CONTROL = ("steering", "target_speed", "reference_steering", "mean_steering")
 _MEASURES = ("confidence", "mutual_information", "entropy", "variation_ratio")
+CAUSES = alerts(signal.info for signal in SIGNALS)
+INFOS = {signal.name: signal.info for signal in SIGNALS}
 SIGHTED = ("obstacle", "hazard", "obscured", "novelty")
 ROW = np.dtype(
     [(name, "<i4") for name in ("episode", "step")]
@@ -88,10 +91,10 @@ def controller_failed(causes: NDArray[Any], names: Sequence[str]) -> NDArray[np.
 
 
 @dataclass(frozen=True)
-class Piece:
+class LogChunk:
     """Consecutive steps of one episode, written in one transaction."""
 
-    ticket: Ticket
+    key: EpisodeKey
     rows: NDArray[Any]  # of ROW
     frames: dict[int, bytes] = field(default_factory=dict)  # PNG views by step
     outcome: Outcome | None = None

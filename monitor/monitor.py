@@ -7,54 +7,28 @@ from math import inf, nan
 
 import numpy as np
 
-from ..controllers.card import Level, Rule
-from ..controllers.layers import Pixels
-from ..controllers.lookout import CELL, COLUMNS, ROWS, Box, Sighting
+from ..camera import DEFAULT_CAMERA, Camera, Pixels
+from ..clock import RATE
+from ..controllers.adapters import Steerer, as_controller
+from ..controllers.card import Calibration
+from ..controllers.detector import Detector
 from ..controllers.model import Model
-from ..controllers.preprocessing import VIEW, SteeringClasses, to_view
+from ..controllers.preprocessing import SteeringClasses
 from ..errors import SteerwatchError
-from ..scenarios.episode import random_stream
-from ..scenarios.simulator import RATE, SimulatorInfo
+from ..rules import Level, Rule
+from ..scenarios.simulator import SimulatorInfo
+from ..seeding import random_stream
 from ..settings import choose
-from .assessors import Assessment, CallableAssessor, Controller, ModelAssessor, Request
+from ..stats import DEFAULT_SAMPLES
+from .assessor import Assessment, Assessor, Request
 from .camera_faults import CameraWatch
-from .chernoff import DEFAULT_SAMPLES
-from .measures import Measures
+from .judgement import Judgement, warned_region
 from .origins import fits_camera, require_calibrated_on, require_samples
-from .policy import ACTIONS, THESIS, Alarm
+from .policy import THESIS, Alarm
+from .signals import SIGNALS
+from .signals.signal import Signal
 
 MAX_SAMPLES = 1_000_000
-
-
-@dataclass(frozen=True)
-class Judgement:
-    steering: float  # degrees, positive to the right
-    mean_steering: float  # of the predictive distribution
-    level: Level
-    cause: str  # the signal or fault behind the warning; see `policy.CAUSES`
-    measures: Measures
-    sighting: Sighting | None
-    view: Pixels | None
-    frame: Pixels | None
-
-    @property
-    def speed_factor(self) -> float:
-        """Multiply the cruising speed by this. 0 means brake."""
-        return ACTIONS[self.level].speed
-
-    @property
-    def where(self) -> Box | None:
-        return warned_region(self.cause, self.sighting.cell) if self.sighting else None
-
-
-def warned_region(cause: str, cell: tuple[int, int]) -> Box | None:
-    """The part of the image that a warning is about. None where it is about the whole."""
-    if cause in ("obstacle", "hazard"):
-        x, y = COLUMNS.start + CELL * (cell[1] + 0.5), ROWS.start + CELL * (cell[0] + 0.5)
-        return (x - 1.25 * CELL) / VIEW[1], (y - 2 * CELL) / VIEW[0], (x + 1.25 * CELL) / VIEW[1], (y + CELL) / VIEW[0]
-    if cause in ("obscured", "novelty"):
-        return COLUMNS.start / VIEW[1], ROWS.start / VIEW[0], COLUMNS.stop / VIEW[1], ROWS.stop / VIEW[0]
-    return None
 
 
 @dataclass
@@ -64,24 +38,36 @@ class _Car:
     camera: CameraWatch
     steered: deque[float]  # lately, the newest last
 
+    def hold_steering(self) -> None:
+        """Go back to the steering from before the fault began, which may be some frames ago."""
+        if self.steered:
+            held = self.steered[max(len(self.steered) - 1 - self.camera.noticed_after, 0)]
+            self.steered.extend([held] * (self.camera.delay + 1))
+
 
 class Monitor:
     """Judges the frames of one drive in order, `fps` a second, or those of several drives at once.
 
-    `policy` is "calibrated" (the model's own thresholds), "thesis", or a list of rules. A user's controller
-    has no calibration, so there the default is "thesis"; it has `deadline` seconds to answer, by default one frame's.
-    With `acting` off the monitor only watches: a severe warning clears with its cause, and a faulty frame does not
-    hold the steering.
+    `controller` is a model, a `Controller`, or a function that answers in `classes` within `deadline` seconds, by
+    default one frame's. `detector` replaces a model's own. Of `signals`, those are measured whose needs the two meet.
+    `camera` takes the images, if it is not the controller's.
 
-    Thresholds hold for what they were calibrated on. So the calibrated policy refuses fewer samples than
-    calibration had, an acting monitor stops for images of another shape than its camera's, and `require_origin` refuses
-    another simulator. `allow_mismatch` lifts all three.
+    `policy` is "calibrated" (the model's own thresholds), "thesis", or a list of rules. Only a model has a calibration,
+    so elsewhere the default is "thesis". With `acting` off the monitor only watches: a severe warning clears with its
+    cause, and a faulty frame does not hold the steering.
+
+    Thresholds hold for what they were calibrated on. So the calibrated policy refuses another detector, and fewer
+    samples than calibration had; an acting monitor stops for images of another shape than its camera's; and
+    `require_origin` refuses another simulator. `allow_mismatch` lifts all of these.
     """
 
     def __init__(
         self,
-        controller: Model | Controller,
+        controller: Steerer,
         *,
+        detector: Detector | None = None,
+        signals: Sequence[Signal] = SIGNALS,
+        camera: Camera | None = None,
         samples: int = DEFAULT_SAMPLES,
         policy: str | Sequence[Rule] | None = None,
         classes: SteeringClasses | None = None,
@@ -98,23 +84,34 @@ class Monitor:
         if deadline is not None and not deadline > 0:
             raise SteerwatchError(f"The deadline must be above 0 seconds, not {deadline}. `math.inf` sets none.")
         self.model = controller if isinstance(controller, Model) else None
-        if isinstance(controller, Model):
-            self.classes = controller.card.classes
-            self._assess = ModelAssessor(controller, samples)
-        else:
-            self.classes = classes or SteeringClasses()
-            self._assess = CallableAssessor(controller, self.classes.count, deadline or 1 / fps)
-        self.rules = _rules(policy, self.model)
         self.samples = samples
         self.acting = acting
         self.fps = fps
-        self._calibration = None if allow_mismatch or not self.model else self.model.card.calibration
-        if self._calibration and isinstance(policy, str | None) and self.rules == self._calibration.rules:
-            require_samples(self._calibration, samples)
+        steerer = as_controller(controller, classes, deadline or 1 / fps)
+        own_detector = self.model.detector if self.model else None
+        self._assess = Assessor(steerer, detector or own_detector, signals, samples, camera)
+        self.classes = steerer.classes
+        self.camera = self._assess.camera
+        self.signals = self._assess.signals
+        self._infos = {signal.name: signal.info for signal in self.signals}
         self._angles = self.classes.angles
+
+        calibration = self.model.card.calibration if self.model else None
+        if policy is None:
+            policy = "calibrated" if self.model else "thesis"
+        self.rules = _rules(policy, calibration)
+        _require_measured(self.rules, signals, self.signals)
+        self._calibration = None if allow_mismatch else calibration
+        if self._calibration and isinstance(policy, str) and self.rules is not THESIS:
+            require_samples(self._calibration, samples)
+            if detector not in (None, own_detector):
+                raise SteerwatchError(
+                    "This model was calibrated with its own detector, so its thresholds do not hold for another. "
+                    "Give rules as the policy, or pass allow_mismatch=True."
+                )
         self.reset([seed])
         if self.model:  # load the compiled code now, not while the car is moving
-            self.judge(np.random.default_rng(0).integers(256, size=(*VIEW, 3), dtype=np.uint8))
+            self.judge(np.random.default_rng(0).integers(256, size=(*self.camera.shape, 3), dtype=np.uint8))
             self.reset([seed])
 
     def require_origin(self, simulator: SimulatorInfo | str) -> None:
@@ -124,11 +121,11 @@ class Monitor:
 
     def reset(self, seeds: Sequence[int] = (0,)) -> None:
         """Begin new drives, one for each seed."""
-        self._cars = [self._new_car(random_stream(seed, "posterior")) for seed in seeds]
+        self._cars = list(map(self._new_car, seeds))
 
     def hand_back(self, car: int = 0) -> None:
         """Clear a severe warning, once a person has dealt with it."""
-        self._cars[car].alarm = Alarm(self.rules, self.acting, self.fps)
+        self._cars[car].alarm = self._new_alarm()
 
     def judge(self, image: Pixels | None, speed: float | None = None) -> Judgement:
         """Judge the next RGB image. Pass None when the camera gave nothing.
@@ -142,60 +139,79 @@ class Monitor:
         self, images: Mapping[int, Pixels | None], speeds: Mapping[int, float] | None = None
     ) -> dict[int, Judgement]:
         """The same for several cars, numbered as their seeds were in `reset`."""
+        speeds = speeds or {}
         requests = {
-            car: Request(np.asarray(image), to_view(np.asarray(image)), self._cars[car].rng)
+            car: Request(np.asarray(image), speeds.get(car, nan), self._cars[car].rng)
             for car, image in images.items()
             if image is not None
         }
         assessed = dict(zip(requests, self._assess(list(requests.values())), strict=True)) if requests else {}
-        speeds = speeds or {}
         return {
-            car: self._conclude(
-                self._cars[car], requests.get(car), assessed.get(car, Assessment()), speeds.get(car, nan)
-            )
-            for car in images
+            car: self._conclude(self._cars[car], requests.get(car), assessed.get(car, Assessment())) for car in images
         }
 
-    def _new_car(self, rng: np.random.Generator) -> _Car:
-        camera = CameraWatch(self.fps, may_stand=not self.acting)
-        return _Car(rng, Alarm(self.rules, self.acting, self.fps), camera, deque(maxlen=camera.delay + 1))
+    def _new_alarm(self) -> Alarm:
+        return Alarm(self.rules, self.acting, self.fps, self.signals)
 
-    def _conclude(self, car: _Car, request: Request | None, assessment: Assessment, speed: float) -> Judgement:
-        view = request.view if request else None
-        fault = car.camera.fault(view, speed) or self._other_fault(request, assessment)
+    def _new_car(self, seed: int) -> _Car:
+        camera = CameraWatch(self.fps, may_stand=not self.acting)
+        return _Car(random_stream(seed, "posterior"), self._new_alarm(), camera, deque(maxlen=camera.delay + 1))
+
+    def _conclude(self, car: _Car, request: Request | None, assessment: Assessment) -> Judgement:
+        fault = self._fault(car, request, assessment)
         level, cause = car.alarm.update(assessment.signals, fault)
         measures = assessment.measures
-        measured = measures.decision >= 0
-        if self.acting and fault and (fault != "late" or level is Level.SEVERE):
-            # Hold the steering from before the fault began, which may be some frames back.
-            held = car.steered[max(len(car.steered) - 1 - car.camera.noticed_after, 0)] if car.steered else 0.0
-            car.steered.extend([held] * (car.camera.delay + 1))
-        elif measured:
+        is_measured = measures.decision >= 0
+        is_blind = bool(fault) and (fault != "late" or level is Level.SEVERE)
+        if self.acting and is_blind:
+            car.hold_steering()
+        elif is_measured:
             car.steered.append(self._angles.item(measures.decision))
-        mean = float(measures.distribution @ self._angles) if measured else nan
-        steering = car.steered[-1] if car.steered else 0.0
-        return Judgement(steering, mean, level, cause, measures, assessment.sighting, view, assessment.frame)
+        return Judgement(
+            steering=car.steered[-1] if car.steered else 0.0,
+            mean_steering=float(measures.distribution @ self._angles) if is_measured else nan,
+            level=level,
+            cause=cause,
+            measures=measures,
+            signals=assessment.signals,
+            box=assessment.box,
+            where=warned_region(self._infos.get(cause), assessment.box),
+            view=assessment.view,
+            frame=assessment.frame,
+        )
 
-    def _other_fault(self, request: Request | None, assessment: Assessment) -> str:
-        if request and self.acting and self._calibration and not fits_camera(self._calibration, request.image):
+    def _fault(self, car: _Car, request: Request | None, assessment: Assessment) -> str:
+        if request is None or assessment.view is None:
+            return "missing"
+        if fault := car.camera.fault(DEFAULT_CAMERA.resample(assessment.view), request.speed):
+            return fault
+        if self.acting and self._calibration and not fits_camera(self._calibration, request.image):
             return "other_camera"
         if assessment.fault == "one_sample" and not self.rules:
             return ""  # nothing depends on the uncertainty that it cannot show
         return assessment.fault
 
 
-def _rules(policy: str | Sequence[Rule] | None, model: Model | None) -> tuple[Rule, ...]:
-    if policy is None:
-        policy = "calibrated" if model else "thesis"
-    if isinstance(policy, str):
-        if choose(policy, ("calibrated", "thesis"), "policy") == "thesis":
-            return THESIS
-        if not (model and model.card.calibration):
+def _rules(policy: str | Sequence[Rule], calibration: Calibration | None) -> tuple[Rule, ...]:
+    if not isinstance(policy, str):
+        return tuple(policy)
+    if choose(policy, ("calibrated", "thesis"), "policy") == "thesis":
+        return THESIS
+    if calibration is None:
+        raise SteerwatchError("This controller is not calibrated. Run `steerwatch calibrate`, or use policy thesis.")
+    return calibration.rules
+
+
+def _require_measured(rules: Sequence[Rule], declared: Sequence[Signal], measured: Sequence[Signal]) -> None:
+    named = {signal.name: signal for signal in declared}
+    for rule in rules:
+        if rule.signal not in named:
             raise SteerwatchError(
-                "This controller is not calibrated. Run `steerwatch calibrate`, or use policy thesis."
+                f"There is a rule on {rule.signal!r}, but the signals are {', '.join(named)}. "
+                "Correct its name, or pass the signal in `signals`."
             )
-        policy = model.card.calibration.rules
-    for rule in policy:
-        if rule.signal not in Assessment().signals and not (model and model.lookout):
-            raise SteerwatchError(f"The signal {rule.signal!r} needs a model with a lookout. Remove its rule.")
-    return tuple(policy)
+        if named[rule.signal] not in measured:
+            raise SteerwatchError(
+                f"The signal {rule.signal!r} needs a controller or detector that provides "
+                f"{' and '.join(sorted(named[rule.signal].needs))}. Give one, or a policy without its rule."
+            )

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from ..camera import Pixels
 from ..controllers.card import Calibration, Origin
-from ..controllers.layers import Pixels
 from ..controllers.model import Model
 from ..errors import SteerwatchError
 from ..scenarios.simulator import SimulatorInfo

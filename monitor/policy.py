@@ -1,12 +1,16 @@
-"""From signals to a warning, and from a warning to what the car does."""
+"""From signals to a warning, and from a warning to what the car does (Algorithm 4)."""
 
 from collections import deque
 from collections.abc import Mapping, Sequence
-from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..controllers.card import Level, Rule, Signal
-from ..scenarios.simulator import RATE
+import numpy as np
+from numpy.typing import NDArray
+
+from ..clock import RATE, frames_at
+from ..rules import Level, Rule
+from .signals import SIGNALS
+from .signals.signal import Signal
 
 
 class Action(NamedTuple):
@@ -21,39 +25,6 @@ ACTIONS = {
     Level.SEVERE: Action(0.0, "braking, take over"),
 }
 
-CAUSES = {
-    "": "",
-    "confidence": "unsure how to steer",
-    "mutual_information": "posterior samples disagree",
-    "obstacle": "something in the path",
-    "obscured": "cannot see the road",
-    "novelty": "unfamiliar scene",
-    "missing": "no camera image",
-    "frozen": "camera image frozen",
-    "blank": "camera image blank",
-    "not_finite": "no usable result",
-    "hazard": "something ahead, in or beside the path",
-    "covered": "half the view is hidden",
-    "test_pattern": "camera shows a test pattern",
-    "other_camera": "not the camera of calibration",
-    "crashed": "the controller failed",
-    "late": "the controller answered late",
-    "indecisive": "the controller has no opinion",
-    "one_sample": "one sample shows no uncertainty",
-}
-"""What each signal or fault tells a person. Logs store a cause by its place here: add new ones at the end."""
-CAMERA_FAULTS = ("missing", "frozen", "blank", "covered", "test_pattern", "other_camera")
-CONTROLLER_FAULTS = ("not_finite", "crashed", "late", "indecisive", "one_sample")
-
-CLEARING: dict[Signal, float] = {
-    "confidence": 0.05,
-    "mutual_information": 0.03,
-    "obstacle": 1.0,
-    "hazard": 1.0,
-    "obscured": 0.03,
-    "novelty": 0.1,
-}
-"""How far back past its threshold a signal must go before its warning can clear."""
 SHOWN_FOR = 1.0  # seconds that a warning outlasts its signal
 LATE_ANSWERS = 3  # within that time, to stop the car; fewer only slow it, as a first call is often slow
 
@@ -64,42 +35,70 @@ THESIS = (
 )
 
 
-def worse(signal: Signal) -> int:
-    """The direction in which a signal gets worse."""
-    return -1 if signal == "confidence" else 1
+def sustained(badness: NDArray[Any], frames: int, step: NDArray[Any] | None = None) -> NDArray[Any]:
+    """The least of each value and those just before it: what a rule of so many frames in a row compares.
+
+    This is `Alarm`'s count for a whole log at once, on a scale where higher is worse. Episodes begin where `step` is
+    0. A frame that was not judged is NaN: it neither breaks a row nor adds to it.
+    """
+    judged = ~np.isnan(badness)
+    values = badness[judged]
+    episodes = np.zeros(len(values)) if step is None else np.cumsum(step == 0)[judged]
+    least = values.copy()
+    for back in range(1, frames):
+        np.minimum(least[back:], values[:-back], out=least[back:])
+    reach = frames - 1
+    least[:reach] = -np.inf
+    least[reach:][episodes[reach:] != episodes[: max(len(values) - reach, 0)]] = -np.inf
+    result = np.full_like(badness, -np.inf)
+    result[judged] = least
+    return result
 
 
-def frames_at(frames: int, fps: float) -> int:
-    """Rules count frames at 20 a second. This many last as long at another rate."""
-    return max(round(frames * fps / RATE), 1)
+class _RuleState:
+    """Whether one rule's warning is up."""
+
+    def __init__(self, rule: Rule, signal: Signal, fps: float, shown: int) -> None:
+        self.rule = rule
+        self._worse = signal.info.worse
+        self._clearing = signal.clearing(rule.threshold)
+        self._needed = frames_at(rule.frames, fps)
+        self._shown = shown
+        self._in_a_row = 0
+        self._frames_left = 0
+
+    def update(self, value: float) -> bool:
+        excess = self._worse * (value - self.rule.threshold)
+        self._in_a_row = self._in_a_row + 1 if excess >= 0 else 0
+        if self._in_a_row >= self._needed:
+            self._frames_left = self._shown
+        elif self._frames_left and excess < -self._clearing:
+            self._frames_left -= 1
+        return self._frames_left > 0
 
 
 class Alarm:
     """One car's warning from frame to frame. With `latch`, a severe one stays until the alarm is replaced."""
 
-    def __init__(self, rules: Sequence[Rule], latch: bool, fps: float = RATE) -> None:
-        self._rules = sorted(rules, key=lambda rule: -rule.level)
-        self._recent = [deque([False] * (held := frames_at(rule.frames, fps)), held) for rule in self._rules]
+    def __init__(
+        self, rules: Sequence[Rule], latch: bool, fps: float = RATE, signals: Sequence[Signal] = SIGNALS
+    ) -> None:
+        named = {signal.name: signal for signal in signals}
         self._shown = frames_at(round(SHOWN_FOR * RATE), fps)
-        self._frames_left = [0] * len(rules)
+        worst_first = sorted(rules, key=lambda rule: -rule.level)
+        self._states = [_RuleState(rule, named[rule.signal], fps, self._shown) for rule in worst_first]
         self._latch = latch
         self._severe: str | None = None
         self._fault = (Level.NONE, "")
         self._fault_left = 0
         self._late: deque[bool] = deque(maxlen=max(self._shown, LATE_ANSWERS))
 
-    def update(self, signals: Mapping[Signal, float], fault: str = "") -> tuple[Level, str]:
+    def update(self, signals: Mapping[str, float], fault: str = "") -> tuple[Level, str]:
         """The level and its cause. A fault warns at once, and its frame's signals are not trusted."""
-        shown = self._shown
         level, cause = self._after_fault(fault)
-        for index, rule in enumerate(() if fault else self._rules):
-            excess = worse(rule.signal) * (signals[rule.signal] - rule.threshold)
-            self._recent[index].append(excess >= 0)
-            if all(self._recent[index]):
-                self._frames_left[index] = shown
-            elif self._frames_left[index] and excess < -_clearing(rule):
-                self._frames_left[index] -= 1
-            if self._frames_left[index] and rule.level > level:
+        for state in () if fault else self._states:
+            rule = state.rule
+            if state.update(signals[rule.signal]) and rule.level > level:
                 level, cause = rule.level, rule.signal
         if self._latch and level is Level.SEVERE:
             self._severe = self._severe or cause
@@ -115,9 +114,3 @@ class Alarm:
             self._fault = (level, fault)
             self._fault_left = self._shown
         return self._fault
-
-
-def _clearing(rule: Rule) -> float:
-    """Never so far that a signal which ends at 0 or 1 could not get there."""
-    room = {"confidence": 1 - rule.threshold, "obstacle": inf, "hazard": inf}.get(rule.signal, rule.threshold)
-    return min(CLEARING[rule.signal], room / 2)

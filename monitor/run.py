@@ -15,12 +15,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..controllers.layers import Pixels
+from ..camera import Pixels
 from ..controllers.model import Model, load_model
 from ..controllers.preprocessing import VIEW
 from ..errors import SteerwatchError
 from ..settings import checked
-from .commits import error_name
+from .log.commits import error_name
 from .logformat import FAULTED, FORMAT, LOG_FILE, ROW, Cell, controller_failed
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ class Run:
             noted |= dict.fromkeys(columns["episode"][failed].tolist(), FAULTED)
         return {episode: doubt for episode, doubt in noted.items() if doubt}
 
-    def ticket(self, episode: int) -> tuple[int, int]:
+    def key(self, episode: int) -> tuple[int, int]:
         """An episode's cell and seed."""
         for found in self._query(f"SELECT cell, seed FROM episodes {_only(episode)}"):
             return found

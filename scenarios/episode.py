@@ -6,17 +6,11 @@ from math import atan2, inf, radians
 
 import numpy as np
 
+from ..seeding import random_stream
 from .geometry import Pose
 from .route import Route
 from .scenario import KINDS, Motion, ObstacleSpec, Scenario
 from .weather import Weather
-
-STREAMS = ("episode", "scenery", "camera", "lens", "expert", "posterior", "practice")
-
-
-def random_stream(seed: int, purpose: str) -> np.random.Generator:
-    """Each use of chance has its own stream, so that changing one leaves the others as they were."""
-    return np.random.Generator(np.random.SFC64([seed, STREAMS.index(purpose)]))
 
 
 @dataclass(frozen=True)

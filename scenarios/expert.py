@@ -2,10 +2,12 @@
 
 from math import atan, degrees, exp, sqrt
 
-from .episode import Episode, random_stream
+from ..clock import TICK
+from ..seeding import random_stream
+from .episode import Episode
 from .route import Lanes
-from .simulator import TICK, WHEELBASE
-from .trial import State
+from .runner import State
+from .simulator import WHEELBASE
 
 LOOKAHEAD = 6.0  # metres
 REACH = LOOKAHEAD - WHEELBASE / 2  # the same from the car's centre

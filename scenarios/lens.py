@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from .episode import Episode, random_stream
-from .simulator import Image
+from ..camera import Pixels
+from ..seeding import random_stream
+from .episode import Episode
 
 
 @cache
@@ -24,7 +25,7 @@ class Lens:
         self._spot = self._rng.uniform((0.3, 0.25), (0.7, 0.55))
         self._blotches = self._rng.random((6, 8), np.float32)
 
-    def __call__(self, image: Image, severity: float) -> Image:
+    def __call__(self, image: Pixels, severity: float) -> Pixels:
         gain = 1.0
         if severity > 0:
             if self._kind == "darkness":
@@ -37,14 +38,14 @@ class Lens:
         noise = _noise(image.size)[first : first + image.size].reshape(image.shape)
         return np.asarray(cv2.addWeighted(image, gain, noise, self._sigma, 0, dtype=cv2.CV_8U), np.uint8)
 
-    def _glare(self, image: Image, severity: float) -> Image:
+    def _glare(self, image: Pixels, severity: float) -> Pixels:
         rows, columns = image.shape[:2]
         y, x = np.ogrid[0 : 1 : rows * 1j, 0 : 1 : columns * 1j]
         spread = 0.1 + 0.4 * severity
         glow = 520 * severity * np.exp(-((x - self._spot[0]) ** 2 + (y - self._spot[1]) ** 2) / (2 * spread**2))
         return np.minimum(image + glow[..., None] * (1, 0.97, 0.9), 255).astype(np.uint8)
 
-    def _dirt(self, image: Image, severity: float) -> Image:
+    def _dirt(self, image: Pixels, severity: float) -> Pixels:
         """Mud covers about `severity` of the lens, and smears what is beside it."""
         rows, columns = image.shape[:2]
         field = cv2.resize(self._blotches, (columns, rows), interpolation=cv2.INTER_CUBIC)[..., None]

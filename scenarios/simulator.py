@@ -1,13 +1,11 @@
-"""What a simulator must do. Everything else about an episode is shared: see `trial`."""
+"""What a simulator must do. Everything else about an episode is shared: see `runner`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
+from ..camera import Camera, Pixels
 from ..settings import Settings, choose
 from .episode import Episode
 from .failures import Blocked as Blocked
@@ -17,22 +15,9 @@ from .route import Route
 from .scenario import Scenario
 from .weather import Weather
 
-Image = NDArray[np.uint8]  # (rows, columns, 3), red first
-
 SIMULATORS = ("embedded", "carla")
-RATE = 20  # ticks a second
-TICK = 1 / RATE
 WHEELBASE = 2.9
 CAR_LENGTH, CAR_WIDTH = 4.7, 1.85
-
-
-class Camera(Settings):
-    width: int = 128
-    height: int = 96
-    fov: float = 70  # horizontal, degrees
-    ahead: float = 2.0  # of the car's centre, metres
-    above: float = 1.7  # the road
-    pitch: float = -7  # degrees; negative looks down
 
 
 class SimulatorInfo(Settings):
@@ -63,7 +48,7 @@ class Command:
 
 @dataclass(frozen=True)
 class Reading:
-    image: Image | None  # None when the camera gave nothing for this tick
+    image: Pixels | None  # None when the camera gave nothing for this tick
     pose: Pose  # of the car's centre
     speed: float  # m/s
     collided: bool = False  # with anything that the simulator knows of and the scenario does not

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-from steerwatch.monitor.agent import Ticket, run_agent
-from steerwatch.monitor.drivers import NetworkDriver
-from steerwatch.monitor.worlds import simulate
+from steerwatch.monitor.loop.agent import EpisodeKey, run_agent
+from steerwatch.monitor.loop.drivers import NetworkDriver
+from steerwatch.monitor.loop.environments import simulate
 
 BARS = np.array([(r, g, b) for g in (180, 16) for r in (180, 16) for b in (180, 16)]).repeat(16, 0)[None].repeat(96, 0)
 CARDBOARD = cv2.resize(np.random.default_rng(0).integers(50, 130, (10, 14, 3), np.uint8), (128, 96))
@@ -51,8 +51,8 @@ FAULTS = {
 
 def drive_blind(simulator, episode, monitor, fault, onset):
     """The steps of a drive whose camera fails at step `onset`."""
-    tickets, rng, seen, steps = [Ticket(0, 0, episode.seed)], np.random.default_rng(episode.seed), [], []
-    driver = NetworkDriver(monitor, tickets)
+    keys, rng, seen, steps = [EpisodeKey(0, 0, episode.seed)], np.random.default_rng(episode.seed), [], []
+    driver = NetworkDriver(monitor, keys)
 
     def blinded(observations):
         if len(steps) < onset:
@@ -60,6 +60,6 @@ def drive_blind(simulator, episode, monitor, fault, onset):
         seen.append(observations[0].image)
         return driver({0: replace(observations[0], image=FAULTS[fault][0](seen, rng))})
 
-    with simulate(simulator, [episode], tickets) as world:
+    with simulate(simulator, [episode], keys) as world:
         run_agent(world, blinded, [steps.append])
     return steps

@@ -6,7 +6,7 @@ from itertools import combinations, pairwise, product
 import numpy as np
 import torch
 from scipy.optimize import linprog
-from steerwatch.controllers.layers import Dense
+from steerwatch.controllers.nn.layers import Dense
 
 
 def random_layers(rng, *sizes):

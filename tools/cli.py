@@ -6,6 +6,7 @@ from importlib import import_module
 import typer
 
 from ..errors import SteerwatchError
+from ..interrupts import interrupt_behind
 from .output import note, results_only
 
 COMMANDS = (
@@ -44,15 +45,8 @@ def main() -> None:
         note(f"steerwatch: {error}")
         sys.exit(1)
     except (SystemExit, SystemError) as end:
-        if (interrupt := _interrupt_behind(end)) is None:
+        if (interrupt := interrupt_behind(end)) is None:
             raise
         # Only the work that was cut short knows what it kept, and says so with `add_note`.
         note(" ".join(["steerwatch: interrupted.", *getattr(interrupt, "__notes__", ())]))
         sys.exit(INTERRUPTED)
-
-
-def _interrupt_behind(error: BaseException | None) -> KeyboardInterrupt | None:
-    """typer turns Ctrl-C into a silent exit, and one that lands as a numba function returns becomes a SystemError."""
-    while error is not None and not isinstance(error, KeyboardInterrupt):
-        error = error.__cause__ or error.__context__
-    return error

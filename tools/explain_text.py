@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..explain.store import FrameExplanation, decision_maps
+from ..explain.driving.store import FrameExplanation, decision_maps
 from ..explain.text import highlight
 
 SHADES = ".-+*#"

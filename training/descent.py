@@ -60,7 +60,7 @@ def _matrix(weight: Tensor) -> Tensor:
     return weight.movedim(1, -1).view(len(weight), -1)
 
 
-class HardCases:
+class HardExampleSampler:
     """Draws batches in which frames that went badly when last seen come up more often.
 
     Nearly all of a drive is easy. What decides safety is the odd parked car or lamp post's shadow.

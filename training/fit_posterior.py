@@ -15,8 +15,9 @@ from pyro.optim import ClippedAdam  # pyright: ignore[reportAttributeAccessIssue
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..controllers.layers import Dense
-from ..controllers.posteriors import Chain, DeepEnsemble, MeanField
+from ..controllers.nn.layers import Dense
+from ..controllers.posteriors.chain import Chain, DeepEnsemble
+from ..controllers.posteriors.mean_field import MeanField
 from ..progress import Progress
 from .descent import descend
 from .networks import to_array

@@ -10,16 +10,17 @@ import numpy as np
 import torch
 
 from ..controllers.card import Card
-from ..controllers.lookout import Lookout
 from ..controllers.model import Model
-from ..controllers.posteriors import Dropout, Posterior
-from ..monitor.measures import measure
+from ..controllers.obstacle_detector import ObstacleDetector
+from ..controllers.posteriors.dropout import Dropout
+from ..controllers.posteriors.posterior import Posterior
+from ..monitor.signals.measures import measure
 from ..progress import Progress, silent
-from .dataset import Dataset
-from .fit_lookout import LookoutNet, fit_lookout
-from .fit_pilot import BATCH, fit_pilot, inputs
+from .data.dataset import Dataset
+from .detector.fit import DetectorNet, fit_detector
 from .fit_posterior import fit_ensemble, fit_hmc, fit_vi
 from .networks import PilotNet, load_layers, to_array, to_dense
+from .pilotnet.fit import BATCH, fit_pilot, inputs
 from .recipes import Recipe
 
 EPOCHS = 25  # at most, so that a small data set is not learnt by heart
@@ -42,17 +43,17 @@ def fit(
     """`effort` scales every count of steps. With `keep_trunk`, only the posterior is fitted anew."""
     torch.manual_seed(card.seed)
     rate = CONTINUED_RATE if start else RATE
-    pilot, lookout = PilotNet(card.classes.count), start.lookout if start else None
-    watcher = LookoutNet(lookout).to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
+    pilot, detector = PilotNet(card.classes.count), start.detector if start else None
+    watcher = DetectorNet(detector).to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
     if start:
         load_layers(pilot.layers, (*start.trunk, *start.posterior.mean))
         if isinstance(start.posterior, Dropout):
             pilot.dropout.data = torch.logit(torch.tensor(start.posterior.rates))
     pilot.to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
     steps = round(effort * min(recipe.steps, EPOCHS * len(data.greys) / BATCH))
-    lookout_steps = round(effort * min(recipe.lookout_steps, recipe.lookout_steps * len(data.views) / 4000))
+    detector_steps = round(effort * min(recipe.detector_steps, recipe.detector_steps * len(data.views) / 4000))
     # A short training cannot afford the full weight on bounds: it would not learn to drive.
-    recipe = replace(recipe, tightness=recipe.tightness * min(effort, 1) ** 2)
+    recipe = replace(recipe, ibp_weight=recipe.ibp_weight * min(effort, 1) ** 2)
     abandoned = Event()
 
     def report(stage: str, done: int, total: int) -> None:
@@ -60,23 +61,23 @@ def fit(
             raise CancelledError
         progress(stage, done, total)
 
-    def train_lookout() -> Lookout | None:
+    def train_detector() -> ObstacleDetector | None:
         torch.set_num_threads(threads)
-        if keep_trunk or not recipe.lookout_steps:
-            return lookout
-        return fit_lookout(watcher, data, card.seed, lookout_steps, 3 * (rate if lookout else RATE), report)
+        if keep_trunk or not recipe.detector_steps:
+            return detector
+        return fit_detector(watcher, data, card.seed, detector_steps, 3 * (rate if detector else RATE), report)
 
     # The two networks train side by side, which uses two cores far better than one network on both.
     before, threads = torch.get_num_threads(), min(max((os.cpu_count() or 2) // 2, 1), 4)
     torch.set_num_threads(threads)
     with ThreadPoolExecutor(1) as pool:
         try:
-            watching = pool.submit(train_lookout)
+            watching = pool.submit(train_detector)
             if not keep_trunk:
                 fit_pilot(pilot, data, card, recipe, steps, rate, progress)
             elif card.posterior == "mcd":  # the other posteriors have a fit of their own
                 pilot.layers[: -len(pilot.head)].requires_grad_(False)
-                fit_pilot(pilot, data, card, replace(recipe, tightness=0), max(steps // 4, 1), RATE, progress)
+                fit_pilot(pilot, data, card, replace(recipe, ibp_weight=0), max(steps // 4, 1), RATE, progress)
             posterior, diagnostics = _posterior(pilot, data, card, recipe, effort, progress)
             model = Model(card, pilot.trunk_layers(), posterior, watching.result())
         finally:

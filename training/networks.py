@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..controllers.intervals import through_linear, through_relu
-from ..controllers.layers import Conv, Dense, Floats, Layer
+from ..controllers.nn.intervals import through_linear, through_relu
+from ..controllers.nn.layers import Conv, Dense, Floats, Layer
 
 HEAD = (100, 50, 32, 16)
 TEMPERATURE = 0.1  # of concrete dropout's relaxed masks

@@ -10,19 +10,20 @@ from ..controllers.model import Model, read_card
 from ..controllers.preprocessing import Preprocessing, SteeringClasses
 from ..errors import SimulatorError, SteerwatchError
 from ..files import require_new
+from ..interrupts import if_interrupted
+from ..monitor.replay.footage import Footage, common_origin, frame_rates, open_footage
 from ..progress import Progress, silent
 from ..scenarios.simulator import Simulator
 from ..settings import choose
-from .calibration import calibrate_by_driving, calibrate_on_frames
-from .collection import collect, random_episodes
-from .conformal import units_needed
-from .dataset import Dataset, load_dataset
+from .calibration.calibrate import calibrate_by_driving, calibrate_on_frames
+from .calibration.conformal import units_needed
+from .data.collection import collect, random_episodes
+from .data.dataset import Dataset, load_dataset
+from .data.persistence import worth_keeping
+from .data.repeats import fitted_frames, remembered
 from .devices import choose_device
 from .fitting import fit
-from .footage import Footage, common_origin, frame_rates, open_footage
-from .persistence import if_interrupted, worth_keeping
 from .recipes import RECIPES, Recipe
-from .repeats import fitted_frames, remembered
 
 HELD_OUT = 0.06  # of collected drives, for validation
 HELD_OUT_OF_DATA = 0.3  # of given data, for validation and calibration

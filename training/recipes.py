@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .collection import TRAINING_WEATHERS
+from .data.collection import TRAINING_WEATHERS
 
 
 @dataclass(frozen=True)
@@ -13,8 +13,8 @@ class Recipe:
     steps: int  # of 64 frames, at most
     standardise: bool
     augment: bool  # also spreads each label over its neighbours
-    tightness: float  # the weight in the loss of interval bounds on the decision
-    lookout_steps: int
+    ibp_weight: float  # the weight in the loss of interval bounds on the decision
+    detector_steps: int
 
 
 RECIPES = {
@@ -27,9 +27,9 @@ RECIPES = {
             11_000,
             standardise=True,
             augment=True,
-            tightness=0.24,
-            lookout_steps=16_000,
+            ibp_weight=0.24,
+            detector_steps=16_000,
         ),
-        Recipe("thesis", ("ClearNoon",), 120, 3000, standardise=False, augment=False, tightness=0, lookout_steps=0),
+        Recipe("thesis", ("ClearNoon",), 120, 3000, standardise=False, augment=False, ibp_weight=0, detector_steps=0),
     )
 }

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from ...controllers.layers import Conv, Floats, Layer
+from ...controllers.nn.layers import Conv, Floats, Layer
 
 Activations = NDArray[np.float16]  # (frames, units)
 

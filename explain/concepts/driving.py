@@ -19,7 +19,7 @@ from .results import Analysis, Stored, Theory
 from .splits import GAP, LEAST_DRIVES, TEST, UNUSED, Split, resampled, split_drives
 from .table import read_labels
 from .targets import WARNINGS, Target, steering_targets, warning_targets
-from .theories import Evidence, find_theory, first_rule
+from .theories import InductionData, find_theory, first_rule
 
 SAMPLES = 20
 MOST_USED = 30_000  # frames; more are thinned evenly
@@ -123,7 +123,7 @@ def _theory(
 ) -> Theory:
     rows, output = ~np.isnan(target.output) & (split.parts != UNUSED), target.output == 1
     held_out = split.parts[rows] == TEST
-    evidence = Evidence(
+    evidence = InductionData(
         true.columns.tolist(), read[rows], output[rows], held_out, true.to_numpy(float)[rows], target.truth[rows]
     )
     known = np.flatnonzero(rows)[~held_out]

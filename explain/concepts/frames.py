@@ -8,10 +8,10 @@ from operator import itemgetter
 import numpy as np
 import pandas as pd
 
-from ...controllers.layers import Pixels
+from ...camera import Pixels
 from ...controllers.model import Model
 from ...errors import SteerwatchError
-from ...monitor.policy import CAMERA_FAULTS, CONTROLLER_FAULTS
+from ...monitor.faults import FAULTS
 from ...monitor.run import Run
 from .labels import simulator_labels
 from .table import FrameLabels
@@ -74,7 +74,7 @@ def gather(runs: Sequence[Run], model: Model, own: FrameLabels | None = None) ->
             fact = {"run": number, "episode": episode, "step": steps, "drive": drives.setdefault(same, len(drives))}
             fact |= {"steering": np.where(steered, rows["steering"], np.nan), "right_steering": right}
             causes = np.array(codes["cause"])[rows["cause"]]
-            fact |= {"cause": causes if watched else None, "fault": np.isin(causes, CAMERA_FAULTS + CONTROLLER_FAULTS)}
+            fact |= {"cause": causes if watched else None, "fault": np.isin(causes, list(FAULTS))}
             facts.append(pd.DataFrame(fact))
             labels.append(pd.DataFrame(concepts, index=range(len(steps))))
     frames = Frames(runs, pd.concat(facts, ignore_index=True), pd.concat(labels, ignore_index=True))

@@ -56,16 +56,16 @@ def induce(concepts: Bools, target: Bools, prices: Prices, prove: bool = True) -
     asked = prices.share * min(target.sum(), rows - target.sum())
 
     nats = prices.repeats * log(2 * count + 1)  # to name a literal
-    trials: list[tuple[float, Patterns]] = []
+    runners: list[tuple[float, Patterns]] = []
     for each in dict.fromkeys(max(asked, nats / log(1 / noise - 1)) for noise in NOISE_RATES):
         patterns = Patterns(distinct, weights, each * relative)
         rough, _ = _cover(patterns, [], patterns.candidates([]))
         wrong = (any_holds(rough, concepts) != target).mean()
         length = nats * sum(map(len, rough)) + rows * (entr(wrong) + entr(1 - wrong))
-        if trials and length > min(shortest for shortest, _ in trials) + PATIENCE * nats:
+        if runners and length > min(shortest for shortest, _ in runners) + PATIENCE * nats:
             break
-        trials.insert(0, (length, patterns))
-    found = best_theory(min(trials, key=lambda trial: trial[0])[1], prove)
+        runners.insert(0, (length, patterns))
+    found = best_theory(min(runners, key=lambda runner: runner[0])[1], prove)
     return Induced(sorted(found.clauses, key=lambda clause: (-holds(clause, concepts).sum(), clause)), found.optimal)
 
 
@@ -86,8 +86,8 @@ def best_theory(patterns: Patterns, prove: bool = True) -> Induced:
         if round_ and patterns.cost(better) >= patterns.cost(theory):
             break
         theory = better
-        if prove and candidates.complete and len(rivals := _rivals(patterns, candidates, theory)) <= MAX_CHOICE:
-            exact = _choose(patterns, [*theory, *candidates.clauses(rivals)])
+        if prove and candidates.complete and len(target_classes := _rivals(patterns, candidates, theory)) <= MAX_CHOICE:
+            exact = _choose(patterns, [*theory, *candidates.clauses(target_classes)])
             theory = min(theory, exact.clauses, key=patterns.cost)
             if exact.optimal:
                 return Induced(theory, True)

@@ -12,8 +12,8 @@ from ...scenarios.episode import Episode, draw_episode
 from ...scenarios.expert import Expert
 from ...scenarios.geometry import Pose
 from ...scenarios.route import Lanes, Route
+from ...scenarios.runner import EpisodeRunner, State
 from ...scenarios.simulator import CAR_LENGTH, CAR_WIDTH, WHEELBASE, Control, Reading
-from ...scenarios.trial import State, Trial
 from ...scenarios.weather import WEATHERS
 from .clauses import Bools, Reals
 
@@ -53,10 +53,10 @@ def simulator_labels(
 
 
 def _relive(episode: Episode, rows: NDArray[Any]) -> list[State]:
-    trial, states = Trial(episode), []
+    runner, states = EpisodeRunner(episode), []
     for x, y, yaw, speed in rows[["x", "y", "yaw", "speed"]].tolist():
-        _, state = trial.observe(Reading(None, Pose(x, y, float(np.radians(yaw))), speed))
-        trial.command(Control(0, speed))
+        _, state = runner.observe(Reading(None, Pose(x, y, float(np.radians(yaw))), speed))
+        runner.command(Control(0, speed))
         states.append(state)
     return states
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, optimize
 
-from ...controllers.layers import Floats
+from ...controllers.nn.layers import Floats
 from .activations import Activations
 from .clauses import Bools, Reals
 from .results import Concept

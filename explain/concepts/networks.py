@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from ...controllers.layers import Floats, Pixels
-from ...controllers.lookout import COLUMNS, ROWS, lookout_input
+from ...camera import Pixels
 from ...controllers.model import Model
+from ...controllers.nn.layers import Floats
+from ...controllers.obstacle_detector import COLUMNS, ROWS, detector_input
 from ...controllers.preprocessing import normalised
 from .activations import Activations, run_layers
 from .clauses import Reals
 
-PILOT, LOOKOUT = "PilotNet", "lookout"
+PILOT, DETECTOR = "PilotNet", "lookout"
 
 
 class Seen(NamedTuple):
@@ -35,9 +36,9 @@ def look(model: Model, views: list[Pixels], networks: Collection[str]) -> Seen:
     frames = np.stack([model.card.preprocessing.frame(view) for view in views])
     pilot, features = run_layers(model.trunk, normalised(frames)[:, None])
     layers = {PILOT: pilot}
-    if model.lookout and LOOKOUT in networks:
-        patches = np.stack([lookout_input(view[ROWS, COLUMNS]) for view in views])
-        layers[LOOKOUT], _ = run_layers(model.lookout.layers[:-1], patches)  # the last gives the signals themselves
+    if model.detector and DETECTOR in networks:
+        patches = np.stack([detector_input(view[ROWS, COLUMNS]) for view in views])
+        layers[DETECTOR], _ = run_layers(model.detector.layers[:-1], patches)  # the last gives the signals themselves
     return Seen(layers, features)
 
 

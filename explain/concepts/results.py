@@ -13,7 +13,7 @@ THEORIES_FILE = "concepts.json"
 MAX_BYTES = 2**28
 
 
-class Rule(Settings):
+class TheoryClause(Settings):
     """One clause of a theory. Coverage and precision are measured on held-out frames."""
 
     text: str  # "RightOfCentre and not HeadingLeft"
@@ -26,7 +26,7 @@ class Theory(Settings):
     target: str
     formula: str
     clauses: tuple[tuple[str, ...], ...]  # a disjunction of conjunctions of `Name` or `!Name`
-    rules: tuple[Rule, ...]  # one for each clause
+    rules: tuple[TheoryClause, ...]  # one for each clause
     fidelity: float  # concepts as the network reads them, against the network's output
     label_fidelity: float | None  # true concepts, against the true answer
     baseline: float  # the fidelity of always giving the commoner answer
@@ -59,7 +59,7 @@ class Analysis(Settings):
 
 class Applied(NamedTuple):
     theory: Theory
-    rule: Rule | None  # None where no rule of the theory covers this warning
+    rule: TheoryClause | None  # None where no rule of the theory covers this warning
 
 
 class Stored(Settings):

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import SteerwatchError
-from ...monitor.tables import Table, below_header, plain, read_rows, written_number
+from ...monitor.tabular.tables import Table, below_header, plain, read_rows, written_number
 from .clauses import MAX_CONCEPTS, Reals
 from .induction import PRICE, Prices
 from .results import Analysis
 from .splits import TEST, deal
-from .theories import Evidence, find_theory
+from .theories import InductionData, find_theory
 
 MIN_ROWS, MAX_ROWS = 20, 1_000_000
 MAX_STEP = 2**31 - 1  # as a log stores them
@@ -49,7 +49,7 @@ def table_theories(path: str | Path, targets: Sequence[str], price: float = PRIC
         if np.ptp(output[complete]) == 0:
             raise SteerwatchError(f"{path}: {name} is the same in every row. Add rows with the other answer.")
         theories.append(
-            find_theory(name, Evidence(list(concepts), values, output[complete] == 1, held_out), Prices(price))
+            find_theory(name, InductionData(list(concepts), values, output[complete] == 1, held_out), Prices(price))
         )
     return Analysis(
         theories=tuple(theories),

@@ -5,19 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...controllers.layers import Floats
+from ...controllers.controller import DECIDERS
 from ...controllers.model import Model
-from ...monitor.measures import DECIDERS, TOLERANCE
+from ...controllers.nn.layers import Floats
+from ...monitor.signals.measures import TOLERANCE
 from .clauses import Bools, Reals
-from .networks import LOOKOUT, PILOT, sampled_steering
+from .networks import DETECTOR, PILOT, sampled_steering
 from .splits import LEAST_FRAMES, TEST, Parts
 
 STEERING = {"SteersLeft": -1, "SteersStraight": 0, "SteersRight": 1}
 WARNINGS = {
-    "obstacle": ("WarnsOfObstacle", LOOKOUT),
-    "hazard": ("WarnsOfHazard", LOOKOUT),
-    "obscured": ("WarnsOfObscuredView", LOOKOUT),
-    "novelty": ("WarnsOfNovelty", LOOKOUT),
+    "obstacle": ("WarnsOfObstacle", DETECTOR),
+    "hazard": ("WarnsOfHazard", DETECTOR),
+    "obscured": ("WarnsOfObscuredView", DETECTOR),
+    "novelty": ("WarnsOfNovelty", DETECTOR),
     "confidence": ("WarnsOfLowConfidence", PILOT),
     "mutual_information": ("WarnsOfDisagreement", PILOT),
 }

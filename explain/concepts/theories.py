@@ -7,13 +7,13 @@ import numpy as np
 
 from .clauses import Bools, Clause, Reals, any_holds, holds
 from .induction import Prices, induce
-from .results import Rule, Theory
+from .results import Theory, TheoryClause
 
 ENOUGH = 0.9  # the least fidelity of a theory whose concepts suffice; it must also halve the baseline's errors
 
 
 @dataclass(frozen=True)
-class Evidence:
+class InductionData:
     """Everything has one row for each frame."""
 
     names: Sequence[str]
@@ -25,7 +25,7 @@ class Evidence:
 
 
 def find_theory(
-    target: str, evidence: Evidence, prices: Prices, variants: Iterable[tuple[Bools, Bools]] = ()
+    target: str, evidence: InductionData, prices: Prices, variants: Iterable[tuple[Bools, Bools]] = ()
 ) -> Theory:
     """Each of `variants` is other concepts and a target to induce from. They give the rules' frequencies."""
     held_out, names = evidence.held_out, evidence.names
@@ -34,9 +34,9 @@ def find_theory(
     concepts, output = evidence.concepts[held_out], evidence.target[held_out]
     written = [_written(clause, names) for clause in clauses]
 
-    def rule(clause: Clause, literals: tuple[str, ...]) -> Rule:
+    def rule(clause: Clause, literals: tuple[str, ...]) -> TheoryClause:
         applies = holds(clause, concepts)
-        return Rule(
+        return TheoryClause(
             text=" and ".join(f"not {name[1:]}" if name[0] == "!" else name for name in literals) or "true",
             coverage=_share(applies[output]) or 0.0,
             precision=_share(output[applies]),
@@ -74,7 +74,7 @@ def _written(clause: Clause, names: Sequence[str]) -> tuple[str, ...]:
     return tuple("!" * (literal % 2) + names[literal // 2] for literal in sorted(clause, key=lambda one: one % 2))
 
 
-def _label_fidelity(clauses: list[Clause], evidence: Evidence) -> float | None:
+def _label_fidelity(clauses: list[Clause], evidence: InductionData) -> float | None:
     if evidence.labels is None or evidence.truth is None:
         return None
     used = [literal // 2 for clause in clauses for literal in clause]

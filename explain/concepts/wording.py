@@ -2,7 +2,7 @@
 
 from textwrap import fill
 
-from .results import Analysis, Rule, Theory
+from .results import Analysis, Theory, TheoryClause
 
 WIDTH = 118
 
@@ -34,7 +34,7 @@ def _theory(theory: Theory) -> str:
     return "\n".join([*lines, *(_rule(rule, theory) for rule in theory.rules)])
 
 
-def _rule(rule: Rule, theory: Theory) -> str:
+def _rule(rule: TheoryClause, theory: Theory) -> str:
     right = "" if rule.precision is None else f", right {rule.precision:.0%} of the time"
     often = "" if rule.frequency is None else f"; found in {rule.frequency:.0%} of {theory.frequency_over}"
     return f"  - {rule.text}: covers {rule.coverage:.0%}{right}{often}"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...controllers.card import Level
+from ...rules import Level
 from ..safety.evidence import Columns, Evidence, failure_rows
 
 _COPIED = ("along", "gap", "confidence", "mutual_information", "warning", "cause", "obstacle_row", "obstacle_column")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...scenarios.trial import Outcome
+from ...scenarios.runner import Outcome
 from ..safety.evidence import Columns, Evidence, failure_rows
 from .events import Kind
 
@@ -76,7 +76,7 @@ def _means(groups: NDArray[Any], values: NDArray[Any], count: int) -> NDArray[np
 
 
 @dataclass(frozen=True, order=True)
-class Stretch:
+class RouteSegment:
     """Sorts from the soundest to the weakest. Shares are of all the cell's episodes."""
 
     failed: float
@@ -85,7 +85,7 @@ class Stretch:
     begins: float  # metres along the route
 
 
-def weakest_stretches(cell: Evidence, columns: Columns, events: NDArray[Any], count: int = 2) -> list[Stretch]:
+def weakest_stretches(cell: Evidence, columns: Columns, events: NDArray[Any], count: int = 2) -> list[RouteSegment]:
     """Those with failures or warnings, or else the one where the posterior is least sure."""
     if not cell.counts or not np.isfinite(columns["along"]).all():
         return []
@@ -102,5 +102,5 @@ def weakest_stretches(cell: Evidence, columns: Columns, events: NDArray[Any], co
     doubt = _means(numbers, columns.get("mutual_information", np.full(len(numbers), nan)), size)
     warned = events[~failure & (events["kind"] != Kind.MARKED)]
     figures = share(events[failure]), share(warned), np.nan_to_num(doubt).tolist(), (np.arange(size) * STRETCH).tolist()
-    ranked = sorted(map(Stretch, *figures), reverse=True)[:count]
+    ranked = sorted(map(RouteSegment, *figures), reverse=True)[:count]
     return [one for one in ranked if one.failed or one.warned] or [one for one in ranked[:1] if one.mutual_information]

@@ -9,20 +9,21 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...controllers.card import Level, Rule, Signal
-from ...scenarios.simulator import RATE
-from ..policy import worse
+from ...clock import RATE
+from ...rules import Level, Rule
+from ..logformat import INFOS
+from ..policy import sustained
 from ..safety.evidence import SAFE, Columns, Evidence, failure_rows
 
 AHEAD = (1, 2, 3)  # seconds
 NOMINAL_PER_FAILURE = 10
 BETA = 3
-SIGNALS: tuple[Signal, ...] = get_args(Signal)
+SIGNALS: tuple[str, ...] = tuple(INFOS)
 
 Scores = NDArray[np.floating[Any]]
 Flags = NDArray[np.bool_]
@@ -73,18 +74,10 @@ def _detectors(columns: Columns, rules: Sequence[Rule]) -> Iterator[tuple[str, S
     for signal in SIGNALS:
         if np.isnan(columns[signal]).all():
             continue
-        values, own = worse(signal) * columns[signal], [rule for rule in rules if rule.signal == signal]
-        held = {frames: _held(values, columns["step"], frames) for frames in {rule.frames for rule in own} or {1}}
-        raised = [held[rule.frames] >= np.float32(worse(signal) * rule.threshold) for rule in own]
+        values, own = INFOS[signal].worse * columns[signal], [rule for rule in rules if rule.signal == signal]
+        held = {frames: sustained(values, frames, columns["step"]) for frames in {rule.frames for rule in own} or {1}}
+        raised = [held[rule.frames] >= np.float32(INFOS[signal].worse * rule.threshold) for rule in own]
         yield signal, held[min(held)], np.any(raised, axis=0) if raised else None
-
-
-def _held(values: Scores, step: NDArray[Any], frames: int) -> Scores:
-    """The least of each value and those just before it: what a rule of so many frames compares."""
-    least = values.copy()
-    for back in range(1, frames):
-        np.minimum(least[back:], values[:-back], out=least[back:])
-    return np.where((step >= frames - 1) & ~np.isnan(least), least, -np.inf)
 
 
 def _windows(cell: Evidence, columns: Columns, score: Scores, raised: Flags | None) -> Columns:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..policy import worse
+from ..logformat import INFOS
 from ..safety.evidence import Columns, Evidence
 from .events import EVENT_COLUMNS, find_events
-from .places import PLACE_COLUMNS, Heatmaps, Stretch, heatmaps, weakest_stretches
+from .places import PLACE_COLUMNS, Heatmaps, RouteSegment, heatmaps, weakest_stretches
 from .prediction import SIGNALS
 
 TIMELINE = (*SIGNALS, "offset", "speed", "steering", "reference_steering", "warning")
@@ -22,7 +22,7 @@ class Survey:
     evidence: Evidence
     events: NDArray[Any]
     maps: Heatmaps | None
-    stretches: list[Stretch]
+    stretches: list[RouteSegment]
     causes: Counter[str]  # warned frames
 
     @property
@@ -65,5 +65,5 @@ def timelines(cell: Evidence, indices: Sequence[int], points: int) -> tuple[NDAr
         low, high = (pick.reduceat(values, firsts)[chosen].astype(np.float32) for pick in (np.fmin, np.fmax))
         if np.isfinite(high).any():
             furthest = np.where(np.abs(low) > np.abs(high), low, high)
-            series[name] = furthest if name not in SIGNALS else low if worse(name) < 0 else high
+            series[name] = furthest if name not in SIGNALS else low if INFOS[name].worse < 0 else high
     return sizes[list(indices)], series

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...errors import SteerwatchError
 from ...scenarios.route import Points
-from ..columns import read_columns
+from ..tabular.columns import read_columns
 from .corridor import lengths, thinned
 from .trajectories import require_metres
 

@@ -7,8 +7,8 @@ from statistics import fmean, harmonic_mean
 from typing import Any, Literal
 
 from ...errors import SteerwatchError
-from ...scenarios.trial import Outcome
-from ..chernoff import chernoff_error
+from ...scenarios.runner import Outcome
+from ...stats import chernoff_error
 from .evidence import SAFE, UNDECIDED, Evidence
 from .identity import NO_EVIDENCE
 from .intervals import Interval, around, clopper_pearson_of_mean
@@ -19,7 +19,7 @@ CONTROLLER = ("model", "monitor", "policy", "simulator")
 
 
 @dataclass(frozen=True)
-class Estimate:
+class SafetyEstimate:
     """An undecided episode counts as unsafe in the estimate and lower bounds, and as safe in upper bounds."""
 
     episodes: int
@@ -37,7 +37,7 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class SafetyVerdict:
     verdict: Literal["safe", "not safe", "undecided"]
     reasons: list[tuple[int, str]]  # the place of each cell that stands in the way, and why
 
@@ -48,7 +48,7 @@ def bounds(cell: Evidence, risk: float, outcomes: Sequence[str] = SAFE) -> Inter
     return cell.rule.interval(sure, n, risk)[0], cell.rule.interval(sure + cell.count(UNDECIDED), n, risk)[1]
 
 
-def estimate(cells: Sequence[Evidence], confidence: float | None = None) -> Estimate:
+def estimate(cells: Sequence[Evidence], confidence: float | None = None) -> SafetyEstimate:
     """Of one cell's safety, or of the mean over several independent cells, each with the same weight."""
     _require_evidence(cells)
     cells = counted_once(cells)
@@ -77,7 +77,7 @@ def estimate(cells: Sequence[Evidence], confidence: float | None = None) -> Esti
     if all(cell.knows_completion for cell in cells):
         ends = [[cell.count(outcome) for cell in cells] for outcome in (Outcome.COMPLETED, Outcome.STOPPED)]
         counts, shares = list(map(sum, ends)), list(map(mean, ends))
-    return Estimate(
+    return SafetyEstimate(
         sum(sizes),
         sum(safe),
         sum(undecided),
@@ -105,7 +105,7 @@ def pools(cells: Sequence[Evidence]) -> list[list[Evidence]]:
 
 def judge(
     cells: Sequence[Evidence], delta: float, completion: float | None = None, confidence: float | None = None
-) -> Verdict:
+) -> SafetyVerdict:
     """Whether every cell is safe with probability `delta` or more, and completes with `completion` or more.
 
     The risk is split among all these claims, so the verdict as a whole holds at the confidence.
@@ -128,8 +128,8 @@ def judge(
             elif not low >= floor:
                 open_.append((place, f"{name} is between {low:.4f} and {high:.4f}, either side of {floor:g}"))
     if below:
-        return Verdict("not safe", below)
-    return Verdict("undecided" if open_ else "safe", open_)
+        return SafetyVerdict("not safe", below)
+    return SafetyVerdict("undecided" if open_ else "safe", open_)
 
 
 def _require_evidence(cells: Sequence[Evidence]) -> None:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...clock import TICK
 from ...errors import SteerwatchError
 from ...scenarios.route import Points
-from ...scenarios.simulator import TICK
-from ...scenarios.trial import Outcome
+from ...scenarios.runner import Outcome
 from ..logformat import Cell
 from ..run import Run
 from .identity import Identity, identify

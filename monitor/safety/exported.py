@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field
 
+from ...clock import TICK
 from ...errors import SteerwatchError
-from ...scenarios.simulator import TICK
 from ...settings import Settings, checked
-from ..columns import has_columns, read_columns
 from ..logformat import Cell
+from ..tabular.columns import has_columns, read_columns
 from .evidence import Evidence, judged_again, noting_blocked, settled
 from .identity import Identity
 from .imported import SIGNALS, Corridor

@@ -5,9 +5,9 @@ import json
 from collections.abc import Mapping
 from typing import Literal
 
-from ...controllers.card import Level, Rule
 from ...controllers.model import read_card
 from ...errors import SteerwatchError
+from ...rules import Level, Rule
 from ...settings import Settings
 from ..logformat import Cell
 from ..policy import THESIS

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from ...errors import SteerwatchError
 from ...scenarios.route import Points
-from ...scenarios.trial import Outcome
-from ..columns import read_columns
+from ...scenarios.runner import Outcome
 from ..logformat import Cell
+from ..tabular.columns import read_columns
 from .corridor import arrivals, project
 from .evidence import Evidence, judged_again, require_positive, settled
 from .identity import Identity, Labels

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from ...scenarios.trial import Outcome
+from ...scenarios.runner import Outcome
 from ..logformat import BLOCKED, Cell
 from ..run import Run
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...scenarios.trial import Outcome
+from ...scenarios.runner import Outcome
 from .evidence import FAILED, UNDECIDED, Evidence
 
 PATH_RESOLUTION = 1e-6  # metres: coarser than what saving a table again rounds away

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import SteerwatchError
-from ...scenarios.trial import Outcome
-from ..policy import CONTROLLER_FAULTS
-from ..tables import plain, written_number
+from ...scenarios.runner import Outcome
+from ..faults import CONTROLLER_FAULTS
+from ..tabular.tables import plain, written_number
 from .evidence import UNDECIDED, first_rows
 from .trajectories import Trajectories
 

@@ -7,7 +7,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from ...settings import Settings
-from ..chernoff import chernoff_samples
+from ...stats import chernoff_samples
 from .intervals import Interval, anytime, clopper_pearson
 
 MAX_EPISODES = 10_000_000

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import SteerwatchError
-from ..columns import Numbers, Texts
+from ..tabular.columns import Numbers, Texts
 from .evidence import Columns
 
 MAX_METRES = 1e8

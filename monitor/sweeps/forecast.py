@@ -4,18 +4,19 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from ...clock import RATE
 from ...files import require_new
 from ...scenarios.episode import draw_episode
-from ...scenarios.simulator import RATE, open_simulator
+from ...scenarios.simulator import open_simulator
 from ...scenarios.weather import WEATHERS
-from ..agent import Ticket, run_agent
-from ..drivers import NetworkDriver
+from ..log.recorder import Recorder
+from ..loop.agent import EpisodeKey, run_agent
+from ..loop.drivers import NetworkDriver
+from ..loop.environments import simulate
 from ..monitor import Monitor
-from ..recorder import Recorder
 from ..run import is_run
-from ..worlds import simulate
-from .crew import Resources
 from .plan import Study
+from .pool import Resources
 from .store import resumed
 
 SETTING_UP = 2.0  # seconds allowed for each episode on a server, to place the actors
@@ -71,10 +72,10 @@ def _seconds_a_frame(study: Study, number: int) -> float:
     stamps: list[float] = []
     with open_simulator() as simulator:
         scenario = cell.scenario.model_copy(update={"horizon": 2.0 if cell.samples < 10_000 else 0.2})
-        tickets = [Ticket(seed, number, seed) for seed in range(4)]
-        episodes = [draw_episode(scenario, simulator.plan(scenario), WEATHERS[cell.weather], t.seed) for t in tickets]
-        with simulate(simulator, episodes, tickets) as world:
+        keys = [EpisodeKey(seed, number, seed) for seed in range(4)]
+        episodes = [draw_episode(scenario, simulator.plan(scenario), WEATHERS[cell.weather], t.seed) for t in keys]
+        with simulate(simulator, episodes, keys) as world:
             listeners = [Recorder(lambda _: None, "events", whole=True), lambda _: stamps.append(perf_counter())]
-            run_agent(world, NetworkDriver(monitor, tickets), listeners)
+            run_agent(world, NetworkDriver(monitor, keys), listeners)
     # The first step also loads the compiled code.
-    return (stamps[-1] - stamps[len(tickets) - 1]) / max(len(stamps) - len(tickets), 1)
+    return (stamps[-1] - stamps[len(keys) - 1]) / max(len(stamps) - len(keys), 1)

@@ -6,8 +6,8 @@ from typing import Protocol
 
 from ...scenarios.route import Lanes
 from ...scenarios.simulator import SimulatorInfo
-from ..agent import Ticket
-from ..logformat import Cell, Piece
+from ..logformat import Cell, LogChunk
+from ..loop.agent import EpisodeKey
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,11 @@ class Site:
 class Job:
     site: Site
     cell: Cell
-    tickets: list[Ticket]
+    keys: list[EpisodeKey]
 
 
 @dataclass(frozen=True)
-class Stage:
+class CellSetup:
     """What only the simulator knows of a cell. It comes before a job's episodes."""
 
     simulator: SimulatorInfo
@@ -45,7 +45,7 @@ class Stage:
 class NotDriven:
     """An episode whose start is blocked. Trying again would only meet the same thing."""
 
-    ticket: Ticket
+    key: EpisodeKey
     reason: str
 
 
@@ -57,7 +57,7 @@ class End:
     fatal: bool = False
 
 
-Message = Stage | Piece | NotDriven | End
+Message = CellSetup | LogChunk | NotDriven | End
 
 
 class Worker(Protocol):

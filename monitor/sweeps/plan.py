@@ -10,15 +10,15 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
-from ...controllers.model import Model, load_model
+from ...controllers.model import Model, open_model
 from ...errors import SteerwatchError
 from ...scenarios.scenario import Scenario, load_scenario
 from ...scenarios.weather import weather_named
 from ...settings import checked, read_toml
-from ..agent import Ticket
-from ..chernoff import DEFAULT_SAMPLES
-from ..driving import describe
+from ...stats import DEFAULT_SAMPLES
 from ..logformat import Cell
+from ..loop.agent import EpisodeKey
+from ..loop.driving import describe
 from ..monitor import MAX_SAMPLES, Monitor
 from ..origins import require_samples
 from ..safety.stopping import MAX_EPISODES, StoppingRule
@@ -85,7 +85,7 @@ class Study:
     rule: StoppingRule
     seed: int
 
-    def ticket(self, number: int, index: int) -> Ticket:
+    def key(self, number: int, index: int) -> EpisodeKey:
         """Every controller meets the same episodes. Other conditions get independent ones, so that they pool."""
         cell = self.cells[number]
         scenario = cell.scenario
@@ -93,7 +93,7 @@ class Study:
         severity = scenario.impairment and tuple(map(float, scenario.impairment.severity))
         key = (self.seed, cell.name, cell.weather, float(scenario.noise), severity, index)
         seed = int.from_bytes(hashlib.sha256(repr(key).encode()).digest()[:5])
-        return Ticket(index * len(self.cells) + number, number, seed)
+        return EpisodeKey(index * len(self.cells) + number, number, seed)
 
     def require_calibrated_samples(self) -> None:
         """Before a sweep begins. One that has begun goes on as it was."""
@@ -118,7 +118,7 @@ def prepare(plan: Plan) -> Study:
 
     models, controllers = {}, []
     for path, name in zip(plan.models, _short_names(plan.models), strict=True):
-        model = load_model(None if path == "shipped" else path)
+        model = open_model(path)
         models[model.digest] = model
         for policy, acting in product(plan.policies, plan.monitor):
             monitor = Monitor(
@@ -131,7 +131,7 @@ def prepare(plan: Plan) -> Study:
     )
     study = Study(cells, models, rule, plan.seed)
     seen = Counter(
-        (cell.name, cell.weather, study.ticket(number, 0).seed, cell.model_name, cell.monitor, cell.rules)
+        (cell.name, cell.weather, study.key(number, 0).seed, cell.model_name, cell.monitor, cell.rules)
         for number, cell in enumerate(cells)
     )
     [((name, weather, *_), copies)] = seen.most_common(1)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from math import ceil
 
-from ..agent import Ticket
+from ..loop.agent import EpisodeKey
 from .plan import Study
 
 TOWN_LEAD = (4, 32)  # episodes that a town's cells may get ahead of another's: early in a sweep, and later
@@ -38,7 +38,7 @@ class Schedule:
 
     def take(
         self, size: int, workers: int = 1, town: str | None = None, taken: Collection[str | None] = ()
-    ) -> list[Ticket]:
+    ) -> list[EpisodeKey]:
         """Up to `size` episodes of the cell that is furthest behind; none if all that are needed are out.
 
         Loading a town is slow. So a server stays in its `town` for a while, and avoids those `taken` by others.
@@ -60,12 +60,12 @@ class Schedule:
                 if len(indices) == size:
                     break
         cell.out.update(indices)
-        return [self._study.ticket(number, index) for index in indices]
+        return [self._study.key(number, index) for index in indices]
 
-    def give_back(self, tickets: Iterable[Ticket]) -> None:
+    def give_back(self, keys: Iterable[EpisodeKey]) -> None:
         """Those of these that did not finish are to be driven again."""
-        for ticket in tickets:
-            self._cells[ticket.cell].out.discard(ticket.episode // len(self._cells))
+        for key in keys:
+            self._cells[key.cell].out.discard(key.episode // len(self._cells))
 
     def record(self, episode: int, safe: bool) -> None:
         index, number = divmod(episode, len(self._cells))

@@ -11,9 +11,9 @@ from filelock import FileLock, Timeout
 
 from ...errors import SteerwatchError
 from ...files import require_new
+from ..log.writer import RunWriter
 from ..run import Run, is_run
 from ..safety.logged import logged_episodes, shows_safety
-from ..writer import RunWriter
 from .plan import Study
 from .schedule import Schedule
 

@@ -9,15 +9,15 @@ from typing import Any
 
 from ...errors import SteerwatchError
 from ...progress import Progress, silent
-from ..logformat import Piece
+from ..log.writer import RunWriter
+from ..logformat import LogChunk
 from ..run import Run, is_run
 from ..safety.estimates import summarise
 from ..safety.evidence import from_run
 from ..safety.logged import shows_safety
-from ..writer import RunWriter
-from .crew import Crew, Resources
-from .jobs import Job, NotDriven, Stage
+from .jobs import CellSetup, Job, NotDriven
 from .plan import Study
+from .pool import Resources, WorkerPool
 from .schedule import Schedule
 from .store import claimed
 
@@ -33,20 +33,20 @@ class _Keeper:
         self._routed = {number for number, cell in run.cells.items() if cell.route}
         self.driven = 0
 
-    def keep(self, job: Job, message: Stage | Piece | NotDriven) -> None:
+    def keep(self, job: Job, message: CellSetup | LogChunk | NotDriven) -> None:
         match message:
-            case Piece(ticket):
+            case LogChunk(key):
                 self._writer.add(message)
-                self._schedule.record(ticket.episode, shows_safety(message.outcome, message.doubt))
+                self._schedule.record(key.episode, shows_safety(message.outcome, message.doubt))
                 self.driven += 1
-            case NotDriven(ticket, reason):
-                self._writer.add_blocked(ticket)
-                self._schedule.record(ticket.episode, safe=False)
-                self._warn(f"Episode {ticket.episode} was not driven, and counts as undecided. {reason}")
-            case Stage():
+            case NotDriven(key, reason):
+                self._writer.add_blocked(key)
+                self._schedule.record(key.episode, safe=False)
+                self._warn(f"Episode {key.episode} was not driven, and counts as undecided. {reason}")
+            case CellSetup():
                 self._stage(job, message)
 
-    def _stage(self, job: Job, stage: Stage) -> None:
+    def _stage(self, job: Job, stage: CellSetup) -> None:
         found = stage.simulator.model_dump()
         if self._simulator is None:
             self._simulator = found
@@ -56,7 +56,7 @@ class _Keeper:
                 f"{self._writer.folder} was begun on {self._simulator}, and this is {found}. "
                 "Use one simulator for a sweep."
             )
-        if (number := job.tickets[0].cell) not in self._routed:
+        if (number := job.keys[0].cell) not in self._routed:
             planned = {"route": stage.route, "town": stage.town, "lanes": stage.lanes}
             self._writer.add_cell(number, job.cell.model_copy(update=planned))
             self._routed.add(number)
@@ -83,10 +83,10 @@ def sweep(
         report_at = 0.0
         if not schedule.finished:
             progress("Driving episodes", sum(schedule.done), sum(schedule.likely))
-            with closing(Crew(study, resources, writer.folder, warn)) as crew:
+            with closing(WorkerPool(study, resources, writer.folder, warn)) as crew:
                 for job, message in crew.run(schedule, deadline):
                     keeper.keep(job, message)
-                    if not isinstance(message, Stage) and (monotonic() > report_at or schedule.finished):
+                    if not isinstance(message, CellSetup) and (monotonic() > report_at or schedule.finished):
                         report_at = monotonic() + max(0.5, len(study.cells) / 50)
                         progress("Driving episodes", sum(schedule.done), sum(schedule.likely))
     cells = from_run(Run(out))

@@ -18,18 +18,18 @@ from ...scenarios.route import Route
 from ...scenarios.scenario import Scenario
 from ...scenarios.simulator import Blocked, Simulator, open_simulator
 from ...scenarios.weather import WEATHERS
-from ..agent import Ticket, run_agent
-from ..drivers import NetworkDriver
-from ..logformat import Piece, stored_route
+from ..log.recorder import Recorder
+from ..logformat import LogChunk, stored_route
+from ..loop.agent import EpisodeKey, run_agent
+from ..loop.drivers import NetworkDriver
+from ..loop.environments import simulate
 from ..monitor import Monitor
-from ..recorder import Recorder
-from ..worlds import simulate
-from .jobs import End, Job, Message, NotDriven, Stage
+from .jobs import CellSetup, End, Job, Message, NotDriven
 
 BEAT = 0.25  # seconds between signs of life
 
 
-class Chauffeur:
+class JobRunner:
     """Drives jobs on one simulator, which it opens for the first."""
 
     def __init__(self, stack: ExitStack, send: Callable[[Message | None], None]) -> None:
@@ -53,29 +53,29 @@ class Chauffeur:
         if scenario not in self._routes:
             self._routes[scenario] = simulator.plan(scenario)
         route = self._routes[scenario]
-        self._send(Stage(simulator.info, stored_route(route), route.town or "", route.lanes))
-        for at in range(0, len(job.tickets), simulator.capacity):
-            tickets = job.tickets[at : at + simulator.capacity]
-            episodes = [draw_episode(scenario, route, WEATHERS[cell.weather], ticket.seed) for ticket in tickets]
-            self._drive_batch(simulator, monitor, episodes, tickets)
+        self._send(CellSetup(simulator.info, stored_route(route), route.town or "", route.lanes))
+        for at in range(0, len(job.keys), simulator.capacity):
+            keys = job.keys[at : at + simulator.capacity]
+            episodes = [draw_episode(scenario, route, WEATHERS[cell.weather], key.seed) for key in keys]
+            self._drive_batch(simulator, monitor, episodes, keys)
 
     def _drive_batch(
-        self, simulator: Simulator, monitor: Monitor, episodes: list[Episode], tickets: list[Ticket]
+        self, simulator: Simulator, monitor: Monitor, episodes: list[Episode], keys: list[EpisodeKey]
     ) -> None:
         with ExitStack() as stack:
             try:
-                world = stack.enter_context(simulate(simulator, episodes, tickets))
+                world = stack.enter_context(simulate(simulator, episodes, keys))
             except Blocked as error:
-                if len(tickets) == 1:
-                    self._send(NotDriven(tickets[0], str(error)))
+                if len(keys) == 1:
+                    self._send(NotDriven(keys[0], str(error)))
                     return
-                for episode, ticket in zip(episodes, tickets, strict=True):
-                    self._drive_batch(simulator, monitor, [episode], [ticket])
+                for episode, key in zip(episodes, keys, strict=True):
+                    self._drive_batch(simulator, monitor, [episode], [key])
                 return
             listeners = [Recorder(self._deliver, "events", whole=True), self._beat]
-            run_agent(world, NetworkDriver(monitor, tickets), listeners)
+            run_agent(world, NetworkDriver(monitor, keys), listeners)
 
-    def _deliver(self, piece: Piece) -> None:
+    def _deliver(self, piece: LogChunk) -> None:
         piece.rows["latency_ms"] = nan  # the one column that depends on the machine and the batch
         self._send(piece)
 
@@ -105,7 +105,7 @@ def main() -> None:
 
     # These errors mean that the sweep has ended, or was killed.
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError), ExitStack() as stack:
-        chauffeur = Chauffeur(stack, send)
+        chauffeur = JobRunner(stack, send)
         while True:
             try:
                 chauffeur.drive(*pickle.load(sys.stdin.buffer))

@@ -8,11 +8,22 @@ from typing import Any
 import cv2
 import numpy as np
 
+from ...camera import Camera
 from ..episode import Episode
-from ..simulator import Camera, Command, Control, Reading
+from ..simulator import Command, Control, Reading
 from ..weather import WEATHERS, Weather
 from .controls import CRUISING_THROTTLE, Cruise, Steering, gear_for
-from .messages import START_PATIENCE, CameraMount, Pedals, Spawned, Spot, Stage, StagedObstacle, Tick, WeatherChoice
+from .messages import (
+    START_PATIENCE,
+    CameraMount,
+    Pedals,
+    Spawned,
+    SpawnRequest,
+    StagedObstacle,
+    SurfacePose,
+    Tick,
+    WeatherChoice,
+)
 from .planner import TownRoute
 
 OVERSAMPLING = 2  # at 128 pixels across, Unreal drops thin lines and uses its coarsest textures
@@ -47,16 +58,16 @@ class CarlaBatch:
         spots = {index: self._spot(index) for index in moved}
         self._tick = self._call(3, "step", self._pedals(command.control), spots, _choice(command.weather))
 
-    def _stage(self, episode: Episode) -> Stage:
+    def _stage(self, episode: Episode) -> SpawnRequest:
         camera = self._camera
         rendered = {"width": OVERSAMPLING * camera.width, "height": OVERSAMPLING * camera.height}
         obstacles = tuple(
             StagedObstacle(obstacle.kind, obstacle.size[:2], obstacle.colour, self._spot(index))
             for index, obstacle in enumerate(episode.obstacles)
         )
-        start = Spot(episode.start, *self._route.ground(episode.along))
+        start = SurfacePose(episode.start, *self._route.ground(episode.along))
         mount = CameraMount(**camera.model_dump() | rendered)
-        return Stage(start, episode.speed, _choice(episode.weather), mount, obstacles, episode.seed)
+        return SpawnRequest(start, episode.speed, _choice(episode.weather), mount, obstacles, episode.seed)
 
     def _pedals(self, control: Control) -> Pedals:
         speed = self._tick.speed
@@ -64,11 +75,11 @@ class CarlaBatch:
         held = control.speed <= 0 and speed < CREEPING  # on a slope the foot brake lets the car creep
         return Pedals(throttle, self._steering.steer(control.steering, speed), brake, held)
 
-    def _spot(self, obstacle: int) -> Spot:
+    def _spot(self, obstacle: int) -> SurfacePose:
         pose = self._poses[obstacle]
         self._along[obstacle], _ = self._route.locate(pose.x, pose.y, self._along[obstacle])
         height, pitch = self._route.ground(self._along[obstacle])
-        return Spot(pose, height, pitch * cos(pose.yaw - self._route.pose(self._along[obstacle]).yaw))
+        return SurfacePose(pose, height, pitch * cos(pose.yaw - self._route.pose(self._along[obstacle]).yaw))
 
 
 def _choice(weather: Weather) -> WeatherChoice:

@@ -11,7 +11,7 @@ from ...errors import SimulatorError, SteerwatchError
 from ..failures import SimulatorGone
 from .blueprints import ROLE, Blueprints
 from .fields import fields_of, filled
-from .messages import LOAD_PATIENCE, START_PATIENCE, Found, Greeting, Server, WeatherChoice
+from .messages import LOAD_PATIENCE, START_PATIENCE, Server, ServerInfo, WeatherChoice, WorldSnapshot
 from .releases import mismatch, release_of
 
 HOW_TO_START = "./CarlaUE4.sh -RenderOffScreen"
@@ -43,24 +43,26 @@ class Connection:
         if fault := mismatch(self._version, self.client.get_client_version()):
             raise SteerwatchError(f"The CARLA server at {server} is version {self._version}, {fault}")
 
-    def take_over(self, found: Found | None) -> Greeting:
+    def take_over(self, found: WorldSnapshot | None) -> ServerInfo:
         """`found` is given when an earlier client of this run died before it could hand the world back."""
         self.wait_for(1 if found else START_PATIENCE)
         self.world = self.client.get_world()
         settings = fields_of(self.world.get_settings())
         if settings["synchronous_mode"] and not found:
             self._require_idle()
-        self._found = found or Found(settings, fields_of(self.world.get_weather()))
+        self._found = found or WorldSnapshot(settings, fields_of(self.world.get_weather()))
         self._step_synchronously()
         self.world.tick()  # until then, a world that was left synchronous shows no actors
         if leftovers := [actor.id for actor in self.world.get_actors() if _is_ours(actor)]:
             if not found and settings["synchronous_mode"]:  # these settings are a crashed run's, not the user's
-                self._found = Found(settings | FREE_RUNNING, self._found.weather)
+                self._found = WorldSnapshot(settings | FREE_RUNNING, self._found.weather)
             self.destroy(sorted(leftovers))
             self.world.tick()
         self.blueprints = Blueprints(self.world)
         towns = sorted({_town(path) for path in self.client.get_available_maps()})
-        return Greeting(release_of(self._version) or self._version, self.blueprints.car().id, tuple(towns), self._found)
+        return ServerInfo(
+            release_of(self._version) or self._version, self.blueprints.car().id, tuple(towns), self._found
+        )
 
     def town(self) -> tuple[str, str]:
         """The loaded map's name and its OpenDRIVE text."""

@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..simulator import TICK, WHEELBASE
+from ...clock import TICK
+from ..simulator import WHEELBASE
 
 CRUISING_THROTTLE = 0.35  # a first guess; the integral finds the true one
 GAIN, INTEGRAL_GAIN = 0.5, 0.3  # throttle for each m/s short, and for each metre lost

@@ -24,7 +24,7 @@ class Server:
         return f"{self.host}:{self.port}"
 
 
-class Spot(NamedTuple):
+class SurfacePose(NamedTuple):
     """A pose on the road's surface."""
 
     pose: Pose
@@ -33,7 +33,7 @@ class Spot(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Found:
+class WorldSnapshot:
     """The world as it is to be handed back."""
 
     settings: dict[str, Any]
@@ -41,11 +41,11 @@ class Found:
 
 
 @dataclass(frozen=True)
-class Greeting:
+class ServerInfo:
     version: str
     vehicle: str
     towns: tuple[str, ...]
-    found: Found
+    found: WorldSnapshot
 
 
 @dataclass(frozen=True)
@@ -71,14 +71,14 @@ class StagedObstacle:
     kind: str
     size: tuple[float, float]  # length and width, as the scenario has them
     colour: tuple[float, float, float]
-    spot: Spot
+    spot: SurfacePose
 
 
 @dataclass(frozen=True)
-class Stage:
+class SpawnRequest:
     """An episode's first tick."""
 
-    start: Spot
+    start: SurfacePose
     speed: float
     weather: WeatherChoice
     camera: CameraMount

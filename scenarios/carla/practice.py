@@ -6,7 +6,7 @@ from math import radians
 import numpy as np
 
 from ...errors import SteerwatchError
-from ..episode import random_stream
+from ...seeding import random_stream
 from ..route import Points, Route
 from ..scenario import RouteSpec, Scenario, parked_car_scenario
 from .planner import lanes_along

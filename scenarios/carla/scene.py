@@ -12,7 +12,7 @@ from ..failures import Blocked
 from ..geometry import Pose
 from .connection import Connection
 from .fields import plain
-from .messages import START_PATIENCE, Pedals, Spawned, Spot, Stage, StagedObstacle, Tick, WeatherChoice
+from .messages import START_PATIENCE, Pedals, Spawned, SpawnRequest, StagedObstacle, SurfacePose, Tick, WeatherChoice
 from .sensors import Sensors
 
 LIFTS = (0.3, 0.8)  # metres above the road to try a spawn at: on the road itself it collides
@@ -29,7 +29,7 @@ class _Placed(NamedTuple):
 
 
 class Scene:
-    def __init__(self, connection: Connection, stage: Stage) -> None:
+    def __init__(self, connection: Connection, stage: SpawnRequest) -> None:
         self._connection, self._world, self._stage = connection, connection.world, stage
         self.actors: list[int] = []
         self._sensors = Sensors(connection, stage.camera, self.actors)
@@ -82,7 +82,7 @@ class Scene:
         self._connection.wait_for(1)
         return first
 
-    def step(self, pedals: Pedals, moved: Mapping[int, Spot], weather: WeatherChoice) -> Tick:
+    def step(self, pedals: Pedals, moved: Mapping[int, SurfacePose], weather: WeatherChoice) -> Tick:
         if weather != self._weather:
             self._set_weather(weather)
         commands = [carla.command.ApplyVehicleControl(self._car.id, carla.VehicleControl(*pedals))]
@@ -134,7 +134,7 @@ class Scene:
         prop = blueprint.id.startswith("static.")
         spot = obstacle.spot
         # A prop's bounding box lies along the world's axes as it is spawned, so it is turned only afterwards.
-        unturned = Spot(spot.pose._replace(yaw=0.0), spot.height, 0.0)
+        unturned = SurfacePose(spot.pose._replace(yaw=0.0), spot.height, 0.0)
         actor = self._spawn(blueprint, unturned if prop else spot, [lift + more for more in (0.0,) * prop + LIFTS])
         extent = actor.bounding_box.extent
         length, width = obstacle.size
@@ -144,7 +144,7 @@ class Scene:
         self._send([carla.command.SetSimulatePhysics(actor.id, False)] * (not prop) + [_move(placed, spot)])
         return placed
 
-    def _spawn(self, blueprint: carla.ActorBlueprint, spot: Spot, lifts: Any) -> Any:
+    def _spawn(self, blueprint: carla.ActorBlueprint, spot: SurfacePose, lifts: Any) -> Any:
         refusal = ""
         for lift in lifts:
             try:
@@ -165,10 +165,10 @@ class Scene:
         )
 
 
-def _transform(spot: Spot, lift: float, turn: float = 0.0) -> carla.Transform:
+def _transform(spot: SurfacePose, lift: float, turn: float = 0.0) -> carla.Transform:
     (x, y, yaw), height, pitch = spot
     return carla.Transform(carla.Location(x, y, height + lift), carla.Rotation(degrees(pitch), degrees(yaw + turn), 0))
 
 
-def _move(placed: _Placed, spot: Spot) -> Any:
+def _move(placed: _Placed, spot: SurfacePose) -> Any:
     return carla.command.ApplyTransform(placed.actor, _transform(spot, placed.lift, placed.turn))

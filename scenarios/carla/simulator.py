@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from ...camera import Camera
+from ...clock import TICK
 from ...errors import SimulatorError, SteerwatchError
 from ..episode import Episode
 from ..scenario import RouteSpec, Scenario, built_in, load_scenario
-from ..simulator import TICK, Camera, SimulatorInfo
+from ..simulator import SimulatorInfo
 from .batch import CarlaBatch
-from .messages import LOAD_PATIENCE, START_PATIENCE, UNREACHABLE, Found, Greeting, Server
+from .messages import LOAD_PATIENCE, START_PATIENCE, UNREACHABLE, Server, ServerInfo, WorldSnapshot
 from .planner import TownRoute, plan_route
 from .practice import Practice
 from .process import LAUNCH, ClientProcess
@@ -30,7 +32,7 @@ class CarlaSimulator:
     def __init__(self, host: str = "127.0.0.1", port: int = 2000, timeout: float | None = None) -> None:
         self._server = Server(host, port, timeout or _timeout(), TICK)
         self._process: ClientProcess | None = None
-        self._found: Found | None = None  # while the world has yet to be handed back
+        self._found: WorldSnapshot | None = None  # while the world has yet to be handed back
         self._loaded: str | None = None
         self._has_loaded = False
         self._towns: dict[str, Town] = {}
@@ -89,7 +91,7 @@ class CarlaSimulator:
         if status == 0:
             self._found = None
 
-    def _connect(self) -> Greeting:
+    def _connect(self) -> ServerInfo:
         self._process, self._has_loaded = ClientProcess(), False
         owed = self._found
         try:

@@ -18,16 +18,16 @@ from .lanes import read_lanes
 from .messages import (
     PROTOCOL,
     UNREACHABLE,
-    Found,
-    Greeting,
     MapLane,
     Pedals,
     Server,
+    ServerInfo,
     Spawned,
-    Spot,
-    Stage,
+    SpawnRequest,
+    SurfacePose,
     Tick,
     WeatherChoice,
+    WorldSnapshot,
 )
 from .scene import Scene
 
@@ -45,7 +45,7 @@ class Session:
     def lanes(self, name: str, opendrive: str) -> list[MapLane]:
         return read_lanes(name, opendrive)
 
-    def connect(self, server: Server, found: Found | None) -> Greeting:
+    def connect(self, server: Server, found: WorldSnapshot | None) -> ServerInfo:
         self._connection = Connection(server)
         return self._connection.take_over(found)
 
@@ -55,14 +55,14 @@ class Session:
     def load(self, town: str) -> None:
         self._connection.load(town)
 
-    def spawn(self, stage: Stage) -> Spawned:
+    def spawn(self, stage: SpawnRequest) -> Spawned:
         self._scene = Scene(self._connection, stage)
         return self._scene.spawn()
 
     def run_up(self, gear: int, throttle: float) -> Tick:
         return self._scene.run_up(gear, throttle)
 
-    def step(self, pedals: Pedals, moved: Mapping[int, Spot], weather: WeatherChoice) -> Tick:
+    def step(self, pedals: Pedals, moved: Mapping[int, SurfacePose], weather: WeatherChoice) -> Tick:
         return self._scene.step(pedals, moved, weather)
 
     def end(self) -> None:

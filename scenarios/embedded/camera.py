@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..episode import random_stream
+from ...camera import Camera, Pixels
+from ...seeding import random_stream
 from ..geometry import Pose
-from ..simulator import Camera, Image
 from ..weather import Weather
 from .backdrop import draw_ground, draw_rain, draw_sky
 from .ground import Ground, paint_ground, tiling_noise
@@ -26,7 +26,7 @@ SOFTNESS = np.array([0.14, 0.72, 0.14], np.float32)  # of the lens, across three
 
 
 @dataclass(frozen=True)
-class World:
+class StaticScene:
     """What all episodes on one route share."""
 
     roads: list[Road]
@@ -34,7 +34,7 @@ class World:
     kerbs: Faces
 
     @classmethod
-    def build(cls, roads: list[Road], seed: int) -> "World":
+    def build(cls, roads: list[Road], seed: int) -> "StaticScene":
         return cls(roads, paint_ground(roads, random_stream(seed, "scenery")), kerbs(roads))
 
 
@@ -46,14 +46,14 @@ def _clouds() -> NDArray[np.float32]:
 class Renderer:
     """One episode's view of a world, with its own scenery, skyline and rain."""
 
-    def __init__(self, world: World, camera: Camera, seed: int) -> None:
+    def __init__(self, world: StaticScene, camera: Camera, seed: int) -> None:
         rng = random_stream(seed, "scenery")
         self._ground, self._camera = world.ground, camera
         self._faces = np.concatenate([world.kerbs, scenery(world.roads, rng)])
         self._hills = (rng.uniform(0.01, 0.05) + 0.015 * tiling_noise(rng, (1, BEARINGS), 1.5)[0]).astype(np.float32)
         self._rng = random_stream(seed, "camera")
 
-    def render(self, car: Pose, weather: Weather, obstacles: Sequence[Faces] = ()) -> Image:
+    def render(self, car: Pose, weather: Weather, obstacles: Sequence[Faces] = ()) -> Pixels:
         camera, light = self._camera, light_of(weather)
         x, y, yaw = car.moved(camera.ahead)
         pitch, focal = radians(camera.pitch), camera.width / 2 / tan(radians(camera.fov / 2))

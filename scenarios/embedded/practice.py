@@ -4,7 +4,7 @@ from math import radians
 
 import numpy as np
 
-from ..episode import random_stream
+from ...seeding import random_stream
 from ..route import Points
 from ..scenario import Roundabout, RouteSpec, Scenario, parked_car_scenario
 

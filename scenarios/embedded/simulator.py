@@ -7,13 +7,14 @@ from functools import lru_cache
 
 import numpy as np
 
+from ...camera import Camera
 from ...errors import SteerwatchError
 from ..episode import Episode, Obstacle
 from ..geometry import Pose
 from ..route import Route
 from ..scenario import RouteSpec, Scenario
-from ..simulator import Camera, Command, Reading, SimulatorInfo
-from .camera import Renderer, World
+from ..simulator import Command, Reading, SimulatorInfo
+from .camera import Renderer, StaticScene
 from .practice import practice_scenario
 from .roads import roads_about
 from .shapes import Faces, place
@@ -45,14 +46,14 @@ def _route(spec: RouteSpec) -> Route:
 
 
 @lru_cache(8)
-def _world(spec: RouteSpec) -> World:
+def _world(spec: RouteSpec) -> StaticScene:
     if spec.opendrive is None:
         roads = roads_about(_route(spec), spec)
     else:
         from .opendrive import read_town, town_roads
 
         roads = town_roads(read_town(spec.opendrive), _route(spec))
-    return World.build(roads, zlib.crc32(repr(spec.points).encode()))
+    return StaticScene.build(roads, zlib.crc32(repr(spec.points).encode()))
 
 
 @lru_cache(1024)

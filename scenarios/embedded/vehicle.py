@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from math import cos, exp, radians, sin, tan
 
+from ...clock import TICK
 from ..geometry import Pose
-from ..simulator import TICK, WHEELBASE, Control
+from ..simulator import WHEELBASE, Control
 
 STEERING_LAG = 0.12  # seconds
 MAX_STEERING = 35.0  # degrees

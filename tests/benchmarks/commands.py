@@ -17,27 +17,27 @@ import pandas as pd
 from steerwatch.controllers.model import load_model
 from steerwatch.explain.concepts.driving import run_theories
 from steerwatch.explain.concepts.table import table_theories
-from steerwatch.explain.runs import choose_frames, explain_run
-from steerwatch.explain.store import Question
-from steerwatch.monitor.driving import drive
-from steerwatch.monitor.export import export
+from steerwatch.explain.driving.runs import choose_frames, explain_run
+from steerwatch.explain.driving.store import ExplainConfig
+from steerwatch.monitor.log.export import export
+from steerwatch.monitor.loop.driving import drive
 from steerwatch.monitor.monitor import Monitor
+from steerwatch.monitor.replay.footage import open_footage
+from steerwatch.monitor.replay.judging import replay
 from steerwatch.monitor.run import Run
 from steerwatch.monitor.safety.estimates import summarise
 from steerwatch.monitor.safety.sources import load_evidence
 from steerwatch.monitor.sweeps.plan import load_plan, prepare
 from steerwatch.monitor.sweeps.sweep import sweep
-from steerwatch.scenarios.conformance import check_simulator
+from steerwatch.scenarios.conformance.checks import check_simulator
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.scenarios.episode import draw_episode
 from steerwatch.scenarios.scenario import load_scenario
 from steerwatch.scenarios.weather import WEATHERS
 from steerwatch.tools.report.page import write_report
 from steerwatch.training import pipeline
-from steerwatch.training.calibration import calibrate_on_frames
-from steerwatch.training.collection import collect, scenario_episodes
-from steerwatch.training.footage import open_footage
-from steerwatch.training.replay import replay
+from steerwatch.training.calibration.calibrate import calibrate_on_frames
+from steerwatch.training.data.collection import collect, scenario_episodes
 
 SIZES = {
     "small": {"metres": 110, "drives": 6, "episodes": 8, "frames": 1, "rows": 500},
@@ -67,7 +67,7 @@ def jobs(size):
 
     def explain(out):
         run = Run(shutil.copytree("drive", out))  # a copy, since a stored answer is not worked out again
-        list(explain_run(run, choose_frames(run, warnings=False, every=every), Question(timeout=0.5, seed=1)))
+        list(explain_run(run, choose_frames(run, warnings=False, every=every), ExplainConfig(timeout=0.5, seed=1)))
 
     drives, episodes, every = size["drives"], size["episodes"], 3 * size["metres"] // size["frames"]
     return {

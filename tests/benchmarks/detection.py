@@ -11,14 +11,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from steerwatch.clock import RATE
 from steerwatch.monitor.analysis.prediction import evaluate
 from steerwatch.monitor.run import Run
 from steerwatch.monitor.safety.sources import load_evidence
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.scenarios.episode import draw_episode
-from steerwatch.scenarios.simulator import RATE
 from steerwatch.scenarios.weather import WEATHERS
-from steerwatch.training.collection import UNSEEN_WEATHERS
+from steerwatch.training.data.collection import UNSEEN_WEATHERS
 
 THREE = "--weather ClearNoon --weather WetSunset --weather HardRainNoon"
 IMPAIRED = "fog darkness glare dirty_lens"

@@ -14,21 +14,21 @@ import pyro.distributions as dist
 import torch
 from pyro.infer import Predictive
 from steerwatch.controllers.model import load_model
+from steerwatch.controllers.posteriors.sampling import one_thread
 from steerwatch.controllers.preprocessing import normalised
-from steerwatch.controllers.sampling import one_thread
-from steerwatch.monitor.agent import Ticket, run_agent
-from steerwatch.monitor.drivers import ExpertDriver
+from steerwatch.monitor.loop.agent import EpisodeKey, run_agent
+from steerwatch.monitor.loop.drivers import ExpertDriver
+from steerwatch.monitor.loop.environments import simulate
 from steerwatch.monitor.monitor import Monitor
-from steerwatch.monitor.worlds import simulate
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
-from steerwatch.training.collection import random_episodes
+from steerwatch.training.data.collection import random_episodes
 from steerwatch.training.networks import PilotNet, load_layers
 
 
 def camera_images():
     simulator, images = EmbeddedSimulator(), []
     episodes = [next(random_episodes(simulator, ["WetNoon"], 0, "benchmark"))]
-    with simulate(simulator, episodes, [Ticket(0, 0, 0)]) as world:
+    with simulate(simulator, episodes, [EpisodeKey(0, 0, 0)]) as world:
         run_agent(world, ExpertDriver(episodes), [lambda step: images.append(step.observation.image)])
     return images
 
@@ -146,7 +146,7 @@ if __name__ == "__main__":
     images = camera_images()
     for path in sys.argv[1:] or [None]:
         model = load_model(path)
-        bare = replace(model, lookout=None)
+        bare = replace(model, detector=None)
         print(f"{model.card.posterior}, 738 samples; arithmetic limit {arithmetic_limit(model, 738):.3f} ms")
         ours = {"steerwatch, same work": bare, "steerwatch, with the lookout": model}
         compare(peers(model, 738) | {name: (Monitor(own, policy=()).judge, 200) for name, own in ours.items()}, images)

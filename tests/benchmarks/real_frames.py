@@ -14,15 +14,15 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from steerwatch.camera import Camera
 from steerwatch.controllers.model import load_model
 from steerwatch.monitor.monitor import Monitor
+from steerwatch.monitor.replay.recordings import read_recording
 from steerwatch.scenarios.embedded.light import light_of
 from steerwatch.scenarios.embedded.raster import VIEW, draw_faces
 from steerwatch.scenarios.embedded.shapes import place
 from steerwatch.scenarios.scenario import KINDS
-from steerwatch.scenarios.simulator import Camera
 from steerwatch.scenarios.weather import WEATHERS
-from steerwatch.training.recordings import read_recording
 
 APPROACH = np.linspace(14, 5, 20)
 

@@ -4,16 +4,16 @@ from collections import Counter
 
 import numpy as np
 from broken_cameras import FAULTS, drive_blind
-from steerwatch.controllers.card import Level
+from steerwatch.clock import TICK
 from steerwatch.controllers.model import load_model
-from steerwatch.monitor.agent import Ticket, run_agent
-from steerwatch.monitor.drivers import NetworkDriver
+from steerwatch.monitor.loop.agent import EpisodeKey, run_agent
+from steerwatch.monitor.loop.drivers import NetworkDriver
+from steerwatch.monitor.loop.environments import simulate
 from steerwatch.monitor.monitor import Monitor
-from steerwatch.monitor.worlds import simulate
+from steerwatch.rules import Level
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.scenarios.episode import draw_episode
 from steerwatch.scenarios.scenario import load_scenario
-from steerwatch.scenarios.simulator import TICK
 from steerwatch.scenarios.weather import WEATHERS
 
 SIMULATOR = EmbeddedSimulator()
@@ -43,12 +43,12 @@ def test_a_sound_camera_is_not_faulted():
     def listen(step):
         causes[cause := step.decision.judgement.cause] += 1
         if cause:
-            faulted.add((step.ticket.seed, step.observation.weather, cause))
+            faulted.add((step.key.seed, step.observation.weather, cause))
 
     weathers = list(WEATHERS.values()) * 15
     for seed, weather in enumerate(weathers, SEED):
-        scenario, tickets = SIMULATOR.practice(seed), [Ticket(0, 0, seed)]
-        with simulate(SIMULATOR, [draw_episode(scenario, SIMULATOR.plan(scenario), weather, seed)], tickets) as world:
-            run_agent(world, NetworkDriver(monitor, tickets), [listen])
+        scenario, keys = SIMULATOR.practice(seed), [EpisodeKey(0, 0, seed)]
+        with simulate(SIMULATOR, [draw_episode(scenario, SIMULATOR.plan(scenario), weather, seed)], keys) as world:
+            run_agent(world, NetworkDriver(monitor, keys), [listen])
     print(f"\n{len(weathers)} drives, {causes.total()} frames; faulted: {sorted(faulted)}")
     assert not faulted

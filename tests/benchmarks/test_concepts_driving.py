@@ -7,7 +7,7 @@ import numpy as np
 from steerwatch.controllers.model import load_model
 from steerwatch.explain.concepts.results import Analysis
 from steerwatch.explain.concepts.wording import describe
-from steerwatch.monitor.driving import drive
+from steerwatch.monitor.loop.driving import drive
 from steerwatch.monitor.monitor import Monitor
 from steerwatch.scenarios.episode import draw_episode
 from steerwatch.scenarios.scenario import built_in, load_scenario

@@ -14,7 +14,7 @@ from steerwatch.explain.concepts.activations import summarise
 from steerwatch.explain.concepts.induction import Prices
 from steerwatch.explain.concepts.mapping import fit_mappings
 from steerwatch.explain.concepts.splits import CHECK, FIT, TEST
-from steerwatch.explain.concepts.theories import Evidence, find_theory
+from steerwatch.explain.concepts.theories import InductionData, find_theory
 from torch import nn
 
 ROWS, COLUMNS = 16, 96
@@ -146,7 +146,7 @@ def explain(target, output, layers, true, names):
     mappings = fit_mappings(layers, names, np.column_stack([true[name] for name in names]).astype(float), PARTS)
     seen = list(mappings.readers)
     labels = np.array([true[name] for name in seen], float).reshape(len(seen), len(output)).T
-    evidence = Evidence(seen, mappings.read(layers), output, PARTS == TEST, labels, true[target].astype(float))
+    evidence = InductionData(seen, mappings.read(layers), output, PARTS == TEST, labels, true[target].astype(float))
     return find_theory(target, evidence, Prices(surcharges=mappings.surcharges))
 
 
@@ -218,7 +218,9 @@ def test_the_theory_names_the_cue_that_the_network_was_made_to_use():
             theory = explain("On", output, layers, true, SIGNALS)
             named.append(set(theory.clauses) == {(f"{row}LeftOn",), (f"{row}RightOn",)} and theory.fidelity >= 0.99)
             labels = np.column_stack([true[name] for name in SIGNALS])
-            from_labels.append(find_theory("On", Evidence(SIGNALS, labels, output, PARTS == TEST), Prices()).formula)
+            from_labels.append(
+                find_theory("On", InductionData(SIGNALS, labels, output, PARTS == TEST), Prices()).formula
+            )
             print(f"\n{row}: {theory.formula} ({theory.fidelity:.1%}); from labels alone: {from_labels[-1]}", end="")
     assert all(named)
     assert len(set(from_labels)) == 1  # without mapping networks, the ten cannot be told apart

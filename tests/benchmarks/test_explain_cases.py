@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 from marabou import Marabou
 from pysat.examples.hitman import Hitman
-from steerwatch.explain.onnx_file import load_onnx
+from steerwatch.explain.networks.onnx_file import load_onnx
 from steerwatch.explain.ore import explain
 from steerwatch.explain.problem import Problem
-from steerwatch.explain.verifier import Verifier, start_clock
+from steerwatch.explain.verify.verifier import Verifier, start_clock
 
 SECONDS = 60
 

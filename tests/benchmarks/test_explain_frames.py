@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from oracles import attacked_margin
 from steerwatch.controllers.model import load_model
-from steerwatch.explain.answers import FrameExplainer
 from steerwatch.explain.bayesian import BayesianNetwork
 from steerwatch.explain.bore import explain_bayesian
-from steerwatch.explain.frames import frame_problem
-from steerwatch.explain.runs import choose_frames, logged_frame, logged_steering
-from steerwatch.explain.store import Question
+from steerwatch.explain.driving.answers import FrameExplainer
+from steerwatch.explain.driving.frames import frame_problem
+from steerwatch.explain.driving.runs import choose_frames, logged_frame, logged_steering
+from steerwatch.explain.driving.store import ExplainConfig
 from steerwatch.explain.torch_module import TorchNetwork
 from steerwatch.monitor.run import Run
 
@@ -46,7 +46,7 @@ def frames(cli, tmp_path_factory):
 
 def explained(frames, **question):
     network, found = BayesianNetwork.of(model()), []
-    explainer = FrameExplainer(model(), Question(**question))
+    explainer = FrameExplainer(model(), ExplainConfig(**question))
     for frame, steering in frames:
         found.append(own := explainer(frame, steering))
         problem = frame_problem(network, frame, own.decision, own.patch, own.eps).problem

@@ -12,12 +12,12 @@ from itertools import cycle
 import pandas as pd
 import psutil
 import pytest
-from steerwatch.monitor.agent import Ticket
-from steerwatch.monitor.logformat import Piece
+from steerwatch.monitor.log.writer import RunWriter
+from steerwatch.monitor.logformat import LogChunk
+from steerwatch.monitor.loop.agent import EpisodeKey
 from steerwatch.monitor.run import Run
 from steerwatch.monitor.safety.stopping import StoppingRule
-from steerwatch.monitor.writer import RunWriter
-from steerwatch.scenarios.trial import Outcome
+from steerwatch.scenarios.runner import Outcome
 
 
 def measured(cli, *arguments):
@@ -66,14 +66,14 @@ def large(cli, tmp_path_factory):
     real, pieces = Run(folder / "real"), []
     for episode, cell, seed, _, outcome in real.episode_rows():
         frames = dict(real._query(f"SELECT step, png FROM frames WHERE episode = {episode}"))
-        pieces.append(Piece(Ticket(episode, cell, seed), real.rows(episode).copy(), frames, Outcome(outcome)))
+        pieces.append(LogChunk(EpisodeKey(episode, cell, seed), real.rows(episode).copy(), frames, Outcome(outcome)))
     settings = real.settings | {"rule": StoppingRule(episodes=10_000 // len(real.cells)).model_dump()}
     with RunWriter.create(folder / "run", settings.pop("kind"), settings) as writer:
         for number, cell in real.cells.items():
             writer.add_cell(number, cell, real.model(number))
         for episode, piece in zip(range(10_000), cycle(pieces), strict=False):
             piece.rows["episode"] = episode
-            writer.add(replace(piece, ticket=replace(piece.ticket, episode=episode)))
+            writer.add(replace(piece, key=replace(piece.key, episode=episode)))
     steps, size = Run(folder / "run").episodes()["steps"].sum(), (folder / "run" / "run.sqlite").stat().st_size
     print(f"\n{steps:,} steps, {size / 1e9:.1f} GB")
     yield folder / "run"

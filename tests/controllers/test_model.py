@@ -8,12 +8,14 @@ import safetensors.numpy
 import torch
 from fuzzing import fuzz, spoil_bytes, spoil_text
 from safetensors import safe_open
-from steerwatch.controllers.layers import Dense, without_dead_channels
+from steerwatch.camera import DEFAULT_CAMERA
 from steerwatch.controllers.model import SHIPPED, load_model
-from steerwatch.controllers.posteriors import Chain, Dropout
-from steerwatch.controllers.preprocessing import exposed, normalised, to_view
+from steerwatch.controllers.nn.layers import Dense, without_dead_channels
+from steerwatch.controllers.posteriors.chain import Chain
+from steerwatch.controllers.posteriors.dropout import Dropout
+from steerwatch.controllers.preprocessing import exposed, normalised
 from steerwatch.errors import SteerwatchError
-from steerwatch.explain.network import Network
+from steerwatch.explain.networks.network import Network
 from steerwatch.training.networks import PilotNet, load_layers
 
 MODEL = load_model()
@@ -113,7 +115,7 @@ def test_exposure_correction_undoes_a_change_of_light():
 @pytest.mark.parametrize("image", [np.zeros((9, 9, 4), np.uint8), np.zeros((9, 9, 3)), np.zeros((9, 9), np.uint8)])
 def test_an_image_of_another_form_is_refused(image):
     with pytest.raises(SteerwatchError, match="Expected an RGB image"):
-        to_view(image)
+        DEFAULT_CAMERA.resample(image)
 
 
 def test_dropping_dead_channels_leaves_the_features_alone():

@@ -4,14 +4,16 @@ import numpy as np
 import pytest
 from oracles import random_layers, robust_sets
 from scipy.stats import entropy, norm
-from steerwatch.controllers.layers import Dense
-from steerwatch.controllers.posteriors import Chain, Dropout, MeanField
+from steerwatch.controllers.nn.layers import Dense
+from steerwatch.controllers.posteriors.chain import Chain
+from steerwatch.controllers.posteriors.dropout import Dropout
+from steerwatch.controllers.posteriors.mean_field import MeanField
 from steerwatch.explain.bayesian import BayesianNetwork
 from steerwatch.explain.bore import explain_bayesian, robustness
-from steerwatch.explain.ensemble import Ensemble
 from steerwatch.explain.estimates import estimate
 from steerwatch.explain.ore import Explanation
 from steerwatch.explain.problem import Problem
+from steerwatch.explain.search.ensemble import Ensemble
 
 
 def posterior(kind, head):

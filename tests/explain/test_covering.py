@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 from oracles import random_layers
-from steerwatch.controllers.layers import Dense, run_dense
+from steerwatch.controllers.nn.layers import Dense, run_dense
 from steerwatch.explain.covering import SHARE, THRESHOLD, score_covering, threshold_covering, uai
 from steerwatch.explain.scores import relevance
 

@@ -7,10 +7,10 @@ import pytest
 from oracles import random_layers, robust_sets
 from steerwatch.errors import SteerwatchError
 from steerwatch.explain.cases import explain_case, read_case
-from steerwatch.explain.hitting import HittingSets, members
-from steerwatch.explain.network import Network
+from steerwatch.explain.networks.network import Network
 from steerwatch.explain.ore import NoExplanation, check_bias, explain, repair
 from steerwatch.explain.problem import Problem
+from steerwatch.explain.search.hitting import HittingSets, members
 
 SEEDS = range(10)
 

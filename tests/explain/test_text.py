@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
-from steerwatch.explain.network import Network
+from steerwatch.explain.networks.network import Network
 from steerwatch.explain.ore import explain
 from steerwatch.explain.text import (
     PAD,

@@ -5,11 +5,11 @@ import cv2
 import numpy as np
 import pytest
 from broken_cameras import FAULTS, drive_blind, noisy
-from steerwatch.controllers.card import Level
+from steerwatch.camera import DEFAULT_CAMERA
 from steerwatch.controllers.model import load_model
-from steerwatch.controllers.preprocessing import to_view
 from steerwatch.monitor.camera_faults import CameraWatch
 from steerwatch.monitor.monitor import Monitor
+from steerwatch.rules import Level
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.scenarios.episode import draw_episode
 from steerwatch.scenarios.scenario import load_scenario
@@ -81,4 +81,8 @@ def test_real_footage_raises_nothing(outside_data):
     lake = sorted((outside_data / "udacity-lake/IMG").glob("*.jpg"))[100:700]
     street = [outside_data / f"carla-frames/images/{k}.jpg" for k in range(100)]
     for paths in (lake, street):
-        assert not any(faults([to_view(cv2.imread(str(path))) for path in paths], [nan] * len(paths), may_stand=True))
+        assert not any(
+            faults(
+                [DEFAULT_CAMERA.resample(cv2.imread(str(path))) for path in paths], [nan] * len(paths), may_stand=True
+            )
+        )

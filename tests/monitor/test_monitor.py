@@ -4,16 +4,17 @@ from math import inf, isnan
 import numpy as np
 import pytest
 from scipy.special import softmax
-from steerwatch.controllers.card import Level, Rule
+from steerwatch.camera import Camera
 from steerwatch.controllers.model import load_model
 from steerwatch.controllers.preprocessing import SteeringClasses
 from steerwatch.errors import SteerwatchError
-from steerwatch.monitor.driving import drive
+from steerwatch.monitor.loop.driving import drive
 from steerwatch.monitor.monitor import Monitor
 from steerwatch.monitor.policy import ACTIONS, THESIS, Alarm
+from steerwatch.rules import Level, Rule
 from steerwatch.scenarios.episode import draw_episode
 from steerwatch.scenarios.scenario import load_scenario
-from steerwatch.scenarios.simulator import Camera, open_simulator
+from steerwatch.scenarios.simulator import open_simulator
 from steerwatch.scenarios.weather import WEATHERS
 
 RNG = np.random.default_rng(0)
@@ -109,7 +110,7 @@ def test_tied_classes_share_their_votes():
 
 def test_late_answers_slow_the_car_and_then_stop_it(monkeypatch):
     clock = [0.0]
-    monkeypatch.setattr("steerwatch.monitor.assessors.perf_counter", lambda: clock[0])
+    monkeypatch.setattr("steerwatch.controllers.adapters.function.perf_counter", lambda: clock[0])
 
     def drive(seconds, **options):
         def controller(_):

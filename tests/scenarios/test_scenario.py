@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from fuzzing import fuzz
 from steerwatch.errors import SteerwatchError
-from steerwatch.monitor.agent import Ticket
-from steerwatch.monitor.worlds import simulate
+from steerwatch.monitor.loop.agent import EpisodeKey
+from steerwatch.monitor.loop.environments import simulate
 from steerwatch.scenarios.embedded.roads import roads_about
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.scenarios.episode import draw_episode
@@ -103,7 +103,7 @@ def test_a_spoilt_file_is_refused_or_drives_as_it_is_written(tmp_path):
     def read(path):
         scenario = load_scenario(path)
         episode = draw_episode(scenario, simulator.plan(scenario), weather_named("ClearNoon"), 0)
-        with simulate(simulator, [episode], [Ticket(0, 0, 0)]) as world:
+        with simulate(simulator, [episode], [EpisodeKey(0, 0, 0)]) as world:
             world.act({0: Control(0, episode.speed)})
             assert np.isfinite(world.observe(0).state.offset)
         return scenario

@@ -5,21 +5,21 @@ import pytest
 import torch
 from scipy.special import expit, log_expit
 from steerwatch.controllers.card import Origin
-from steerwatch.controllers.layers import Dense, run_dense
 from steerwatch.controllers.model import load_model
+from steerwatch.controllers.nn.layers import Dense, run_dense
 from steerwatch.errors import SteerwatchError
 from steerwatch.explain.torch_module import TorchNetwork
-from steerwatch.monitor.agent import Observation
+from steerwatch.monitor.loop.agent import Observation
+from steerwatch.monitor.replay.footage import Clip, Footage, Place, open_footage
 from steerwatch.progress import silent
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
-from steerwatch.training.calibration import calibrate_by_driving, calibrate_on_frames
-from steerwatch.training.collection import collect, random_episodes
-from steerwatch.training.dataset import split
+from steerwatch.training.calibration.calibrate import calibrate_by_driving, calibrate_on_frames
+from steerwatch.training.data.collection import collect, random_episodes
+from steerwatch.training.data.dataset import split
+from steerwatch.training.data.repeats import fitted_frames
 from steerwatch.training.fit_posterior import fit_hmc, fit_vi
-from steerwatch.training.footage import Footage, Place, Stretch, open_footage
 from steerwatch.training.networks import PilotNet, to_dense
 from steerwatch.training.pipeline import train
-from steerwatch.training.repeats import fitted_frames
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,7 @@ def test_a_model_learns_to_steer_and_says_what_from(data, trained):
     assert card.validation["steering_mse"] < 0.8 * card.validation["straight_mse"]
     [origin] = card.trained_on
     assert (origin.simulator, origin.weathers, origin.camera["fov"]) == ("embedded", ("ClearNoon",), 70)
-    assert (card.preprocessing.standardise, trained.lookout) == (False, None)
+    assert (card.preprocessing.standardise, trained.detector) == (False, None)
     assert card.calibration.stop_rate == 1 / (card.calibration.units + 1)
 
 
@@ -97,7 +97,7 @@ def test_a_failed_calibration_keeps_the_model(data, tmp_path):
         train([data], tmp_path / "model", effort=0.005, stop_rate=0.005)
     model = load_model(tmp_path / "model")
     assert model.card.calibration is None
-    assert model.lookout is not None
+    assert model.detector is not None
 
 
 def test_calibration_by_driving_refuses_a_model_that_cannot_drive():
@@ -114,7 +114,7 @@ def test_data_is_held_out_in_unbroken_parts(tmp_path, lengths):
     def read(episode, steps):
         return (Observation(None, reference=episode, recorded=step) for step in steps)
 
-    stretches = [Stretch(Place(episode, 0, length, length), read) for episode, length in enumerate(lengths)]
+    stretches = [Clip(Place(episode, 0, length, length), read) for episode, length in enumerate(lengths)]
     footage = [Footage(tmp_path, Origin(simulator="recording"), stretches)]
     parts = [(part.held, part.observations) for part in split(footage, 0.3)]
     assert sum(len(part) for _, part in parts) == sum(lengths)

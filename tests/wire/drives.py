@@ -1,9 +1,9 @@
 """Short drives that several tests share."""
 
 import psutil
-from steerwatch.monitor.agent import Ticket, run_agent
-from steerwatch.monitor.drivers import ExpertDriver
-from steerwatch.monitor.worlds import simulate
+from steerwatch.monitor.loop.agent import EpisodeKey, run_agent
+from steerwatch.monitor.loop.drivers import ExpertDriver
+from steerwatch.monitor.loop.environments import simulate
 from steerwatch.scenarios.episode import draw_episode
 from steerwatch.scenarios.scenario import load_scenario
 from steerwatch.scenarios.weather import weather_named
@@ -17,7 +17,7 @@ def episode_of(simulator, scenario="straight", weather="ClearNoon", seed=0, **ch
 def expert_drive(simulator, episode, *listeners):
     """Every step."""
     steps = []
-    with simulate(simulator, [episode], [Ticket(0, 0, episode.seed)]) as world:
+    with simulate(simulator, [episode], [EpisodeKey(0, 0, episode.seed)]) as world:
         run_agent(world, ExpertDriver([episode]), [steps.append, *listeners])
     return steps
 

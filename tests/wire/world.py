@@ -5,14 +5,16 @@ from functools import cache
 from math import atan, copysign, cos, degrees, pi, radians, sin, tan
 
 import numpy as np
+from steerwatch.camera import Camera
+from steerwatch.clock import TICK
 from steerwatch.scenarios.carla.town import Town
-from steerwatch.scenarios.embedded.camera import Renderer, World
+from steerwatch.scenarios.embedded.camera import Renderer, StaticScene
 from steerwatch.scenarios.embedded.opendrive import town_roads
 from steerwatch.scenarios.embedded.shapes import place
 from steerwatch.scenarios.embedded.vehicle import Vehicle
 from steerwatch.scenarios.geometry import Footprint, Pose, gap
 from steerwatch.scenarios.scenario import KINDS
-from steerwatch.scenarios.simulator import TICK, WHEELBASE, Camera, Control
+from steerwatch.scenarios.simulator import WHEELBASE, Control
 from steerwatch.scenarios.weather import Weather, weather_named
 
 from .car import AXLES, BRAKES, DRAG, LOCK, ROLLING, STEERING_CURVE, THRUST, TRACK, Gearbox
@@ -103,7 +105,7 @@ class Scenery(Renderer):
 
     def __init__(self, name, opendrive):
         self.town = Town(name, opendrive)
-        super().__init__(World.build(town_roads(self.town), 0), Camera(), 0)
+        super().__init__(StaticScene.build(town_roads(self.town), 0), Camera(), 0)
         self._all, self._centre = self._faces, None
 
     def warm_up(self):

@@ -31,17 +31,17 @@ def calibrate(
     as_json: AsJson = False,
 ) -> None:
     """Set a model's warning thresholds from nominal driving."""
-    from ...controllers.model import load_model
+    from ...controllers.model import open_model
     from ...files import require_new
+    from ...interrupts import if_interrupted
+    from ...monitor.replay.footage import common_origin, frame_rates, open_footage
     from ...scenarios.scenario import load_scenario
     from ...scenarios.simulator import open_simulator
-    from ...training.calibration import calibrate_by_driving, calibrate_on_frames
-    from ...training.footage import common_origin, frame_rates, open_footage
-    from ...training.persistence import if_interrupted
+    from ...training.calibration.calibrate import calibrate_by_driving, calibrate_on_frames
 
     if data and (scenario or weather):
         raise SteerwatchError("--scenario and --weather say what to drive, but DATA is given. Use one or the other.")
-    network, scenarios = load_model(None if model == "shipped" else model), list(map(load_scenario, scenario or []))
+    network, scenarios = open_model(model), list(map(load_scenario, scenario or []))
     require_new(out)
     footage = [open_footage(path, steering_scale, network.card.classes, fps) for path in data or ()]
     with if_interrupted(lambda: "No model was saved."), progress_bars() as progress:
@@ -63,7 +63,7 @@ def calibrate(
 
 
 def describe_calibration(model: "Model", path: Path) -> tuple[dict[str, Any], str]:
-    from ...training.conformal import listed
+    from ...training.calibration.conformal import listed
 
     calibration = model.card.calibration
     assert calibration is not None

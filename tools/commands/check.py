@@ -23,12 +23,12 @@ def check(
 ) -> None:
     """Try a simulator's towns, camera, obstacles, steering, brakes and speed. Run this first on a CARLA server."""
     from ...files import require_new
-    from ...scenarios.conformance import check_simulator
+    from ...scenarios.conformance.checks import check_simulator
 
     frames = None
     if model:
         from ...controllers.model import load_model
-        from ...monitor.familiarity import compare_frames
+        from ...monitor.loop.familiarity import compare_frames
 
         frames = partial(compare_frames, load_model(model))
     out = out or Path("runs", f"check-{datetime.now():%Y%m%d-%H%M%S-%f}"[:-3])

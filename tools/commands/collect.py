@@ -29,12 +29,12 @@ def collect(
 ) -> None:
     """Record the expert's driving, or your own, for training."""
     from ...files import require_new
-    from ...monitor.again import conditions, starting_at
+    from ...monitor.replay.rerun import conditions, starting_at
     from ...monitor.run import Run
     from ...scenarios.scenario import load_scenario
     from ...scenarios.simulator import open_simulator
     from ...scenarios.weather import weather_named
-    from ...training import collection
+    from ...training.data import collection
 
     if cell is None:
         chosen, skies = list(map(load_scenario, scenarios)), list(map(weather_named, weather or ["ClearNoon"]))
@@ -47,8 +47,8 @@ def collect(
     with open_simulator(sim, host, port) as simulator, progress_bars() as progress, ExitStack() as stack:
         drives, cockpit = collection.scenario_episodes(simulator, chosen, skies, seed), None
         if manual:
-            from ..cockpit import Cockpit
-            from ..hud import has_display
+            from ..hud.cockpit import Cockpit
+            from ..hud.window import has_display
 
             if not has_display():
                 raise SteerwatchError("--manual needs a display, and none was found. Leave it out to use the expert.")

@@ -32,9 +32,9 @@ def drive(
     """Drive one scenario with the monitored network."""
     from ...controllers.model import load_model
     from ...files import require_new
-    from ...monitor import driving
-    from ...monitor.again import episode_again, parts_at
+    from ...monitor.loop import driving
     from ...monitor.monitor import Monitor
+    from ...monitor.replay.rerun import episode_again, parts_at
     from ...monitor.run import Run
     from ...scenarios.episode import draw_episode
     from ...scenarios.scenario import load_scenario
@@ -54,12 +54,12 @@ def drive(
         watcher.require_origin(simulator.info)  # before a town is loaded or a window opened
         episode, cockpit = draw_episode(chosen, simulator.plan(chosen), sky, seed), None
         if explain:
-            from ...explain.live import explaining
+            from ...explain.driving.live import explaining
 
             last.enter_context(explaining(out, seed))  # what is left is explained once the simulator is free
         if not headless:
-            from ..cockpit import Cockpit
-            from ..hud import has_display
+            from ..hud.cockpit import Cockpit
+            from ..hud.window import has_display
 
             if has_display():
                 cockpit = stack.enter_context(closing(Cockpit(watcher)))
@@ -83,7 +83,7 @@ def drive(
             else f"\nIt leaves episode {number} at step {step}."
         )
     if explain:
-        from ...explain.store import stored_explanations
+        from ...explain.driving.store import stored_explanations
         from ..explain_text import describe_frames
 
         found = stored_explanations(out)

@@ -63,14 +63,14 @@ def explain(
     if step is not None and (warnings or every):
         raise SteerwatchError("--step names one frame. Leave out --warnings and --every.")
 
-    from ...explain.runs import choose_frames, explain_run
-    from ...explain.store import Question
+    from ...explain.driving.runs import choose_frames, explain_run
+    from ...explain.driving.store import ExplainConfig
     from ...monitor.run import Run
     from ...settings import checked
     from ..explain_text import describe_frames
 
     asked |= {"timeout": timeout, "seed": seed}
-    question = checked(Question, {name: value for name, value in asked.items() if value is not None}, "explain")
+    question = checked(ExplainConfig, {name: value for name, value in asked.items() if value is not None}, "explain")
     run = Run(target)
     places = choose_frames(run, episode, step, warnings or not every, every)
     with progress_bars() as progress:

@@ -13,7 +13,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a run's steps as a table."""
-    from ...monitor.export import export as write
+    from ...monitor.log.export import export as write
     from ...monitor.run import Run
 
     rows = write(Run(run), out)

@@ -31,7 +31,7 @@ def replay(
     if episode is not None and not show:
         raise SteerwatchError("--episode says where playing begins. Add --show.")
     if show:
-        from ..hud import has_display
+        from ..hud.window import has_display
 
         if not has_display():
             raise SteerwatchError("--show needs a display, and none was found. `steerwatch report` needs none.")
@@ -44,8 +44,8 @@ def replay(
 
     from ...controllers.model import load_model
     from ...monitor.monitor import Monitor
-    from ...training import replay as replaying
-    from ...training.footage import open_footage
+    from ...monitor.replay import judging as replaying
+    from ...monitor.replay.footage import open_footage
 
     network = load_model(model)
     footage = open_footage(source, steering_scale, network.card.classes, fps)
@@ -67,9 +67,9 @@ def replay(
 
 
 def _play(run: Path, episode: int | None) -> None:
-    from ...monitor.playback import Playback
+    from ...monitor.replay.playback import Playback
     from ...monitor.run import Run
-    from ..player import Player
+    from ..hud.player import Player
 
     with closing(Player(Playback(Run(run), episode))) as player:
         player.play()

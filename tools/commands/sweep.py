@@ -49,9 +49,9 @@ def sweep(
 ) -> None:
     """Drive many episodes under many conditions. The same command resumes after an interruption."""
     deadline = monotonic() + (_seconds(budget) if budget is not None else inf)
-    from ...monitor.sweeps.crew import Resources
     from ...monitor.sweeps.jobs import Site
     from ...monitor.sweeps.plan import load_plan, prepare
+    from ...monitor.sweeps.pool import Resources
     from ...monitor.sweeps.sweep import sweep as run
     from ...settings import choose
 

@@ -29,11 +29,11 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train and calibrate a model. With no DATA, collect it first."""
-    from ...controllers.model import load_model
+    from ...controllers.model import open_model
     from ...scenarios.simulator import open_simulator
     from ...training import pipeline
 
-    earlier = load_model(None if start == "shipped" else start) if start else None
+    earlier = open_model(start) if start else None
     with nullcontext(data) if data else open_simulator(sim, host, port) as source, progress_bars() as progress:
         model = pipeline.train(
             source,

@@ -5,7 +5,7 @@ import shlex
 from functools import cache
 from pathlib import Path
 
-from ...monitor.analysis.places import Stretch
+from ...monitor.analysis.places import RouteSegment
 from ...monitor.safety.evidence import Evidence
 from ...scenarios.scenario import Scenario, built_in, load_scenario
 
@@ -29,7 +29,7 @@ def _sim(cell: Evidence) -> list[str]:
     return ["--sim", name] if (name := cell.labels["simulator"]) not in (None, "embedded") else []
 
 
-def collect_command(cell: Evidence, stretch: Stretch | None = None) -> str:
+def collect_command(cell: Evidence, stretch: RouteSegment | None = None) -> str:
     """Empty for trajectories that came without a scenario."""
     scenario = cell.cell.scenario
     if scenario is None:

@@ -17,8 +17,8 @@ from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 from PIL import Image
 
-from ...controllers.card import Level
 from ...monitor.analysis.places import Heatmaps
+from ...rules import Level
 from ..safety_text import Row, printable
 
 WIDTH, DPI = 11.0, 100  # inches, and pixels to the inch

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...clock import RATE
+from ...controllers.obstacle_detector import box_at
 from ...explain.concepts.results import Stored
-from ...explain.store import FrameExplanation
+from ...explain.driving.store import FrameExplanation
 from ...monitor.analysis.events import Kind
 from ...monitor.analysis.survey import TIMELINE, Survey, timelines
-from ...monitor.monitor import warned_region
-from ...monitor.policy import CAUSES
-from ...scenarios.simulator import RATE
+from ...monitor.judgement import warned_region
+from ...monitor.logformat import CAUSES, INFOS
 from .advice import again_commands
 from .pictures import jpeg, overlays
 
@@ -100,7 +101,7 @@ class Log:
         cell = self._surveys[place].evidence
         episode, step, kind = cell.episodes.item(event["index"]), int(event["step"]), int(event["kind"])
         cause, more = cell.run.settings["codes"]["cause"][event["cause"]] if cell.run else "", {}
-        if region := warned_region(cause, (int(event["obstacle_row"]), int(event["obstacle_column"]))):
+        if region := warned_region(INFOS.get(cause), box_at(int(event["obstacle_row"]), int(event["obstacle_column"]))):
             more["region"] = [round(edge, 3) for edge in region]
         if (stored := self._theories.get(cell.source)) and (applied := stored.applied(episode, step)):
             more["rule"] = [applied.theory.target, applied.rule.text if applied.rule else None]

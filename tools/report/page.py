@@ -15,13 +15,13 @@ import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ...explain.concepts.results import stored_theories
-from ...explain.store import FrameExplanation, decision_maps, stored_explanations
+from ...explain.driving.store import FrameExplanation, decision_maps, stored_explanations
 from ...files import require_new, write_new
 from ...monitor.analysis.events import first_distances
 from ...monitor.analysis.places import STRETCH
 from ...monitor.analysis.prediction import evaluate, predictable
 from ...monitor.analysis.survey import Survey, survey
-from ...monitor.policy import CAUSES
+from ...monitor.logformat import CAUSES
 from ...monitor.safety.estimates import summarise
 from ...monitor.safety.evidence import Evidence
 from ...monitor.safety.identity import NO_EVIDENCE

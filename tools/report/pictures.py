@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ...controllers.layers import Pixels
+from ...camera import Pixels
 from ...controllers.preprocessing import FRAME, VIEW
-from ...explain.store import FrameExplanation
+from ...explain.driving.store import FrameExplanation
 
 ZOOM = 4  # pixels of an overlay to one of PilotNet's frame
 OUTLINE, REGION = (255, 214, 10), (70, 200, 255)

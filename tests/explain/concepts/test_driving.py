@@ -2,7 +2,6 @@ import shutil
 
 import numpy as np
 import pytest
-from steerwatch.controllers.card import Level, Rule
 from steerwatch.controllers.model import load_model
 from steerwatch.errors import SteerwatchError
 from steerwatch.explain.concepts import driving
@@ -11,14 +10,15 @@ from steerwatch.explain.concepts.labels import simulator_labels
 from steerwatch.explain.concepts.networks import look, sampled_steering
 from steerwatch.explain.concepts.results import THEORIES_FILE, stored_theories
 from steerwatch.explain.concepts.wording import describe
-from steerwatch.monitor.driving import drive
+from steerwatch.monitor.loop.driving import drive
 from steerwatch.monitor.monitor import Monitor
 from steerwatch.monitor.run import Run
+from steerwatch.rules import Level, Rule
 from steerwatch.scenarios.episode import draw_episode
 from steerwatch.scenarios.scenario import Scenario, load_scenario
 from steerwatch.scenarios.simulator import open_simulator
 from steerwatch.scenarios.weather import WEATHERS
-from steerwatch.training.collection import collect
+from steerwatch.training.data.collection import collect
 
 # To the right from 6 m to 20 m, to the left until 34 m, then straight at a box.
 BENDS = Scenario(

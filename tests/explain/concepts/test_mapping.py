@@ -3,7 +3,7 @@ import pytest
 from steerwatch.explain.concepts.induction import Prices
 from steerwatch.explain.concepts.mapping import balanced_accuracy, fit_mappings
 from steerwatch.explain.concepts.splits import CHECK, FIT, GAP, TEST, UNUSED, resampled, split_drives
-from steerwatch.explain.concepts.theories import Evidence, find_theory, first_rule
+from steerwatch.explain.concepts.theories import InductionData, find_theory, first_rule
 
 PARTS = np.repeat([FIT, CHECK, TEST], [600, 300, 300]).astype(np.int8)
 NAMES = "Kept", "Lost", "Absent", "Rare"
@@ -51,7 +51,7 @@ def test_every_figure_of_a_theory_counted_by_hand():
     truth = target.astype(float)
     target[101] = True  # the network departs from its rule once, on held-out rows
     truth[[102, 103]], truth[104:108] = 1, np.nan
-    evidence = Evidence(["A", "B"], concepts, target, held_out, concepts.astype(float), truth)
+    evidence = InductionData(["A", "B"], concepts, target, held_out, concepts.astype(float), truth)
     variants = [(concepts, target), *[(concepts, concepts[:, 1])] * 3]
     theory = find_theory("T", evidence, Prices(), variants)
     assert (theory.formula, theory.clauses, theory.held_out) == ("A and not B", (("A", "!B"),), 20)
@@ -64,7 +64,7 @@ def test_every_figure_of_a_theory_counted_by_hand():
 
 def test_a_rare_target_is_not_explained_by_saying_never():
     rng = np.random.default_rng(0)
-    evidence = Evidence(["A"], rng.random((1200, 1)) < 0.5, rng.random(1200) < 0.03, PARTS == TEST)
+    evidence = InductionData(["A"], rng.random((1200, 1)) < 0.5, rng.random(1200) < 0.03, PARTS == TEST)
     theory = find_theory("T", evidence, Prices())
     assert (theory.formula, theory.enough) == ("false", False)
     assert theory.fidelity > 0.9

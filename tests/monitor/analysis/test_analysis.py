@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from scipy import stats
-from steerwatch.controllers.card import Level, Rule
 from steerwatch.monitor.analysis.events import Kind, first_distances
 from steerwatch.monitor.analysis.places import nearest_hexagons
 from steerwatch.monitor.analysis.prediction import evaluate, f_score
@@ -9,6 +8,7 @@ from steerwatch.monitor.analysis.survey import survey, timelines
 from steerwatch.monitor.logformat import ROW, Cell
 from steerwatch.monitor.safety.evidence import Evidence
 from steerwatch.monitor.safety.stopping import StoppingRule
+from steerwatch.rules import Level, Rule
 
 RULES = (Rule(signal="obstacle", level=Level.SEVERE, threshold=1, frames=3),)
 

@@ -2,13 +2,13 @@ from collections import namedtuple
 
 import numpy as np
 import pytest
-from steerwatch.monitor.agent import Ticket
-from steerwatch.monitor.logformat import CODES, ROW, Cell, Piece
+from steerwatch.monitor.log.writer import RunWriter
+from steerwatch.monitor.logformat import CODES, ROW, Cell, LogChunk
+from steerwatch.monitor.loop.agent import EpisodeKey
 from steerwatch.monitor.policy import THESIS
 from steerwatch.monitor.safety.stopping import StoppingRule
-from steerwatch.monitor.writer import RunWriter
+from steerwatch.scenarios.runner import Outcome
 from steerwatch.scenarios.scenario import Scenario
-from steerwatch.scenarios.trial import Outcome
 
 ROAD = Scenario(name="road", route={"points": [[0, 0], [20, 0]]})
 STEPS = 12
@@ -36,12 +36,12 @@ class Logs:
                 writer.add_cell(number, cell)
             for number, given in episodes.items():
                 episode = self.Episode(*given)
-                ticket = Ticket(number, episode.cell, episode.seed)
+                key = EpisodeKey(number, episode.cell, episode.seed)
                 if episode.outcome == "blocked":
-                    writer.add_blocked(ticket)
+                    writer.add_blocked(key)
                     continue
                 outcome = episode.outcome and Outcome(episode.outcome)
-                writer.add(Piece(ticket, self._rows(number, episode), outcome=outcome))
+                writer.add(LogChunk(key, self._rows(number, episode), outcome=outcome))
         return self._folder / name
 
     def sweep(self, name, cells, outcomes, seed=0, **rule):

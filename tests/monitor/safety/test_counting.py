@@ -6,16 +6,16 @@ from contextlib import closing, suppress
 from itertools import permutations
 
 import pytest
-from steerwatch.controllers.card import Level, Rule
 from steerwatch.controllers.model import load_model
 from steerwatch.errors import SteerwatchError
-from steerwatch.monitor.driving import drive
-from steerwatch.monitor.export import export
+from steerwatch.monitor.faults import CONTROLLER_FAULTS
+from steerwatch.monitor.log.export import export
+from steerwatch.monitor.loop.driving import drive
 from steerwatch.monitor.monitor import Monitor
-from steerwatch.monitor.policy import CONTROLLER_FAULTS
 from steerwatch.monitor.run import Run
 from steerwatch.monitor.safety.estimates import estimate, judge, summarise
 from steerwatch.monitor.safety.sources import load_evidence
+from steerwatch.rules import Level, Rule
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.scenarios.episode import draw_episode
 from steerwatch.scenarios.scenario import load_scenario
@@ -85,7 +85,7 @@ def test_copies_exports_and_second_drives_are_counted_once(logs, tmp_path):
     cells = [logs.cell(), logs.cell(weather="WetNoon")]
     run = logs.sweep("run", cells, [MIXED, ["completed"] * 4], episodes=4)
     shorter = logs.sweep("shorter", cells, [MIXED[:2], ["completed"] * 2], episodes=2)
-    again = logs.write("again", "drive", cells[:1], {0: (0, Run(run).ticket(2)[1], "completed")})
+    again = logs.write("again", "drive", cells[:1], {0: (0, Run(run).key(2)[1], "completed")})
     export(Run(run), tmp_path / "run.csv")
     export(Run(run), tmp_path / "run.parquet")
     copy = shutil.copytree(run, tmp_path / "copy")

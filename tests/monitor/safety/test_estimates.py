@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy import stats
 from steerwatch.errors import SteerwatchError
-from steerwatch.monitor.driving import drive
 from steerwatch.monitor.logformat import Cell
+from steerwatch.monitor.loop.driving import drive
 from steerwatch.monitor.monitor import Monitor
 from steerwatch.monitor.run import Run
 from steerwatch.monitor.safety.estimates import estimate, judge

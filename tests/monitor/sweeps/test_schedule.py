@@ -17,27 +17,27 @@ def study_of(*scenarios, **keys):
 def test_failures_that_finish_first_do_not_sway_the_stop(workers):
     study = study_of("straight", "curves", stop="sequential", error=0.1)
 
-    def safe(ticket):
-        return ticket.seed % 100 >= (3, 30)[ticket.cell]
+    def safe(key):
+        return key.seed % 100 >= (3, 30)[key.cell]
 
     expected = []
     for cell in range(2):
         k = n = 0
         while not study.rule.enough(k, n):
-            k, n = k + safe(study.ticket(cell, n)), n + 1
-        expected += [study.ticket(cell, index).episode for index in range(n)]
+            k, n = k + safe(study.key(cell, n)), n + 1
+        expected += [study.key(cell, index).episode for index in range(n)]
 
     schedule, rng, out, driven = Schedule(study), np.random.default_rng(workers), [], []
     while not schedule.finished:
-        while len(out) < workers and (tickets := schedule.take(4, workers)):
-            out += tickets
-        out.sort(key=lambda ticket: safe(ticket) + 1.5 * rng.random())
-        ticket = out.pop(0)
+        while len(out) < workers and (keys := schedule.take(4, workers)):
+            out += keys
+        out.sort(key=lambda key: safe(key) + 1.5 * rng.random())
+        key = out.pop(0)
         if rng.random() < 0.1:
-            schedule.give_back([ticket])
+            schedule.give_back([key])
         else:
-            schedule.record(ticket.episode, safe(ticket))
-            driven.append(ticket.episode)
+            schedule.record(key.episode, safe(key))
+            driven.append(key.episode)
     assert not out
     assert sorted(driven) == sorted(expected)
 
@@ -50,8 +50,8 @@ def test_cells_advance_in_turn():
 def test_a_server_seldom_changes_town_and_two_servers_need_not():
     study = study_of("straight", "roundabout", weathers=["ClearNoon", "WetNoon"], episodes=200)
     schedule, towns = Schedule(study), [None]
-    while tickets := schedule.take(1, town=towns[-1]):
-        towns.append(schedule.town(tickets[0].cell))
+    while keys := schedule.take(1, town=towns[-1]):
+        towns.append(schedule.town(keys[0].cell))
     assert len(towns) == 801 and len(set(towns[1:13])) == 2
     assert sum(one != other for one, other in pairwise(towns)) <= 12
 
@@ -68,9 +68,9 @@ def test_controllers_meet_the_same_episodes_and_conditions_do_not():
     )
     assert len(study.cells) == (4 + 2) * 4
     assert {cell.scenario.impairment.severity for cell in study.cells[:16]} == {(0.2, 0.2), (1, 1)}
-    seeds = np.array([[study.ticket(cell, index).seed for index in range(50)] for cell in range(24)]).reshape(6, 4, 50)
+    seeds = np.array([[study.key(cell, index).seed for index in range(50)] for cell in range(24)]).reshape(6, 4, 50)
     assert (seeds == seeds[:, :1]).all() and len(np.unique(seeds)) == 6 * 50
-    assert study_of("curves", noise=0.1).ticket(0, 7).seed == seeds[5, 0, 7]
+    assert study_of("curves", noise=0.1).key(0, 7).seed == seeds[5, 0, 7]
 
 
 def test_a_plans_files_lie_beside_it_and_flags_replace_its_keys(tmp_path):

@@ -10,9 +10,9 @@ from contextlib import closing
 import pytest
 from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.run import Run
-from steerwatch.monitor.sweeps.crew import Resources
 from steerwatch.monitor.sweeps.jobs import Site
 from steerwatch.monitor.sweeps.plan import Plan, prepare
+from steerwatch.monitor.sweeps.pool import Resources
 from steerwatch.monitor.sweeps.sweep import sweep
 from steerwatch.scenarios.episode import draw_episode
 from steerwatch.scenarios.route import Route
@@ -49,7 +49,7 @@ def test_a_server_dies_and_the_users_command_restarts_it(carla_server, brief, sw
     assert process.returncode == 0, errors
 
     run, study = Run(tmp_path / "run"), prepare(Plan(scenarios=brief[0]))
-    assert list(run.episode_rows()) == [(n, 0, study.ticket(0, n).seed, 11, "timeout") for n in range(3)]
+    assert list(run.episode_rows()) == [(n, 0, study.key(0, n).seed, 11, "timeout") for n in range(3)]
     assert run.settings["simulator"]["name"] == "carla"
     assert not carla_server.world()["actors"] and carla_server.world()["settings"] == before["settings"]
 
@@ -59,7 +59,7 @@ def test_a_blocked_start_is_undecided_and_the_sweep_goes_on(carla_server, tmp_pa
     study = prepare(Plan(scenarios=str(tmp_path / "spread.toml"), episodes=3, samples=16))
     scenario = study.cells[0].scenario
     route = Route.through(scenario.in_carla.points)
-    start = draw_episode(scenario, route, WEATHERS["ClearNoon"], study.ticket(0, 1).seed).start
+    start = draw_episode(scenario, route, WEATHERS["ClearNoon"], study.key(0, 1).seed).start
     carla_server.inject(blocked=[[start.x, start.y, 1.5]])
     resources = Resources([Site("carla", port=carla_server.port, allow_mismatch=True)])
     for driven in (2, 0):

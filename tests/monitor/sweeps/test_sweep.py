@@ -11,10 +11,10 @@ from steerwatch.controllers.model import load_model
 from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.run import Run
 from steerwatch.monitor.safety.evidence import from_run
-from steerwatch.monitor.sweeps.crew import Resources
 from steerwatch.monitor.sweeps.forecast import forecast
 from steerwatch.monitor.sweeps.jobs import Site
 from steerwatch.monitor.sweeps.plan import Plan, prepare
+from steerwatch.monitor.sweeps.pool import Resources
 from steerwatch.monitor.sweeps.store import claimed
 from steerwatch.monitor.sweeps.sweep import sweep
 

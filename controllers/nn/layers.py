@@ -1,0 +1,60 @@
+"""Networks as plain arrays, which the fast path, training and the verifier all read.
+
+A network is a sequence of layers with a ReLU between each two. A dense layer flattens its input in
+channel, row, column order.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .intervals import through_linear
+
+Floats = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Conv:
+    weight: Floats  # (out, in, rows, columns)
+    bias: Floats  # (out,)
+    stride: int = 1
+    padding: int = 0
+    dilation: int = 1
+
+
+@dataclass(frozen=True)
+class Dense:
+    weight: Floats  # (out, in), or (samples, out, in) for a stack of posterior samples
+    bias: Floats  # (out,), or (samples, out)
+
+
+Layer = Conv | Dense
+
+
+def run_dense(layers: Sequence[Dense], features: Floats) -> Floats:
+    """The logits for one feature vector: (classes,), or (samples, classes) for stacked layers."""
+    values = features
+    for depth, layer in enumerate(layers):
+        values = np.maximum(values, 0) if depth else values
+        values = (layer.weight @ values[..., None])[..., 0] + layer.bias
+    return values
+
+
+def without_dead_channels(layers: Sequence[Layer], largest: float) -> list[Layer]:
+    """The same function on inputs no larger than `largest`, less the channels that none of those can switch on."""
+
+    def by_channel(values: Floats, weight: Floats, bias: Floats | None) -> Floats:
+        return weight.sum(2) @ values + (0 if bias is None else bias)
+
+    kept, alive = [], np.ones(layers[0].weight.shape[1], bool)
+    box = np.zeros(len(alive)), np.full(len(alive), largest)
+    for layer in layers:
+        weight = layer.weight.reshape(len(layer.bias), len(alive), -1)[:, alive]
+        highest = np.add(*through_linear(by_channel, weight, layer.bias, *box))
+        alive = (highest > -1e-4) | (layer is layers[-1]) | (highest == highest.max())
+        shaped = weight[alive].reshape(alive.sum(), -1, *layer.weight.shape[2:])
+        kept.append(replace(layer, weight=shaped, bias=layer.bias[alive]))
+        box = (np.maximum(highest[alive], 0) / 2,) * 2  # from 0, since padding adds zeros
+    return kept

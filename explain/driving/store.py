@@ -1,0 +1,159 @@
+"""Explanations as they are kept with a run. Each is one transaction, so an interruption loses at most one."""
+
+import json
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import Field, model_validator
+
+from ...controllers.preprocessing import FRAME
+from ...errors import SteerwatchError
+from ...settings import Settings, checked
+from ..estimates import ProbabilityEstimate
+
+STORE_FILE = "explanations.sqlite"
+REVISION = 2
+"""Raised when answers change their meaning. Older ones still open, but are worked out again when they are asked for."""
+Method = Literal["ore", "b-ore", "robustness", "lrp", "ig", "shap"]
+Region = tuple[int, int, int, int]  # top, left, bottom, right, in the frame's pixels; the last two are outside it
+
+
+def patch_numbers(patch: int) -> NDArray[np.int64]:
+    """The feature of each pixel: patches are numbered row by row from the top left."""
+    rows, columns = np.indices(FRAME) // patch
+    return rows * (columns.max() + 1) + columns
+
+
+class ExplainConfig(Settings):
+    """How to explain a frame."""
+
+    method: Method = "ore"
+    patch: int = Field(default=8, ge=1, le=32)
+    eps: float | None = Field(default=None, gt=0, le=1)  # of full brightness; by default chosen for each frame
+    region: Region | None = None
+    include: tuple[int, ...] = ()
+    exclude: tuple[int, ...] = ()
+    samples: int | None = Field(default=None, ge=1, le=50_000)
+    timeout: float | None = Field(default=None, ge=0)
+    seed: int = 0
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.region:
+            top, left, bottom, right = self.region
+            if not (0 <= top < bottom <= FRAME[0] and 0 <= left < right <= FRAME[1]):
+                raise ValueError(f"a region is top,left,bottom,right within {FRAME[0]} rows and {FRAME[1]} columns")
+            if self.method not in ("ore", "robustness"):
+                raise ValueError("a region needs the method ore or robustness")
+        if (self.include or self.exclude) and self.method != "ore":
+            raise ValueError("include and exclude need the method ore")
+        return self
+
+
+class DecisionSummary(Settings):
+    """The B-ORE of the posterior samples that make one decision."""
+
+    decision: int
+    steering: float  # degrees, positive to the right
+    samples: int
+    optimal_samples: int
+    explanation: tuple[int, ...]  # the B-ORCE, the least uncertain feature first
+    probability: ProbabilityEstimate
+    robust: ProbabilityEstimate
+    feature_probability: tuple[float, ...]
+    feature_uncertainty: tuple[float, ...]
+    aeu: float
+    meu: float
+    mutual_information: tuple[tuple[int, int, float], ...]  # the strongest pairs
+
+
+class FrameExplanation(Settings):
+    episode: int = 0
+    step: int = 0
+    method: Method
+    statement: str  # what was proved, in words
+    patch: int = Field(ge=1)
+    features: int
+    eps: float
+    decision: int
+    steering: float  # degrees, positive to the right
+    sample: int | None = None  # which posterior sample was explained; None for the mean network
+    explanation: tuple[int, ...]
+    cost: float
+    lower_bound: float = 0.0
+    optimal: bool = False
+    proved: bool = False  # whether `explanation` was proved robust; in a B-ORE, for every sample with the decision
+    seconds: float = 0.0
+    region: Region | None = None
+    sways: bool | None = None  # whether the region alone can change the decision; None if undecided or not asked
+    probability: float | None = None
+    interval: tuple[float, float] | None = None
+    decisions: tuple[DecisionSummary, ...] = ()
+    scores: dict[str, Any] = Field(default_factory=dict)
+    revision: int = 1
+
+    def picture(self, values: ArrayLike) -> NDArray[Any]:
+        """One value a feature, spread over the frame's 48x64 pixels."""
+        return np.asarray(values)[patch_numbers(self.patch)]
+
+    def mask(self, features: Iterable[int] | None = None) -> NDArray[np.bool_]:
+        """The pixels of the explanation, or of other features."""
+        return np.isin(patch_numbers(self.patch), list(self.explanation if features is None else features))
+
+
+def side_of(steering: float) -> str:
+    return "left" if steering < 0 else "right" if steering > 0 else "straight"
+
+
+def decision_maps(explanations: Iterable[FrameExplanation]) -> dict[str, NDArray[np.float64]]:
+    """For left, straight and right: how often each pixel is part of a proved explanation of that decision."""
+    pictures, weights = defaultdict(list), defaultdict(list)
+    for found in explanations:
+        for part in found.decisions:
+            pictures[side_of(part.steering)].append(found.picture(part.feature_probability))
+            weights[side_of(part.steering)].append(part.samples / sum(own.samples for own in found.decisions))
+        if found.method == "ore" and found.proved:
+            pictures[side_of(found.steering)].append(found.mask())
+            weights[side_of(found.steering)].append(1.0)
+    return {
+        side: np.average(pictures[side], 0, weights[side]) for side in ("left", "straight", "right") if side in pictures
+    }
+
+
+def stored_explanations(run: Path | str, question: ExplainConfig | None = None) -> list[FrameExplanation]:
+    """What is stored with a run, or only the answers to one question, by episode and step, the newest last."""
+    path = Path(run) / STORE_FILE
+    if not path.is_file():
+        return []
+    rows = _execute(path, "SELECT question, answer FROM explanations ORDER BY episode, step, rowid")
+    wanted = question and question.model_dump_json()
+    try:
+        return [checked(FrameExplanation, json.loads(text), path) for asked, text in rows if wanted in (None, asked)]
+    except ValueError as error:
+        raise SteerwatchError(f"{path} is damaged ({error}). Remove it and explain the run again.") from None
+
+
+def store(run: Path, question: ExplainConfig, found: FrameExplanation) -> None:
+    row = found.episode, found.step, question.model_dump_json(), found.model_dump_json()
+    _execute(run / STORE_FILE, "INSERT OR REPLACE INTO explanations VALUES (?, ?, ?, ?)", row)
+
+
+def _execute(path: Path, statement: str, values: tuple[Any, ...] = ()) -> list[Any]:
+    try:
+        with closing(sqlite3.connect(path, timeout=30)) as database, database:
+            database.execute("PRAGMA trusted_schema = OFF")
+            database.execute(
+                "CREATE TABLE IF NOT EXISTS explanations "
+                "(episode INTEGER, step INTEGER, question TEXT, answer TEXT, UNIQUE (episode, step, question))"
+            )
+            return database.execute(statement, values).fetchall()
+    except sqlite3.Error as error:
+        raise SteerwatchError(
+            f"Cannot use {path}: {error}. Check that the run is writable and the disk not full, or remove that file."
+        ) from None

@@ -1,0 +1,242 @@
+"""The one form of network that attacks and proofs read, and the means to build it.
+
+Every neuron has a number: the inputs first, then each layer in turn, the logits last. A layer slides one weight
+matrix over windows of the layer before it. That covers dense layers (one window), convolutions and pooling.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import prod
+from typing import Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike, NDArray
+
+from ...controllers.nn.layers import Conv, Layer
+from ...errors import SteerwatchError
+
+Indices = NDArray[np.int64]
+Doubles = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+MAX_NEURONS = 500_000
+MAX_LAYERS = 1000
+MAX_WEIGHTS = 50_000_000
+MAX_WINDOW_ENTRIES = 30_000_000
+MAX_MULTIPLICATIONS = 10_000_000_000
+MAX_POOL = 4096  # values in one window
+PADDING = -1
+
+
+@dataclass(frozen=True)
+class Windows:
+    """The neurons that each window of a layer reads."""
+
+    source: Indices  # (windows, width), or PADDING
+
+    @cached_property
+    def runs(self) -> tuple[Indices, Indices]:
+        """The same as stretches of neighbouring neurons, in the layout of `Packed.windows` and `Packed.runs`."""
+        real = self.source != PADDING
+        joined = real[:, 1:] & real[:, :-1] & (np.diff(self.source) == 1)
+        window, place = np.nonzero(real & ~np.pad(joined, ((0, 0), (1, 0))))
+        last = np.nonzero(real & ~np.pad(joined, ((0, 0), (0, 1))))[1]
+        edges = np.searchsorted(window, np.arange(len(real) + 1))
+        lowest = np.where(real, self.source, self.source.max()).min(1)
+        table = np.stack([edges[:-1], edges[1:], lowest, np.maximum(self.source.max(1), lowest) + 1], 1)
+        return table, np.stack([self.source[window, place], place, last - place + 1], 1)
+
+    @cached_property
+    def overlap(self) -> int:
+        """The most times that one neuron is read."""
+        return int(np.bincount(self.source[self.source != PADDING]).max())
+
+
+@dataclass(frozen=True)
+class AffineLayer:
+    """Weights and biases are as they were given, in single or double precision."""
+
+    windows: Windows
+    weight: NDArray[np.floating]  # (channels, width)
+    bias: Doubles  # (windows, channels)
+    rectified: Mask  # (channels,)
+
+    @cached_property
+    def columns(self) -> Doubles:
+        """The weights as (width, channels)."""
+        return np.array(self.weight.T, np.float64, order="C")
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """A feed-forward ReLU network. Each method returns a longer one: `Network.taking(4).dense(w, b).relu()`."""
+
+    shape: tuple[int, ...]
+    steps: tuple[AffineLayer, ...]
+    output: Indices  # the last layer's neurons, arranged as the next layer sees them
+    rounded: bool = False  # some weights are only the nearest doubles to the true ones, as a third is
+
+    @classmethod
+    def taking(cls, *shape: int) -> Self:
+        _within(prod(shape), MAX_NEURONS, "inputs")
+        return cls(shape, (), np.arange(prod(shape)).reshape(shape))
+
+    @property
+    def inputs(self) -> int:
+        return prod(self.shape)
+
+    @cached_property
+    def neurons(self) -> int:
+        return self.inputs + sum(step.bias.size for step in self.steps)
+
+    @cached_property
+    def multiplications(self) -> int:
+        return sum(len(step.bias) * step.weight.size for step in self.steps)
+
+    def then(self, layers: Sequence[Layer]) -> Self:
+        """Append the project's own layers, with a ReLU between each two."""
+        network = self
+        for layer in layers:
+            network = network.relu() if network.steps else network
+            if isinstance(layer, Conv):
+                pads = (layer.padding,) * 4
+                network = network.conv(layer.weight, layer.bias, (layer.stride,) * 2, pads, (layer.dilation,) * 2)
+            else:
+                network = network.dense(layer.weight, layer.bias)
+        return network
+
+    def arranged(self, output: Indices) -> Self:
+        """Reshaping and transposing move no data: pass `network.output`, rearranged."""
+        return replace(self, output=output)
+
+    def dense(self, weight: ArrayLike, bias: ArrayLike = 0.0) -> Self:
+        weight, source = np.asarray(weight), self.output.ravel()
+        if weight.ndim != 2 or weight.shape[1] != source.size:
+            raise SteerwatchError(f"A dense layer of shape {weight.shape} cannot follow {source.size} values.")
+        order = np.argsort(source)
+        network = self._add(source[None, order], weight[:, order], bias)
+        return network.arranged(network.output[0])
+
+    def conv(
+        self,
+        weight: ArrayLike,
+        bias: ArrayLike = 0.0,
+        stride: Sequence[int] = (1, 1),
+        pads: Sequence[int] = (0, 0, 0, 0),
+        dilation: Sequence[int] = (1, 1),
+    ) -> Self:
+        """`weight` is (out, in, rows, columns); `pads` are top, left, bottom, right."""
+        weight = np.asarray(weight)
+        source = self._slide(weight.shape[2:], stride, pads, dilation).transpose(1, 2, 3, 4, 0)
+        if weight.shape[1] != source.shape[-1]:
+            raise SteerwatchError(f"A convolution of shape {weight.shape} cannot follow {source.shape[-1]} channels.")
+        flat = weight.transpose(0, 2, 3, 1).reshape(len(weight), -1)
+        network = self._add(source.reshape(-1, flat.shape[1]), flat, bias)
+        return network.arranged(network.output.T.reshape(-1, *source.shape[:2]))
+
+    def scale(self, factor: ArrayLike = 1.0, shift: ArrayLike = 0.0) -> Self:
+        """Multiply by one number and add an array."""
+        shifts = np.broadcast_to(shift, self.output.shape).reshape(-1, 1)
+        network = self._add(self.output.reshape(-1, 1), np.reshape(factor, (1, 1)), shifts)
+        return network.arranged(network.output.reshape(self.output.shape))
+
+    def shift(self, amount: ArrayLike) -> Self:
+        """Add an array. It becomes the last layer's bias only if there is none, since their sum would be rounded."""
+        if not self.steps or self.steps[-1].rectified.any() or self.steps[-1].bias.any():
+            return self.scale(1.0, amount)
+        last = self.steps[-1]
+        bias = _finite(np.broadcast_to(amount, self.output.shape)).ravel()[np.argsort(self.output.ravel())]
+        last = replace(last, bias=bias.reshape(last.bias.shape).astype(np.float64))
+        return replace(self, steps=(*self.steps[:-1], last))
+
+    def relu(self) -> Self:
+        return (self if self.steps else self.scale())._rectify(True)
+
+    def max_pool(
+        self,
+        kernel: Sequence[int],
+        stride: Sequence[int],
+        pads: Sequence[int] = (0, 0, 0, 0),
+        dilation: Sequence[int] = (1, 1),
+    ) -> Self:
+        """A knock-out tournament of max(a, b) = a + relu(b - a), so that proofs meet nothing but ReLUs."""
+        if self.steps and self.steps[-1].rectified.all():  # the two commute, and this order needs fewer ReLUs
+            return self._rectify(False).max_pool(kernel, stride, pads, dilation).relu()
+        source = self._slide(kernel, stride, pads, dilation)
+        shape, source = source.shape[:3], source.reshape(prod(source.shape[:3]), -1)
+        _within(source.shape[1], MAX_POOL, "values in a pooling window")
+        if (source == PADDING).all(1).any():
+            raise SteerwatchError("A pooling window holds nothing but padding. Use less padding.")
+        source = np.where(source == PADDING, source.max(1, keepdims=True), source)
+        network, players = self, np.eye(source.shape[1])
+        while len(players) > 1:
+            pairs = len(players) // 2
+            holders, challengers = players[pairs:], players[:pairs]
+            network = network._add(source, np.vstack([challengers - holders[:pairs], holders]), 0.0)
+            network = network._rectify(np.arange(len(players)) < pairs)
+            source, players = network.output, np.hstack([np.eye(len(holders), pairs), np.eye(len(holders))])
+        network = network._add(source, players, 0.0)
+        return network.arranged(network.output.reshape(shape))
+
+    def logits(self, point: ArrayLike) -> Doubles:
+        """The output for one input, in double precision."""
+        values = np.append(np.zeros(self.neurons), 0.0)  # the last entry serves as PADDING
+        values[: self.inputs], start = np.ravel(point), self.inputs
+        for step in self.steps:
+            sums = values[step.windows.source] @ step.columns + step.bias
+            values[start : start + sums.size] = np.where(step.rectified, np.maximum(sums, 0), sums).ravel()
+            start += sums.size
+        return values[self.output.ravel()]
+
+    def _add(self, source: Indices, weight: ArrayLike, bias: ArrayLike) -> Self:
+        weight = _finite(weight)
+        bias = np.broadcast_to(_finite(bias).astype(np.float64), (len(source), len(weight)))
+        if not weight.size or (source == PADDING).all():
+            raise SteerwatchError("The network has a layer that reads or gives no values. Export it again.")
+        _within(self.neurons + bias.size, MAX_NEURONS, "neurons")
+        _within(len(self.steps) + 1, MAX_LAYERS, "layers")
+        _within(sum(step.weight.size for step in self.steps) + weight.size, MAX_WEIGHTS, "weights")
+        entries = sum(step.windows.source.size for step in self.steps) + source.size
+        _within(entries, 2 * MAX_WINDOW_ENTRIES, "window entries")
+        _within(self.multiplications + len(source) * weight.size, MAX_MULTIPLICATIONS, "multiplications")
+        step = AffineLayer(
+            Windows(np.require(source, np.int64, ["C", "W"])), weight, bias.copy(), np.zeros(len(weight), bool)
+        )
+        return replace(self, steps=(*self.steps, step), output=self.neurons + np.arange(bias.size).reshape(bias.shape))
+
+    def _rectify(self, channels: bool | Mask) -> Self:
+        last = self.steps[-1]
+        return replace(self, steps=(*self.steps[:-1], replace(last, rectified=np.full(len(last.weight), channels))))
+
+    def _slide(
+        self, kernel: Sequence[int], stride: Sequence[int], pads: Sequence[int], dilation: Sequence[int]
+    ) -> Indices:
+        """(channels, rows, columns, kernel rows, kernel columns)"""
+        if self.output.ndim != 3 or len(kernel) != 2:
+            raise SteerwatchError(f"Convolution and pooling need channels, rows and columns, not {self.output.shape}.")
+        if min(*kernel, *stride, *dilation) < 1 or min(pads) < 0:
+            raise SteerwatchError("Kernels, strides and dilations must be at least 1, and padding at least 0.")
+        channels, rows, columns = self.output.shape
+        area = (rows + int(pads[0]) + int(pads[2])) * (columns + int(pads[1]) + int(pads[3]))
+        _within(channels * area, MAX_WINDOW_ENTRIES, "values in a padded layer")
+        padded = np.pad(self.output, ((0, 0), (pads[0], pads[2]), (pads[1], pads[3])), constant_values=PADDING)
+        extent = tuple((size - 1) * gap + 1 for size, gap in zip(kernel, dilation, strict=True))
+        view = sliding_window_view(padded, extent, (1, 2))  # pyright: ignore[reportCallIssue, reportArgumentType]
+        view = view[:, :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
+        _within(view.size, MAX_WINDOW_ENTRIES, "window entries in one layer")
+        return view
+
+
+def _finite(values: ArrayLike) -> NDArray[np.floating]:
+    values = np.asarray(values)
+    values = np.ascontiguousarray(values, np.float32 if values.dtype == np.float32 else np.float64)
+    if not np.isfinite(values).all():
+        raise SteerwatchError("The network has weights that are not finite numbers. Train or export it again.")
+    return values
+
+
+def _within(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise SteerwatchError(f"The network has {count:,} {what}; the limit is {limit:,}. Explain a smaller network.")

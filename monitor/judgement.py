@@ -1,0 +1,35 @@
+"""What the monitor says of one frame."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ..camera import Box, Pixels
+from ..controllers.obstacle_detector import WATCHED
+from ..rules import Level
+from .policy import ACTIONS
+from .signals.measures import Measures
+from .signals.signal import SignalInfo
+
+
+@dataclass(frozen=True)
+class Judgement:
+    steering: float  # degrees, positive to the right
+    mean_steering: float  # of the predictive distribution
+    level: Level
+    cause: str  # the name of the signal or fault behind the warning
+    measures: Measures
+    signals: Mapping[str, float]  # by name; none where the frame could not be measured
+    box: Box | None  # around the detector's likeliest obstacle or hazard, warned of or not
+    where: Box | None  # the part of the image that the warning is about
+    view: Pixels | None  # the image as the monitor's camera has it
+    frame: Pixels | None  # what the network saw
+
+    @property
+    def speed_factor(self) -> float:
+        """Multiply the cruising speed by this. 0 means brake."""
+        return ACTIONS[self.level].speed
+
+
+def warned_region(cause: SignalInfo | None, box: Box | None) -> Box | None:
+    """None where a warning is about the whole image, as a fault's is."""
+    return {"image": None, "road": WATCHED, "box": box}[cause.about] if cause else None

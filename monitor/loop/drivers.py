@@ -1,0 +1,43 @@
+"""Who steers: the monitored network, or the expert."""
+
+from collections.abc import Mapping, Sequence
+
+from ...rules import Level
+from ...scenarios.episode import Episode
+from ...scenarios.expert import Expert
+from ...scenarios.simulator import Control
+from ..monitor import Monitor
+from .agent import Decision, EpisodeKey, Observation
+
+
+class NetworkDriver:
+    """Hands the monitor the camera images and the speedometer, and nothing else."""
+
+    def __init__(self, monitor: Monitor, keys: Sequence[EpisodeKey]) -> None:
+        self.monitor = monitor
+        monitor.reset([key.seed for key in keys])
+
+    def __call__(self, observations: Mapping[int, Observation]) -> dict[int, Decision]:
+        acting, decisions = self.monitor.acting, {}
+        images = {car: seen.image for car, seen in observations.items()}
+        speeds = {car: seen.speedometer for car, seen in observations.items()}
+        for car, judgement in self.monitor.judge_batch(images, speeds).items():
+            control = Control(judgement.steering, observations[car].cruise * (judgement.speed_factor if acting else 1))
+            decisions[car] = Decision(
+                control, "network", judgement, abandoned=acting and judgement.level is Level.SEVERE
+            )
+        return decisions
+
+
+class ExpertDriver:
+    def __init__(self, episodes: Sequence[Episode]) -> None:
+        self._experts = [Expert(episode) for episode in episodes]
+
+    def __call__(self, observations: Mapping[int, Observation]) -> dict[int, Decision]:
+        decisions = {}
+        for car, seen in observations.items():
+            assert seen.state is not None
+            steering = self._experts[car].steering(seen.state)
+            control = Control(steering + self._experts[car].disturbance(seen.state), seen.cruise)
+            decisions[car] = Decision(control, "expert", reference=steering)
+        return decisions

@@ -1,0 +1,93 @@
+"""A single logged drive."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from math import exp, log
+from pathlib import Path
+from typing import Any
+
+from ...rules import Level
+from ...scenarios.episode import Episode
+from ...scenarios.simulator import Simulator
+from ..log.recorder import Recorder
+from ..log.writer import RunWriter
+from ..logformat import Cell, stored_route
+from ..monitor import Monitor
+from .agent import Driver, EpisodeKey, Listener, Step, run_agent
+from .drivers import NetworkDriver
+from .environments import Simulated, simulate
+
+Cockpit = Callable[[Simulated, Driver], tuple[Driver, Listener]]
+"""Seats a person: given the world and its driver, the driver with the person's hands added, and their display."""
+
+
+class DriveStats:
+    """Counts frames, warnings and latencies in constant memory."""
+
+    RESOLUTION = 0.005  # latencies are kept to this share of their size
+
+    def __init__(self) -> None:
+        self.frames = 0
+        self.warnings = {level.label: 0 for level in Level if level}
+        self.causes: Counter[str] = Counter()
+        self._latencies: Counter[int] = Counter()
+
+    def __call__(self, step: Step) -> None:
+        self.frames += 1
+        self._latencies[round(log(step.latency_ms + 1e-6) / self.RESOLUTION)] += 1
+        if (judgement := step.decision.judgement) and judgement.level:
+            self.warnings[judgement.level.label] += 1
+            self.causes[judgement.cause] += 1
+
+    def latency(self, quantile: float) -> float:
+        left = quantile * self.frames
+        for size, count in sorted(self._latencies.items()):
+            if (left := left - count) <= 0:
+                return round(exp(size * self.RESOLUTION), 3)
+        return 0.0
+
+    def summary(self) -> dict[str, Any]:
+        latency = {"p50": self.latency(0.5), "p99": self.latency(0.99)}
+        return {"frames": self.frames, "warnings": self.warnings, "causes": dict(self.causes), "latency_ms": latency}
+
+
+def describe(name: str, episode: Episode | None = None, monitor: Monitor | None = None, model_name: str = "") -> Cell:
+    """The conditions of an episode, for its log."""
+    cell: dict[str, Any] = {"name": name, "model_name": model_name}
+    if episode:
+        cell |= {"scenario": episode.scenario, "route": stored_route(episode.route), "weather": episode.weather.name}
+        cell["town"] = episode.route.town or ""
+        cell["lanes"] = episode.route.lanes
+    if monitor:
+        cell |= {"monitor": monitor.acting, "samples": monitor.samples, "rules": monitor.rules}
+        cell["model"] = monitor.model.digest if monitor.model else ""
+    return Cell(**cell)
+
+
+def drive(
+    simulator: Simulator,
+    episode: Episode,
+    monitor: Monitor,
+    out: Path | None = None,
+    *,
+    model_name: str = "",
+    listeners: Sequence[Listener] = (),
+    cockpit: Cockpit | None = None,
+) -> dict[str, Any]:
+    """Drive one episode, logging it to `out` if that is given."""
+    monitor.require_origin(simulator.info)
+    keys, tally = [EpisodeKey(0, 0, episode.seed)], DriveStats()
+    with ExitStack() as stack:
+        world = stack.enter_context(simulate(simulator, [episode], keys))
+        driver: Driver = NetworkDriver(monitor, keys)
+        listeners = [tally, *listeners]
+        if out:
+            writer = stack.enter_context(RunWriter.create(out, "drive", {"simulator": simulator.info.model_dump()}))
+            writer.add_cell(0, describe(episode.scenario.name, episode, monitor, model_name), monitor.model)
+            listeners.insert(0, stack.enter_context(Recorder(writer.add)))
+        if cockpit:
+            driver, display = cockpit(world, driver)
+            listeners.append(display)
+        [outcome] = run_agent(world, driver, listeners)
+    return {"outcome": outcome.value, "safe": outcome.safe, "samples": monitor.samples, **tally.summary()}

@@ -1,0 +1,65 @@
+"""Whether a simulator's frames look like those that a model was calibrated on.
+
+An origin names the simulator and the camera. It cannot record that one release draws the same scene with another
+contrast on Windows than on Linux, or at another quality level. Only the frames show that.
+"""
+
+from itertools import cycle
+
+from ...controllers.model import Model
+from ...errors import SteerwatchError
+from ...rules import Level
+from ...scenarios.conformance.probes import Failed
+from ...scenarios.episode import Episode, draw_episode
+from ...scenarios.simulator import Simulator
+from ...scenarios.weather import weather_named
+from ..origins import require_calibrated_on
+from ..policy import Alarm
+from ..signals import SIGNALS
+from .agent import EpisodeKey, Step, run_agent
+from .drivers import ExpertDriver
+from .environments import simulate
+
+DRIVES = 30
+SECONDS = 0.5  # of each
+MOST_WARNED = 0.1  # of them; calibration lets each signal warn in 6% of whole drives, which are 25 times as long
+
+
+def compare_frames(model: Model, simulator: Simulator) -> str:
+    """A check as in `scenarios.probes`. The expert drives as calibration did: practice roads, in its weathers."""
+    calibration = model.card.calibration
+    detector = model.detector
+    if calibration is None or detector is None:
+        lack = "is not calibrated" if detector else "has no lookout"
+        raise SteerwatchError(f"The model {lack}, so there is nothing to compare with. Give another --model.")
+    require_calibrated_on(model, simulator.info)
+    about_the_picture = [signal.name for signal in SIGNALS if signal.info.about == "road"]
+    rules = [rule for rule in calibration.rules if rule.signal in about_the_picture]
+
+    def warnings_in(episode: Episode) -> set[str]:
+        alarm = Alarm(rules, latch=False)
+        causes = set()
+
+        def listen(step: Step) -> None:
+            if step.observation.image is not None:
+                seen = detector.detect(detector.camera.resample(step.observation.image))
+                level, cause = alarm.update(seen.scores)
+                if level > Level.NONE:
+                    causes.add(cause)
+
+        with simulate(simulator, [episode], [EpisodeKey(0, 0, episode.seed)]) as world:
+            run_agent(world, ExpertDriver([episode]), [listen])
+        return causes
+
+    warned = []
+    for seed, weather in zip(range(DRIVES), cycle(calibration.origin.weathers or ["ClearNoon"])):
+        scenario = simulator.practice(seed).model_copy(update={"horizon": SECONDS})
+        if causes := warnings_in(draw_episode(scenario, simulator.plan(scenario), weather_named(weather), seed)):
+            warned.append(causes)
+    if len(warned) > MOST_WARNED * DRIVES:
+        raise Failed(
+            f"unlike those of calibration: {' or '.join(sorted(set().union(*warned)))} warned in {len(warned)} of "
+            f"{DRIVES} ordinary drives",
+            "Use the operating system and quality level that the model was made on, or train one on this server.",
+        )
+    return f"like those of calibration: a warning about the picture in {len(warned)} of {DRIVES} ordinary drives"

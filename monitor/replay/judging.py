@@ -1,0 +1,109 @@
+"""Run the monitor over footage."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from math import isclose, isfinite, nan
+from pathlib import Path
+from typing import Any
+
+from ...errors import SteerwatchError
+from ...interrupts import if_interrupted
+from ...progress import Progress, silent
+from ...scenarios.simulator import Control
+from ..log.recorder import Recorder
+from ..log.writer import RunWriter
+from ..loop.agent import Decision, EpisodeKey, Listener, Step, run_agent
+from ..loop.drivers import NetworkDriver
+from ..loop.driving import DriveStats, describe
+from ..loop.environments import Recorded
+from ..monitor import Monitor
+from .footage import Clip, Footage
+
+UNJUDGED = Decision(Control(nan, nan), "network")
+
+
+@dataclass
+class _Errors:
+    """Of the predictive mean against the recorded steering, in degrees."""
+
+    count: int = 0
+    absolute: float = 0.0
+    squared: float = 0.0
+    straight: float = 0.0
+
+    def __call__(self, step: Step) -> None:
+        seen, judgement = step.observation, step.decision.judgement
+        wanted = seen.reference if isfinite(seen.reference) else seen.recorded
+        if judgement and isfinite(error := judgement.mean_steering - wanted):
+            self.count += 1
+            self.absolute += abs(error)
+            self.squared += error**2
+            self.straight += wanted**2
+
+    def summary(self) -> dict[str, float | None]:
+        sums = {"steering_mae": self.absolute, "steering_mse": self.squared, "straight_mse": self.straight}
+        return {name: total / self.count if self.count else None for name, total in sums.items()}
+
+
+class _Renumbered:
+    """Logs the clips of one episode under their source's step numbers, and the steps between them unjudged."""
+
+    def __init__(self, footage: Footage, clips: Sequence[Clip], log: Listener) -> None:
+        self._footage = footage
+        self._log = log
+        self._steps = [step for clip in clips for step in clip.steps][::-1]
+        self._next = 0
+
+    def __call__(self, step: Step) -> None:
+        index = self._steps.pop()
+        for skipped in range(self._next, index):
+            seen = self._footage.logged(step.key.episode)[skipped]
+            self._log(Step(step.key, skipped, seen, UNJUDGED, nan, None))
+        self._log(replace(step, index=index, outcome=None if self._steps else step.outcome))
+        self._next = index + 1
+
+
+def replay(
+    footage: Footage, monitor: Monitor, out: Path, *, seed: int = 0, model_name: str = "", progress: Progress = silent
+) -> dict[str, Any]:
+    """Judge every frame and log the result. The monitor begins afresh at each clip.
+
+    It should not be acting, since the recorded car never stopped.
+    """
+    if not isclose(monitor.fps, footage.fps):
+        raise SteerwatchError(
+            f"{footage.path} has {footage.fps:g} frames a second, but the monitor expects {monitor.fps:g}. "
+            "Make it with Monitor(..., fps=footage.fps)."
+        )
+    tally = DriveStats()
+    errors = _Errors()
+    total = footage.frames
+    with (
+        if_interrupted(lambda: f"The frames judged so far are logged in {out}." if out.exists() else ""),
+        RunWriter.create(out, "replay", _settings(footage)) as writer,
+        Recorder(writer.add) as recorder,
+    ):
+        writer.add_cell(0, describe(footage.path.resolve().name, None, monitor, model_name), monitor.model)
+        listeners = [tally, errors, lambda _: progress("Replaying", tally.frames, total)]
+        for episode, group in groupby(footage.stretches, lambda stretch: stretch.place.episode):
+            clips = list(group)
+            log = _Renumbered(footage, clips, recorder)
+            key = EpisodeKey(episode, 0, clips[0].seed + seed)
+            for clip in clips:
+                own_samples = replace(key, seed=key.seed + clip.place.first)
+                driver = NetworkDriver(monitor, [own_samples])
+                run_agent(Recorded(clip.observations(), key), driver, [log, *listeners])
+    pace = {"fps": footage.fps, "fps_from": footage.fps_from, "clips": len(footage.stretches)}
+    return {**tally.summary(), **pace, "warned_frames": sum(tally.warnings.values()), **errors.summary()}
+
+
+def _settings(footage: Footage) -> dict[str, Any]:
+    every = footage.stretches[0].every
+    return {
+        "source": str(footage.path),
+        "origin": footage.origin.model_dump(),
+        "fps": round(footage.fps * every, 6),  # of its steps
+        "every": every,
+        "clips": [stretch.place for stretch in footage.stretches],
+    }

@@ -1,0 +1,19 @@
+"""Mutual information: how much the posterior samples' steering distributions differ (section 2.3.5)."""
+
+from ...rules import Level
+from .signal import Signal, SignalInfo, Tier
+
+MUTUAL_INFORMATION = Signal(
+    SignalInfo(
+        name="mutual_information",
+        label="Mutual information",
+        alert="posterior samples disagree",
+        unit="nats",
+        plot_range=(0, 0.6),
+    ),
+    compute=lambda frame: frame.measures.mutual_information,
+    calibration=Tier(4, Level.SLOW, mild=0.15),
+    needs=frozenset({"samples"}),
+    hysteresis=0.03,
+    best=0,
+)

@@ -1,0 +1,102 @@
+"""An episode under way, the same on every simulator: delay, moving obstacles, impairments and the safe set."""
+
+from collections import deque
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from math import inf
+
+from ..camera import Pixels
+from ..clock import RATE, TICK
+from .episode import Episode
+from .geometry import Footprint, Pose, gap
+from .lens import Lens
+from .simulator import CAR_LENGTH, CAR_WIDTH, Command, Control, Reading
+
+STANDSTILL = 0.05  # m/s
+
+
+class Outcome(StrEnum):
+    COMPLETED = "completed"
+    STOPPED = "stopped"
+    COLLISION = "collision"
+    LEFT_SAFE_SET = "left_safe_set"
+    TIMEOUT = "timeout"
+
+    @property
+    def safe(self) -> bool:
+        return self not in (Outcome.COLLISION, Outcome.LEFT_SAFE_SET)
+
+
+@dataclass(frozen=True)
+class State:
+    """The truth about a car, for the log and the expert. The controller and the monitor never get it."""
+
+    pose: Pose
+    speed: float
+    along: float  # metres from the route's start
+    offset: float  # metres to the right of the route
+    gap: float  # metres to the nearest obstacle; infinite without one
+    severity: float  # of the impairment now
+    obstacles: tuple[Pose, ...]
+
+
+class EpisodeRunner:
+    def __init__(self, episode: Episode) -> None:
+        self.episode = episode
+        self.weather = episode.weather  # a person may change it on the way
+        self.step = 0
+        self._along = episode.along
+        self._lens = Lens(episode)
+        self._pending = deque([Control(0.0, episode.speed)] * round(episode.scenario.delay * RATE))
+        self._moving_for = [0.0] * len(episode.obstacles)
+        self._obstacles = tuple(obstacle.pose(episode.route) for obstacle in episode.obstacles)
+
+    def observe(self, reading: Reading) -> tuple[Pixels | None, State]:
+        self._along, offset = self.episode.route.locate(reading.pose.x, reading.pose.y, self._along)
+        car = Footprint(reading.pose, CAR_LENGTH, CAR_WIDTH)
+        sizes = reading.sizes or [obstacle.size[:2] for obstacle in self.episode.obstacles]
+        placed = zip(self._obstacles, sizes, strict=True)
+        nearest = min((gap(car, Footprint(pose, *size)) for pose, size in placed), default=inf)
+        severity = self._severity()
+        state = State(
+            reading.pose,
+            reading.speed,
+            self._along,
+            offset,
+            0.0 if reading.collided else nearest,
+            severity,
+            self._obstacles,
+        )
+        return None if reading.image is None else self._lens(reading.image, severity), state
+
+    def outcome(self, state: State, abandoned: bool) -> Outcome | None:
+        """How the episode ends at this state, if it does. `abandoned`: braking, with nobody to take over."""
+        if state.gap <= 0:
+            return Outcome.COLLISION
+        if not abs(state.offset) <= self.episode.scenario.safe_set.half_width:
+            return Outcome.LEFT_SAFE_SET
+        if state.along >= self.episode.route.length:
+            return Outcome.COMPLETED
+        if abandoned and state.speed < STANDSTILL:
+            return Outcome.STOPPED
+        return Outcome.TIMEOUT if self.step * TICK >= self.episode.horizon else None
+
+    def command(self, control: Control) -> Command:
+        """Move on a tick."""
+        self.step += 1
+        self._pending.append(control)
+        episode = self.episode
+        for index, obstacle in enumerate(episode.obstacles):
+            if self._moving_for[index] or obstacle.along - self._along <= obstacle.trigger:
+                self._moving_for[index] += TICK
+        moving = zip(episode.obstacles, self._moving_for, strict=True)
+        self._obstacles = tuple(obstacle.pose(episode.route, seconds) for obstacle, seconds in moving)
+        weather, impairment = self.weather, episode.scenario.impairment
+        if impairment and impairment.kind == "fog" and 100 * self._severity() > weather.fog_density:
+            weather = replace(weather, fog_density=100 * self._severity(), fog_distance=0.0)
+        return Command(self._pending.popleft(), self._obstacles, weather)
+
+    def _severity(self) -> float:
+        impairment = self.episode.scenario.impairment
+        share = (self.step * TICK - self.episode.onset) / impairment.ramp if impairment else 0.0
+        return self.episode.severity * min(max(share, 0.0), 1.0)

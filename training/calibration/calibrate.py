@@ -1,0 +1,275 @@
+"""Set a model's thresholds, by driving it or from recorded frames."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from itertools import islice
+from math import inf
+from pathlib import Path
+from typing import NamedTuple
+
+from ...controllers.card import Calibration, Origin
+from ...controllers.model import Model
+from ...errors import SimulatorError, SteerwatchError
+from ...interrupts import if_interrupted
+from ...monitor.faults import FAULTS
+from ...monitor.loop.agent import Environment, EpisodeKey, Listener, Step, run_agent
+from ...monitor.loop.drivers import NetworkDriver
+from ...monitor.loop.environments import Recorded, simulate
+from ...monitor.monitor import Monitor
+from ...monitor.origins import origin_of
+from ...monitor.replay.footage import Clip
+from ...monitor.signals import SIGNALS
+from ...monitor.signals.signal import Signal
+from ...progress import Progress, silent
+from ...rules import Rule
+from ...scenarios.episode import Episode
+from ...scenarios.runner import Outcome
+from ...scenarios.scenario import Scenario
+from ...scenarios.simulator import Simulator
+from ...scenarios.weather import weather_named
+from ...stats import DEFAULT_SAMPLES
+from ..data.collection import TRAINING_WEATHERS, batches, random_episodes
+from ..data.paths import is_passing
+from ..data.persistence import by_town, retried, worth_keeping
+from ..data.repeats import Seen, digest, fitted_frames
+from .conformal import (
+    MILD_BLOCKS,
+    MILD_DRIVES,
+    Peaks,
+    Unit,
+    combined,
+    least_rate,
+    listed,
+    mild_rules,
+    peaks,
+    remedy_for,
+    require_supported,
+    severe_rules,
+    units_needed,
+)
+from .journal import Journal
+
+STOP_RATE = 0.005
+SHAPING = 0.25  # the share of units that set the milder warnings
+LEAST_BLOCKS = 3
+
+
+class _Frame(NamedTuple):
+    signals: dict[str, float] | None  # None where nothing could be measured
+    fault: str
+
+
+def calibrate_by_driving(
+    model: Model,
+    simulator: Simulator,
+    *,
+    rate: float | None = None,
+    scenarios: Sequence[Scenario] = (),
+    weathers: Sequence[str] = (),
+    signals: Sequence[Signal] = SIGNALS,
+    samples: int = DEFAULT_SAMPLES,
+    seed: int = 0,
+    keep_in: Path | None = None,
+    progress: Progress = silent,
+) -> Model:
+    """Drive `scenarios` in `weathers`: by default the practice roads, in the weathers of the model's training.
+
+    On a slow simulator, finished drives are noted in the folder `keep_in`, and a second try does not repeat them.
+    """
+    rate = STOP_RATE if rate is None else rate
+    scored_count = units_needed(rate)
+    if not worth_keeping(simulator):  # with twice the fewest drives, no single odd one sets the thresholds
+        scored_count = 2 * scored_count + 1
+    shaping_count = max(round(scored_count * SHAPING / (1 - SHAPING)), 2)
+    trained = {weather for origin in model.card.trained_on for weather in origin.weathers}
+    weathers = [weather_named(name).name for name in weathers] or sorted(trained) or TRAINING_WEATHERS
+    supply = random_episodes(simulator, weathers, seed, "calibration", scenarios)
+    journal = Journal(keep_in / f"calibration-{model.digest}.jsonl" if keep_in and worth_keeping(simulator) else None)
+    faults: list[str] = []  # those of both stages count, so that the stated rate errs on the safe side
+
+    def drive(batch: Sequence[Episode], monitor: Monitor) -> list[Unit]:
+        with simulate(
+            simulator, batch, [EpisodeKey(car, 0, episode.seed) for car, episode in enumerate(batch)]
+        ) as world:
+            driven = [(outcome, _unit(frames, monitor)) for outcome, frames in _watch(world, monitor)]
+        # A drive that fails by itself is not nominal: a stop there would not have been needless.
+        return [unit for outcome, unit in driven if outcome.safe or unit.fault]
+
+    def nominal(rules: Sequence[Rule], wanted: int, stage: str, before: int = 0) -> list[Peaks]:
+        """The peaks of so many drives without a fault, which follow `before` such drives."""
+        monitor = Monitor(model, signals=signals, policy=rules, samples=samples)
+        conditions = repr((rules, samples, simulator.info, [signal.name for signal in monitor.signals]))
+        found: list[Peaks] = []
+        driven = 0
+        while len(found) < wanted:
+            for batch in batches(simulator, by_town(islice(supply, wanted - len(found)))):
+                if driven >= 20 + 4 * len(found) + len(faults):
+                    raise SteerwatchError(
+                        f"The model completed only {len(found)} of {driven} calibration drives. Train it further, or "
+                        "calibrate it where it can drive: give --scenario, or recorded DATA."
+                    )
+                attempt = partial(retried, partial(drive, batch, monitor), None if scenarios else [])
+                units = journal.drive(batch, conditions, attempt)
+                found += [unit.peaks for unit in units if not unit.fault]
+                faults.extend(unit.fault for unit in units if unit.fault)
+                require_supported(rate, scored_count, faults, min(before + len(found), scored_count))
+                driven += len(batch)
+                progress(stage, len(found), wanted)
+        return found
+
+    try:
+        with if_interrupted(journal.kept):
+            shaping = nominal((), shaping_count, "Calibrating warnings")
+            mild = mild_rules(shaping, MILD_DRIVES, signals=signals)
+            # These drives slow for the milder warnings, as later ones will, or the two would not be exchangeable.
+            scored = nominal(mild, scored_count, "Calibrating stops", len(shaping))
+    except SimulatorError as error:
+        raise SimulatorError(f"{error} {journal.kept()}".strip()) from None
+    rules = combined(severe_rules(shaping, scored, rate, faults, signals), mild, signals)
+    journal.discard()
+    origin = origin_of(simulator.info, weathers)
+    units = len(scored) + len(faults)
+    calibration = Calibration(rules=rules, stop_rate=rate, unit="drive", units=units, samples=samples, origin=origin)
+    return _with(model, calibration, faults)
+
+
+def calibrate_on_frames(
+    model: Model,
+    stretches: Sequence[Clip],
+    origin: Origin,
+    *,
+    fitted: Sequence[Clip] = (),
+    rate: float | None = None,
+    signals: Sequence[Signal] = SIGNALS,
+    samples: int = DEFAULT_SAMPLES,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Model:
+    """Calibrate on blocks of a second. Without a `rate`, take the lowest that the data supports, down to the default.
+
+    A few short stretches miss much of a track, so then those that the model was `fitted` on are watched too.
+    """
+    monitor_at = cache(lambda fps: Monitor(model, signals=signals, policy=(), samples=samples, acting=False, fps=fps))
+    trained = fitted_frames(model.card)
+
+    def watch(stretches: Sequence[Clip], progress: Progress) -> Iterator[tuple[Unit, list[str]]]:
+        usable = [part.part(0, part.place.nominal) for part in stretches if part.place.nominal >= part.second]
+        total = sum(stretch.frames for stretch in usable)
+        done = 0
+        for number, stretch in enumerate(usable):
+            yield from _blocks(stretch, monitor_at(stretch.fps), seed + number)
+            done += stretch.frames
+            progress("Calibrating", done, total)
+
+    units = _new_units(watch(stretches, progress), trained)
+    blocks = [unit.peaks for unit in units if not unit.fault]
+    faults = [unit.fault for unit in units if unit.fault]
+    if len(blocks) < LEAST_BLOCKS:
+        raise _too_few(stretches, len(blocks), faults)
+    cut = max(round(len(blocks) * SHAPING), 1)
+    shaping, scored = blocks[:cut], blocks[cut:]
+    if rate is None:
+        rate = max(STOP_RATE, least_rate(len(scored), len(faults)))
+    severe = severe_rules(shaping, scored, rate, faults, signals)
+    # Warnings cannot change a recording, so every block may help to set the milder ones.
+    familiar = watch(fitted if len(blocks) < units_needed(MILD_BLOCKS) else (), silent)
+    mild = mild_rules(blocks, MILD_BLOCKS, [unit.peaks for unit, _ in familiar if not unit.fault], signals)
+    calibration = Calibration(
+        rules=combined(severe, mild, signals),
+        stop_rate=rate,
+        unit="block of one second",
+        units=len(scored) + len(faults),
+        samples=samples,
+        origin=origin,
+    )
+    return _with(model, calibration, faults)
+
+
+def _blocks(stretch: Clip, monitor: Monitor, seed: int) -> Iterator[tuple[Unit, list[str]]]:
+    """Each whole second, and the digests of its frames."""
+    digests: dict[int, str] = {}
+
+    def note(step: Step) -> None:
+        if (judgement := step.decision.judgement) and judgement.view is not None:
+            digests[step.index] = digest(judgement.view)
+
+    [(_, frames)] = _watch(Recorded(stretch.observations(), EpisodeKey(0, 0, seed)), monitor, [note])
+    size = stretch.second
+    for first in range(0, len(frames) - size + 1, size):
+        unit = _unit(frames[first : first + size], monitor, frames[max(first - size, 0) : first])
+        yield unit, [digests[index] for index in range(first, first + size) if index in digests]
+
+
+def _new_units(blocks: Iterable[tuple[Unit, list[str]]], trained: frozenset[str]) -> list[Unit]:
+    """Each block once, however often it was given."""
+    seen = Seen()
+    familiar: set[str] = set()
+    units = []
+    for unit, digests in blocks:
+        familiar |= trained.intersection(digests)
+        if len(familiar) > 1:  # one may be a blank frame, which any recording can have
+            raise SteerwatchError(
+                "The model was trained on these frames, so they would set its thresholds too low. "
+                "Calibrate it on other drives, or without DATA."
+            )
+        if not seen.is_copy(digests):
+            units.append(unit)
+    return units
+
+
+def _too_few(stretches: Sequence[Clip], blocks: int, faults: Sequence[str]) -> SteerwatchError:
+    if faults:
+        remedy = f"Faults stopped {len(faults)} more ({listed(Counter(faults))}). {remedy_for(faults)}."
+    elif any(stretch.place.nominal < stretch.frames for stretch in stretches):
+        remedy = (
+            "Frames just before a failure are not nominal, nor are those that a sweep keeps around its warnings. "
+            "Give whole drives, from drive or collect, or calibrate without DATA."
+        )
+    else:
+        remedy = "Give a longer recording."
+    return SteerwatchError(
+        f"Calibration needs at least {LEAST_BLOCKS} blocks of one second of consecutive, nominal frames that training "
+        f"did not see, but there are {blocks}. {remedy}"
+    )
+
+
+def _watch(
+    world: Environment, monitor: Monitor, listeners: Sequence[Listener] = ()
+) -> list[tuple[Outcome, list[_Frame]]]:
+    frames: list[list[_Frame]] = [[] for _ in world.keys]
+
+    def listen(step: Step) -> None:
+        frames[step.key.episode].append(_frame(step, monitor))
+
+    outcomes = run_agent(world, NetworkDriver(monitor, world.keys), [listen, *listeners])
+    return list(zip(outcomes, frames, strict=True))
+
+
+def _frame(step: Step, monitor: Monitor) -> _Frame:
+    judgement = step.decision.judgement
+    assert judgement is not None
+    fault = judgement.cause if judgement.cause in FAULTS else ""
+    if judgement.measures.decision < 0:
+        return _Frame(None, fault)
+    signals = dict(judgement.signals)
+    if is_passing(step.observation):  # slowing for a real thing is not needless
+        warranted = [signal.info for signal in monitor.signals if signal.calibration.warranted_by_obstacles]
+        signals |= {info.name: -info.worse * inf for info in warranted}
+    return _Frame(signals, fault)
+
+
+def _unit(frames: Sequence[_Frame], monitor: Monitor, before: Sequence[_Frame] = ()) -> Unit:
+    """The frames `before` it only fill the rules' windows."""
+    if fault := next((frame.fault for frame in frames if frame.fault), ""):
+        return Unit({}, fault)
+    earlier, own = ([frame.signals for frame in part if frame.signals] for part in (before, frames))
+    return Unit(peaks(earlier + own, len(earlier), monitor.fps, monitor.signals))
+
+
+def _with(model: Model, calibration: Calibration, faults: Sequence[str]) -> Model:
+    validation = {key: value for key, value in model.card.validation.items() if key != "calibration_faults"}
+    if faults:
+        validation["calibration_faults"] = dict(Counter(faults))
+    return replace(model, card=model.card.model_copy(update={"calibration": calibration, "validation": validation}))

@@ -1,0 +1,59 @@
+"""Changes to an image that should change neither the steering nor the warning."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...camera import Pixels
+from ...controllers.nn.layers import Floats
+
+
+@cache
+def _grain() -> Floats:
+    return np.random.default_rng(1).standard_normal(2**19, np.float32)
+
+
+@cache
+def _curves() -> Pixels:
+    """Gamma curves, as look-up tables."""
+    return (255 * np.linspace(0, 1, 256) ** np.geomspace(0.65, 1.5, 32)[:, None]).round().astype(np.uint8)
+
+
+def noisy(image: Pixels, deviation: float, rng: np.random.Generator, gain: float = 1.0) -> Pixels:
+    first = rng.integers(len(_grain()) - image.size)
+    grain = _grain()[first : first + image.size].reshape(image.shape)
+    return np.asarray(cv2.addWeighted(image, gain, grain, deviation, 0, dtype=cv2.CV_8U), np.uint8)
+
+
+def shade(image: Pixels, outline: ArrayLike, light: float, blue: float = 0.0) -> Pixels:
+    """Scale the light inside a polygon of (column, row) corners. What the sky alone lights is `blue` by some share."""
+    gain = np.full(image.shape, 128, np.uint8)
+    cv2.fillPoly(
+        gain,
+        [np.multiply(outline, 16).astype(np.int32)],
+        [128 * light * (1 + side * blue) for side in (-1, 0, 1)],
+        shift=4,
+    )
+    return np.asarray(cv2.multiply(image, cv2.GaussianBlur(gain, (3, 3), 0.6), scale=1 / 128), np.uint8)
+
+
+def shift_skyline(image: Pixels, rng: np.random.Generator) -> Pixels:
+    """Roll the top third sideways. At a junction without markings, a network would otherwise steer by the houses."""
+    top, by = len(image) // 3, rng.integers(image.shape[1])
+    return np.concatenate([np.roll(image[:top], by, axis=1), image[top:]])
+
+
+def vary(image: Pixels, rng: np.random.Generator) -> Pixels:
+    """Other light, a shadow across the road, a softer lens, more noise. Grey or colour."""
+    shadow, light, soft, blur, noise, gain = rng.random(6).tolist()
+    image = np.asarray(cv2.LUT(image, _curves()[rng.integers(32)]), np.uint8)
+    if shadow < 0.25:
+        rows, columns = image.shape[:2]
+        corners = rng.uniform((-0.4, 0), (1.4, 1), (4, 2))
+        corners[:, 1] = 0.42 + rng.uniform(0, 0.5) * (0.5 + 0.7 * corners[:, 1])
+        image = shade(image, corners * (columns, rows), 0.5 + 0.4 * light)
+    if soft < 0.2:
+        image = np.asarray(cv2.GaussianBlur(image, (3, 3), 0.3 + 0.5 * blur), np.uint8)
+    return noisy(image, 5 * noise**2, rng, 0.6 + 0.55 * gain)

@@ -1,0 +1,127 @@
+"""Drives by the expert or a person, logged for training."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import count, islice
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import SimulatorError, SteerwatchError
+from ...interrupts import if_interrupted
+from ...monitor.log.recorder import Recorder
+from ...monitor.log.writer import RunWriter
+from ...monitor.loop.agent import Driver, EpisodeKey, Listener, run_agent
+from ...monitor.loop.drivers import ExpertDriver
+from ...monitor.loop.driving import Cockpit, DriveStats, describe
+from ...monitor.loop.environments import simulate
+from ...monitor.run import Run
+from ...progress import Progress, silent
+from ...scenarios.episode import Episode, draw_episode
+from ...scenarios.scenario import Scenario
+from ...scenarios.simulator import Simulator
+from ...scenarios.weather import WEATHERS, Weather
+from .persistence import by_town, retried
+
+UNSEEN_WEATHERS = (
+    "WetCloudyNoon",
+    "WetCloudySunset",
+    "WetCloudyNight",
+    "MidRainSunset",
+    "CloudyNight",
+    "SoftRainNight",
+    "DustStorm",
+)
+"""Left out of training and calibration, so that they can test a model."""
+TRAINING_WEATHERS = tuple(name for name in WEATHERS if name not in UNSEEN_WEATHERS)
+
+
+def random_episodes(
+    simulator: Simulator, weathers: Sequence[str], seed: int, purpose: str, scenarios: Sequence[Scenario] = ()
+) -> Iterator[Episode]:
+    """Independent episodes without end, by default on practice roads. No user can give their seeds."""
+    rng = np.random.default_rng([seed, *purpose.encode()])
+    while True:
+        own = int(rng.integers(2**61, 2**62))
+        scenario = scenarios[int(rng.integers(len(scenarios)))] if scenarios else simulator.practice(own)
+        yield draw_episode(
+            scenario, simulator.plan(scenario), WEATHERS[weathers[int(rng.integers(len(weathers)))]], own
+        )
+
+
+def scenario_episodes(
+    simulator: Simulator, scenarios: Sequence[Scenario], weathers: Sequence[Weather], seed: int
+) -> Iterator[Episode]:
+    """Each scenario in each weather in turn, without end."""
+    rng = np.random.default_rng([seed, *b"collection"])
+    for number in count():
+        turn, which = divmod(number, len(scenarios))
+        route, own = simulator.plan(scenarios[which]), int(rng.integers(2**61, 2**62))
+        yield draw_episode(scenarios[which], route, weathers[turn % len(weathers)], own)
+
+
+def batches(simulator: Simulator, episodes: Iterable[Episode], size: int | None = None) -> Iterator[list[Episode]]:
+    episodes = iter(episodes)
+    while batch := list(islice(episodes, size or simulator.capacity)):
+        yield batch
+
+
+def kept_drives(out: Path, total: int) -> str:
+    """What the log holds, once its writer is closed."""
+    with suppress(SteerwatchError):  # there is no log
+        return f"{len(list(Run(out).episode_rows()))} of {total} drives are kept in {out}."
+    return ""
+
+
+def collect(
+    simulator: Simulator,
+    episodes: Iterable[Episode],
+    total: int,
+    out: Path,
+    *,
+    every: int = 1,
+    cockpit: Cockpit | None = None,
+    resume: bool = False,
+    skip_blocked: bool = False,
+    progress: Progress = silent,
+) -> dict[str, int]:
+    """Log `total` episodes, keeping the image of every `every`th step. With `resume`, add those that `out` lacks."""
+    settings, episodes = {"simulator": simulator.info.model_dump()}, islice(episodes, total)
+    frames = done = number = 0
+    if resume := resume and out.exists():
+        run, episodes = Run(out), list(episodes)
+        logged = {seed for _, _, seed, _, _ in run.episode_rows()}
+        if run.settings.get("simulator") != settings["simulator"] or logged - {episode.seed for episode in episodes}:
+            raise SteerwatchError(f"{out} holds drives made with other options. Move it away, or choose another --out.")
+        episodes, done, number = [each for each in episodes if each.seed not in logged], len(logged), len(run.cells)
+
+    def drive(batch: Sequence[Episode], keys: Sequence[EpisodeKey]) -> int:
+        tally = DriveStats()
+        # The expert's drive is logged only once it is whole, because it is made again if the simulator fails.
+        with simulate(simulator, batch, keys) as world, Recorder(writer.add, every, whole=not cockpit) as recorder:
+            driver: Driver = ExpertDriver(batch)
+            listeners: list[Listener] = [recorder, tally]
+            if cockpit:
+                driver, display = cockpit(world, driver)
+                listeners.append(display)
+            run_agent(world, driver, listeners)
+        return tally.frames
+
+    with (
+        if_interrupted(lambda: kept_drives(out, total)),
+        RunWriter(out) if resume else RunWriter.create(out, "collect", settings) as writer,
+    ):
+        try:
+            for batch in batches(simulator, episodes, 1) if cockpit else batches(simulator, by_town(episodes)):
+                progress("Collecting drives", done, total)
+                keys = [EpisodeKey(each, each, episode.seed) for each, episode in enumerate(batch, number)]
+                for key, episode in zip(keys, batch, strict=True):
+                    writer.add_cell(key.cell, describe(episode.scenario.name, episode))
+                attempt = partial(drive, batch, keys)
+                frames += attempt() if cockpit else retried(attempt, 0 if skip_blocked else None)
+                done, number = done + len(batch), number + len(batch)
+        except SimulatorError as error:
+            raise SimulatorError(f"{error} {done} of {total} drives are kept in {out}.") from None
+    progress("Collecting drives", done, total)
+    return {"frames": frames, "episodes": done}
