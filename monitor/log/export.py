@@ -16,7 +16,7 @@ from ...errors import SteerwatchError
 from ...files import new_file
 from ..run import Run
 from ..safety.evidence import from_run
-from ..safety.exported import About
+from ..safety.trajectories.exported import About
 from ..safety.logged import shared_numbers
 
 EPISODES_AT_ONCE = 256

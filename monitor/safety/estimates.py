@@ -8,10 +8,9 @@ from typing import Any, Literal
 
 from ...errors import SteerwatchError
 from ...scenarios.runner import Outcome
-from ...stats import chernoff_error
+from ...stats import Interval, chernoff_error, clopper_pearson_of_mean
 from .evidence import SAFE, UNDECIDED, Evidence
 from .identity import NO_EVIDENCE
-from .intervals import Interval, around, clopper_pearson_of_mean
 from .repeats import counted_once
 
 CONTROLLER = ("model", "monitor", "policy", "simulator")
@@ -64,7 +63,7 @@ def estimate(cells: Sequence[Evidence], confidence: float | None = None) -> Safe
     if share is not None and all(cell.rule.fixed(n) for cell, n in zip(cells, sizes, strict=True)):
         # Hoeffding's inequality for this weighted mean is Chernoff's bound at so many episodes.
         error = chernoff_error(1, confidence) / (len(cells) * harmonic_mean(sizes)) ** 0.5
-        interval = around(share, share + (mean(undecided) or 0), error)
+        interval = max(share - error, 0.0), min(share + (mean(undecided) or 0) + error, 1.0)
         if len(cells) == 1:
             exact = bounds(cells[0], risk)
         elif len(set(sizes)) == 1:

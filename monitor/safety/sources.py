@@ -38,9 +38,9 @@ def load_evidence(
 
 
 def _from_files(files: list[Path], centreline: str | Path | None, *limits: float | None) -> dict[Path, list[Evidence]]:
-    from .centreline import read_centreline
-    from .exported import from_export, is_export
-    from .imported import Corridor, from_table
+    from .trajectories.centreline import read_centreline
+    from .trajectories.exported import from_export, is_export
+    from .trajectories.imported import Corridor, from_table
 
     corridor = Corridor(None if centreline is None else read_centreline(Path(centreline)), *limits)
     found = {}

@@ -7,8 +7,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from ...settings import Settings
-from ...stats import chernoff_samples
-from .intervals import Interval, anytime, clopper_pearson
+from ...stats import Interval, anytime_interval, chernoff_samples, clopper_pearson
 
 MAX_EPISODES = 10_000_000
 
@@ -46,7 +45,7 @@ class StoppingRule(Settings):
         """The narrowest interval that is valid after `n` episodes under this rule, finished or not."""
         if self.fixed(n):
             return clopper_pearson(k, n, risk)
-        low, high = anytime(k, n, (1 - self._final_share) * risk)
+        low, high = anytime_interval(k, n, (1 - self._final_share) * risk)
         if n == self.most:
             final = clopper_pearson(k, n, self._final_share * risk)
             low, high = max(low, final[0]), min(high, final[1])

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate, stats
-from steerwatch.monitor.safety.intervals import anytime, clopper_pearson, clopper_pearson_of_mean
 from steerwatch.monitor.safety.stopping import StoppingRule
+from steerwatch.stats import anytime_interval, clopper_pearson, clopper_pearson_of_mean
 
 SEQUENTIAL = StoppingRule(stop="sequential")
 quick = settings(max_examples=40, derandomize=True, deadline=None)
@@ -27,8 +27,8 @@ def test_the_anytime_interval_ends_where_the_mixture_is_twenty_times_likelier():
         return stats.binom.pmf(17, 20, p)
 
     mixture = integrate.quad(lambda p: likelihood(p) * stats.beta.pdf(p, 0.5, 0.5), 0, 1)[0]
-    assert [mixture / likelihood(end) for end in anytime(17, 20, 0.05)] == pytest.approx([20, 20], rel=1e-5)
-    assert anytime(0, 0, 0.05) == (0, 1)
+    assert [mixture / likelihood(end) for end in anytime_interval(17, 20, 0.05)] == pytest.approx([20, 20], rel=1e-5)
+    assert anytime_interval(0, 0, 0.05) == (0, 1)
 
 
 def simulate(rule, safety, sweeps=2000):

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ...compiling import compiler
-from ...scenarios.route import Points
+from ....compiling import compiler
+from ....scenarios.route import Points
 
 Values = NDArray[np.float64]
 

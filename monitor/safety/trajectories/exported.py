@@ -9,17 +9,17 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field
 
-from ...clock import TICK
-from ...errors import SteerwatchError
-from ...settings import Settings, checked
-from ..logformat import Cell
-from ..tabular.columns import has_columns, read_columns
-from .evidence import Evidence, judged_again, noting_blocked, settled
-from .identity import Identity
+from ....clock import TICK
+from ....errors import SteerwatchError
+from ....settings import Settings, checked
+from ...logformat import Cell
+from ...tabular.columns import has_columns, read_columns
+from ..evidence import Evidence, judged_again, noting_blocked, settled
+from ..identity import Identity
+from ..stopping import MAX_EPISODES, StoppingRule
 from .imported import SIGNALS, Corridor
 from .stated import faults, stated_outcomes, switch
-from .stopping import MAX_EPISODES, StoppingRule
-from .trajectories import Trajectories, combined, lengths_from, require_metres
+from .table import Trajectories, combined, lengths_from, require_metres
 
 _AGAIN = "Run `steerwatch export` again, and keep its columns; or give the run itself."
 

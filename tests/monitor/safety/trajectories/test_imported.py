@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from steerwatch.errors import SteerwatchError
-from steerwatch.monitor.safety.corridor import project
 from steerwatch.monitor.safety.estimates import estimate
 from steerwatch.monitor.safety.sources import load_evidence
+from steerwatch.monitor.safety.trajectories.corridor import project
 
 PLAIN = "episode,x,y\na,0,0.5\na,4,0.5\na,9,0.25\nb,0,0\nb,4,1.5\nb,8,0\nc,0,0\nc,2,-1\n"
 

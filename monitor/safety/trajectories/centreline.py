@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ...errors import SteerwatchError
-from ...scenarios.route import Points
-from ..tabular.columns import read_columns
+from ....errors import SteerwatchError
+from ....scenarios.route import Points
+from ...tabular.columns import read_columns
 from .corridor import lengths, thinned
-from .trajectories import require_metres
+from .table import require_metres
 
 MAX_POINTS = 100_000
 MAX_LENGTH = 1e6  # metres

@@ -5,12 +5,12 @@ from math import isnan
 import numpy as np
 from numpy.typing import NDArray
 
-from ...errors import SteerwatchError
-from ...scenarios.runner import Outcome
-from ..faults import CONTROLLER_FAULTS
-from ..tabular.tables import plain, written_number
-from .evidence import UNDECIDED, first_rows
-from .trajectories import Trajectories
+from ....errors import SteerwatchError
+from ....scenarios.runner import Outcome
+from ...faults import CONTROLLER_FAULTS
+from ...tabular.tables import plain, written_number
+from ..evidence import UNDECIDED, first_rows
+from .table import Trajectories
 
 COLLISION_COLUMNS = (
     *("collision", "collisions", "collided", "is_collision", "has_collided", "collision_count", "num_collisions"),

@@ -6,18 +6,18 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ...errors import SteerwatchError
-from ...scenarios.route import Points
-from ...scenarios.runner import Outcome
-from ..logformat import Cell
-from ..tabular.columns import read_columns
+from ....errors import SteerwatchError
+from ....scenarios.route import Points
+from ....scenarios.runner import Outcome
+from ...logformat import Cell
+from ...tabular.columns import read_columns
+from ..evidence import Evidence, judged_again, require_positive, settled
+from ..identity import Identity, Labels
+from ..repeats import path_hashes, without_own_repeats
+from ..stopping import StoppingRule
 from .corridor import arrivals, project
-from .evidence import Evidence, judged_again, require_positive, settled
-from .identity import Identity, Labels
-from .repeats import path_hashes, without_own_repeats
 from .stated import STATING, faults, people_drove, stated_outcomes, switch, until_collision
-from .stopping import StoppingRule
-from .trajectories import Trajectories, combined, gathered, naming, refuse_jumps, require_metres
+from .table import Trajectories, combined, gathered, naming, refuse_jumps, require_metres
 
 SIGNALS = ("confidence", "mutual_information")
 CONTROLLER_COLUMNS = ("model", "controller", "policy", "monitor")  # each controller of a file is a cell of its own

@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 from fuzzing import fuzz
 from steerwatch.errors import SteerwatchError
-from steerwatch.monitor.safety.centreline import read_centreline
-from steerwatch.monitor.safety.corridor import arrivals
 from steerwatch.monitor.safety.estimates import summarise
 from steerwatch.monitor.safety.sources import load_evidence
+from steerwatch.monitor.safety.trajectories.centreline import read_centreline
+from steerwatch.monitor.safety.trajectories.corridor import arrivals
 
 TURN = np.linspace(0, 2 * np.pi, 121)
 LAP = 20 * np.column_stack([np.sin(TURN), 1 - np.cos(TURN)])  # 125.6 m

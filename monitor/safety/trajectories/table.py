@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...errors import SteerwatchError
-from ..tabular.columns import Numbers, Texts
-from .evidence import Columns
+from ....errors import SteerwatchError
+from ...tabular.columns import Numbers, Texts
+from ..evidence import Columns
 
 MAX_METRES = 1e8
 LEAST_JUMP, JUMP_FACTOR = 10.0, 10  # a jump is longer than these metres, and than so many usual steps
