@@ -166,12 +166,12 @@ class Scenario(_Table):
     safe_set: SafeSet = SafeSet()
 
     @property
-    def in_carla(self) -> RouteSpec:
+    def in_town(self) -> RouteSpec:
         return self.carla or self.route
 
     @model_validator(mode="after")
     def _on_the_route(self) -> Self:
-        length = min(self.route.length, self.in_carla.length)
+        length = min(self.route.length, self.in_town.length)
         if self.start.along[1] > length - 5:
             raise ValueError(f"start.along must be at least 5 m short of the route's end, at {length:.0f} m")
         if max(map(abs, self.start.offset)) >= self.safe_set.half_width:

@@ -1,23 +1,36 @@
 """What a simulator must do. Everything else about an episode is shared: see `runner`."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from ..camera import Camera, Pixels
-from ..settings import Settings, choose
+from ..settings import Settings
 from .episode import Episode
-from .failures import Blocked as Blocked
-from .failures import SimulatorGone as SimulatorGone
 from .geometry import Pose
 from .route import Route
-from .scenario import Scenario
+from .scenario import RouteSpec, Scenario
 from .weather import Weather
 
-SIMULATORS = ("embedded", "carla")
-WHEELBASE = 2.9
-CAR_LENGTH, CAR_WIDTH = 4.7, 1.85
+WHEELBASE = 2.9  # metres, like the next two
+CAR_LENGTH = 4.7
+CAR_WIDTH = 1.85
+
+
+class Capabilities(NamedTuple):
+    """All that other code may ask about a kind of simulator."""
+
+    remote: bool = False  # a server at a host and a port, which takes one driver at a time and may fail
+    slow: bool = False  # about real time, so an interrupted job should keep its drives
+    traffic: bool = False  # it drives road users of its own, besides the scenario's obstacles
+    batch_size: int = 1  # the most episodes that it drives at once
+    repeatable: bool = False  # the same episode and controls give the same images and poses
+    towns: bool = False  # it has CARLA's towns, and no other roads
+
+    def route_of(self, scenario: Scenario) -> RouteSpec:
+        """Which of a scenario's routes it drives."""
+        return scenario.in_town if self.towns else scenario.route
 
 
 class SimulatorInfo(Settings):
@@ -68,10 +81,10 @@ class Batch(Protocol):
 
 
 class Simulator(Protocol):
-    """A failure of the simulator itself raises `SimulatorError`."""
+    """A failure of the simulator itself raises `SimulatorError`: see `failures`."""
 
-    info: SimulatorInfo
-    capacity: int  # the most episodes in one batch
+    info: SimulatorInfo  # its images are those of `info.camera`
+    capabilities: Capabilities  # an attribute of the class, so that it can be read before one is opened
 
     def plan(self, scenario: Scenario) -> Route:
         """The scenario's route on this simulator's roads."""
@@ -86,17 +99,3 @@ class Simulator(Protocol):
         ...
 
     def close(self) -> None: ...
-
-
-@contextmanager
-def open_simulator(name: str = "embedded", host: str = "127.0.0.1", port: int = 2000) -> Iterator[Simulator]:
-    if choose(name, SIMULATORS, "simulator") == "carla":
-        from .carla.simulator import CarlaSimulator
-
-        simulator: Simulator = CarlaSimulator(host, port)
-    else:
-        from .embedded.simulator import EmbeddedSimulator
-
-        simulator = EmbeddedSimulator()
-    with closing(simulator):
-        yield simulator

@@ -36,7 +36,7 @@ def simulator_labels(
     if cell.scenario and len(cell.route) > 1 and cell.weather in WEATHERS:
         # The log leaves out the obstacles, since the seed gives them again.
         route = Route(np.array(cell.route))
-        spec = cell.scenario.in_carla if simulator == "carla" else cell.scenario.route
+        spec = cell.scenario.in_town if simulator == "carla" else cell.scenario.route
         route.lanes = lanes = cell.lanes or Lanes(spec.lane_width, spec.lanes_left, spec.lanes_right)
         episode = draw_episode(cell.scenario, route, WEATHERS[cell.weather], seed)
         states = _relive(episode, rows[: steps.max() + 1])

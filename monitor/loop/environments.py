@@ -29,7 +29,7 @@ class Simulated:
 
 @contextmanager
 def simulate(simulator: Simulator, episodes: Sequence[Episode], keys: Sequence[EpisodeKey]) -> Iterator[Simulated]:
-    """Start at most `simulator.capacity` episodes."""
+    """Start at most `simulator.capabilities.batch_size` episodes."""
     with simulator.start(episodes) as batch:
         yield Simulated(batch, episodes, keys)
 

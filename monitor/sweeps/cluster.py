@@ -18,7 +18,7 @@ _resident: dict[tuple[int, float], ProcessWorker] = {}
 
 
 def _task(job: Job, model: bytes, patience: float) -> list[Message]:
-    if job.site.is_server:  # its next job may run elsewhere, and a server takes one driver at a time
+    if job.site.capabilities.remote:  # its next job may run elsewhere, and a server takes one driver at a time
         with closing(ProcessWorker(patience)) as worker:
             return list(worker.drive(job, model))
     return list(_resident.setdefault((get_ident(), patience), ProcessWorker(patience)).drive(job, model))

@@ -6,8 +6,8 @@ from typing import Any
 
 from ...clock import RATE
 from ...files import require_new
+from ...scenarios.backends import open_simulator
 from ...scenarios.episode import draw_episode
-from ...scenarios.simulator import open_simulator
 from ...scenarios.weather import WEATHERS
 from ..log.recorder import Recorder
 from ..loop.agent import EpisodeKey, run_agent
@@ -38,12 +38,12 @@ def forecast(study: Study, resources: Resources, out: Path | None = None) -> dic
     for number, cell in enumerate(study.cells):
         scenario = cell.scenario
         assert scenario is not None
-        route = scenario.in_carla if site.is_server else scenario.route
+        route = scenario.in_town if site.capabilities.remote else scenario.route
         seconds = (route.length - sum(scenario.start.along) / 2) / (scenario.speed / 3.6)
         seconds = min(seconds, scenario.horizon or seconds)
-        if not site.is_server and cell.model not in pace:
+        if not site.capabilities.remote and cell.model not in pace:
             pace[cell.model] = _seconds_a_frame(study, number)
-        costs.append(seconds + SETTING_UP if site.is_server else (seconds * RATE + 1) * pace[cell.model])
+        costs.append(seconds + SETTING_UP if site.capabilities.remote else (seconds * RATE + 1) * pace[cell.model])
 
     def left(counts: list[int]) -> tuple[int, float]:
         more = [count - had for count, had in zip(counts, done, strict=True)]

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+from ...scenarios.backends import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_SIMULATOR, capabilities
 from ...scenarios.route import Lanes
-from ...scenarios.simulator import SimulatorInfo
+from ...scenarios.simulator import Capabilities, SimulatorInfo
 from ..logformat import Cell, LogChunk
 from ..loop.agent import EpisodeKey
 
@@ -14,14 +15,14 @@ from ..loop.agent import EpisodeKey
 class Site:
     """Where one worker drives."""
 
-    sim: str = "embedded"
-    host: str = "127.0.0.1"
-    port: int = 2000
+    sim: str = DEFAULT_SIMULATOR
+    host: str = DEFAULT_HOST
+    port: int = DEFAULT_PORT
     allow_mismatch: bool = False
 
     @property
-    def is_server(self) -> bool:
-        return self.sim != "embedded"
+    def capabilities(self) -> Capabilities:
+        return capabilities(self.sim)
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ class Resources:
     patience: float = 180.0  # seconds for a step, and for a server to start
 
     def __post_init__(self) -> None:
-        served = self.sites[0].is_server
+        served = self.sites[0].capabilities.remote
         if len(set(self.sites)) < len(self.sites):
             raise SteerwatchError("A server is named twice, and it takes one worker only. Name each once.")
         if served and self.workers not in (None, len(self.sites)):
@@ -45,7 +45,7 @@ class Resources:
 
     def count(self, threads: int | None = None) -> int:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return len(self.sites) if self.sites[0].is_server else self.workers or threads or cores or 1
+        return len(self.sites) if self.sites[0].capabilities.remote else self.workers or threads or cores or 1
 
     def restart_command(self, site: Site) -> list[str]:
         words = command_words(self.restart or "")
@@ -79,7 +79,7 @@ class WorkerPool:
 
             self._cluster = Cluster(resources.scheduler, resources.patience)
         self._fit_seats()
-        self._size = 1 if resources.sites[0].is_server and not self._cluster else JOB_SIZE
+        self._size = 1 if resources.sites[0].capabilities.remote and not self._cluster else JOB_SIZE
         self._proven = False  # whether any simulator has answered yet
 
     def run(self, schedule: Schedule, deadline: float) -> Iterator[tuple[Job, CellSetup | LogChunk | NotDriven]]:
@@ -116,7 +116,7 @@ class WorkerPool:
         while len(self._seats) < wanted:
             number = next(self._numbers)
             site = resources.sites[number % len(resources.sites)]
-            name = f"Server {site.host}:{site.port}" if site.is_server else f"Worker {number + 1}"
+            name = f"Server {site.host}:{site.port}" if site.capabilities.remote else f"Worker {number + 1}"
             self._seats.append(_WorkerSlot(name, site, self._cluster or ProcessWorker(resources.patience)))
         if (spare := len(self._seats) - wanted) > 0:
             idle = sorted((seat for seat in self._seats if seat.job is None), key=lambda seat: -seat.failures)
@@ -131,7 +131,7 @@ class WorkerPool:
             if not (keys := schedule.take(self._size, len(seats), seat.town, towns)):
                 return
             seat.job = Job(seat.site, self._study.cells[keys[0].cell], keys)
-            if seat.site.is_server:
+            if seat.site.capabilities.remote:
                 seat.town = schedule.town(keys[0].cell) or seat.town
             Thread(target=self._work, args=(seat, seat.job), daemon=True).start()
 
@@ -145,13 +145,13 @@ class WorkerPool:
         seat.starting = None
         seat.failures += 1
         # A server that was never there is a mistyped address, and not worth a wait.
-        unreachable = seat.site.is_server and not (self._proven or self._resources.restart)
+        unreachable = seat.site.capabilities.remote and not (self._proven or self._resources.restart)
         if all(other.failures > (0 if unreachable else len(PAUSES)) for other in self._seats):
             raise SteerwatchError(
                 f"{seat.name}: {end.failure.rstrip('.')}. No worker is left. "
                 "Put that right and run the same command again: every finished episode is kept."
             )
-        if seat.failures <= len(PAUSES) and (seat.site.is_server or self._resources.scheduler):
+        if seat.failures <= len(PAUSES) and (seat.site.capabilities.remote or self._resources.scheduler):
             seat.resting_until = monotonic() + min(PAUSES[seat.failures - 1], self._resources.patience)
         fate = "It is given up" if seat.failures > len(PAUSES) else "It will try again"
         self._warn(f"{seat.name}: {end.failure.rstrip('.')}. {fate}; no episode is lost.")

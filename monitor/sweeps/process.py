@@ -26,7 +26,7 @@ class ProcessWorker:
         self._lock, self._closed = Lock(), False
 
     def drive(self, job: Job, model: bytes) -> Iterator[Message]:
-        self._due, self._leaving = monotonic() + self._patience, LEAVING * job.site.is_server
+        self._due, self._leaving = monotonic() + self._patience, LEAVING * job.site.capabilities.remote
         if (process := self._running()) is None:
             yield End("the sweep has ended")
             return

@@ -31,7 +31,7 @@ class _Cell:
 class Schedule:
     def __init__(self, study: Study) -> None:
         self._study, first = study, study.rule.at_least(0, 0)
-        self._cells = [_Cell(first, cell.scenario and cell.scenario.in_carla.town) for cell in study.cells]
+        self._cells = [_Cell(first, cell.scenario and cell.scenario.in_town.town) for cell in study.cells]
 
     def town(self, cell: int) -> str | None:
         return self._cells[cell].town

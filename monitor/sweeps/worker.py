@@ -13,10 +13,12 @@ from time import monotonic
 
 from ...controllers.model import Model, load_model
 from ...errors import SimulatorError, SteerwatchError
+from ...scenarios.backends import open_simulator
 from ...scenarios.episode import Episode, draw_episode
+from ...scenarios.failures import Blocked
 from ...scenarios.route import Route
 from ...scenarios.scenario import Scenario
-from ...scenarios.simulator import Blocked, Simulator, open_simulator
+from ...scenarios.simulator import Simulator
 from ...scenarios.weather import WEATHERS
 from ..log.recorder import Recorder
 from ..logformat import LogChunk, stored_route
@@ -54,8 +56,8 @@ class JobRunner:
             self._routes[scenario] = simulator.plan(scenario)
         route = self._routes[scenario]
         self._send(CellSetup(simulator.info, stored_route(route), route.town or "", route.lanes))
-        for at in range(0, len(job.keys), simulator.capacity):
-            keys = job.keys[at : at + simulator.capacity]
+        for at in range(0, len(job.keys), simulator.capabilities.batch_size):
+            keys = job.keys[at : at + simulator.capabilities.batch_size]
             episodes = [draw_episode(scenario, route, WEATHERS[cell.weather], key.seed) for key in keys]
             self._drive_batch(simulator, monitor, episodes, keys)
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from ...camera import Camera
+from ...camera import DEFAULT_CAMERA, Camera
 from ...clock import TICK
 from ...errors import SimulatorError, SteerwatchError
 from ..episode import Episode
 from ..scenario import RouteSpec, Scenario, built_in, load_scenario
-from ..simulator import SimulatorInfo
+from ..simulator import Capabilities, SimulatorInfo
 from .batch import CarlaBatch
 from .messages import LOAD_PATIENCE, START_PATIENCE, UNREACHABLE, Server, ServerInfo, WorldSnapshot
 from .planner import TownRoute, plan_route
@@ -27,10 +27,10 @@ TOUR = ("Town03",) * 75 + ("Town01",) * 25
 class CarlaSimulator:
     """After a `SimulatorError` the next call connects afresh, so the episode can be tried again."""
 
-    capacity = 1
+    capabilities = Capabilities(remote=True, slow=True, towns=True)
 
-    def __init__(self, host: str = "127.0.0.1", port: int = 2000, timeout: float | None = None) -> None:
-        self._server = Server(host, port, timeout or _timeout(), TICK)
+    def __init__(self, host: str, port: int, camera: Camera = DEFAULT_CAMERA) -> None:
+        self._server = Server(host, port, _timeout(), TICK)
         self._process: ClientProcess | None = None
         self._found: WorldSnapshot | None = None  # while the world has yet to be handed back
         self._loaded: str | None = None
@@ -40,10 +40,10 @@ class CarlaSimulator:
         self._practised = 0
         greeting = self._connect()
         self._available = greeting.towns
-        self.info = SimulatorInfo(name="carla", version=greeting.version, vehicle=greeting.vehicle, camera=Camera())
+        self.info = SimulatorInfo(name="carla", version=greeting.version, vehicle=greeting.vehicle, camera=camera)
 
     def plan(self, scenario: Scenario) -> TownRoute:
-        spec: RouteSpec = scenario.in_carla
+        spec: RouteSpec = scenario.in_town
         if spec.town is None:
             raise SteerwatchError(
                 f'The scenario {scenario.name} lies in no CARLA town. Add `town = "Town03"` or the like to its '
@@ -55,7 +55,7 @@ class CarlaSimulator:
         """The road depends on the seed, and the town on how many were asked for before."""
         name = TOUR[self._practised % len(TOUR)]
         if name not in self._practice:
-            reserved = [self.plan(each) for each in map(load_scenario, built_in()) if each.in_carla.town == name]
+            reserved = [self.plan(each) for each in map(load_scenario, built_in()) if each.in_town.town == name]
             self._practice[name] = Practice(self._town(name), reserved)
         self._practised += 1
         return self._practice[name].scenario(seed)

@@ -14,12 +14,13 @@ import cv2
 from ...camera import Pixels
 from ...errors import SteerwatchError
 from ...files import write_new
-from ...settings import choose
+from ..backends import open_simulator, simulator_named
 from ..episode import draw_episode
 from ..expert import Expert
+from ..failures import SimulatorGone
 from ..runner import EpisodeRunner, Outcome
 from ..scenario import Scenario, built_in, load_scenario
-from ..simulator import SIMULATORS, Control, Simulator, SimulatorGone, open_simulator
+from ..simulator import Control, Simulator
 from ..weather import weather_named
 from . import probes
 from .probes import Failed
@@ -43,7 +44,9 @@ def all_checks(
     simulator: Simulator, pictures: dict[str, Pixels], frames: Probe | None = None
 ) -> dict[str, Callable[[], str]]:
     """In an order that loads each town once. They add what they saw to `pictures`."""
-    scenarios = sorted(map(load_scenario, built_in()), key=lambda each: each.in_carla.town or "", reverse=True)
+    scenarios = sorted(
+        map(load_scenario, built_in()), key=lambda each: simulator.capabilities.route_of(each).town or "", reverse=True
+    )
     return {
         "expert drive": partial(_expert_drive, simulator),
         "practice roads": partial(_practice, simulator),
@@ -62,7 +65,7 @@ def all_checks(
 def check_simulator(name: str, host: str, port: int, out: Path, frames: Probe | None = None) -> Iterator[Check]:
     """Each result as it comes. Pictures go in the folder `out`. `frames` compares them with a model's."""
     pictures: dict[str, Pixels] = {}
-    name = choose(name, SIMULATORS, "simulator")
+    name = simulator_named(name)
     with ExitStack() as stack:
         began = perf_counter()
         try:

@@ -7,13 +7,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from ...camera import Camera
+from ...camera import DEFAULT_CAMERA, Camera
 from ...errors import SteerwatchError
 from ..episode import Episode, Obstacle
 from ..geometry import Pose
 from ..route import Route
 from ..scenario import RouteSpec, Scenario
-from ..simulator import Command, Reading, SimulatorInfo
+from ..simulator import Capabilities, Command, Reading, SimulatorInfo
 from .camera import Renderer, StaticScene
 from .practice import practice_scenario
 from .roads import roads_about
@@ -88,10 +88,10 @@ class EmbeddedBatch:
 
 
 class EmbeddedSimulator:
-    capacity = 8
+    capabilities = Capabilities(batch_size=8, repeatable=True)
 
-    def __init__(self, camera: Camera | None = None) -> None:
-        self.info = SimulatorInfo(name="embedded", version=VERSION, vehicle="bicycle", camera=camera or Camera())
+    def __init__(self, camera: Camera = DEFAULT_CAMERA) -> None:
+        self.info = SimulatorInfo(name="embedded", version=VERSION, vehicle="bicycle", camera=camera)
 
     def plan(self, scenario: Scenario) -> Route:
         return _route(scenario.route)

@@ -6,7 +6,8 @@ from time import perf_counter, process_time
 
 import numpy as np
 import psutil
-from steerwatch.scenarios.simulator import Command, Control, open_simulator
+from steerwatch.scenarios.backends import open_simulator
+from steerwatch.scenarios.simulator import Command, Control
 from wire.drives import clients, episode_of, expert_drive
 from wire.launch import WireServer, in_client
 

@@ -9,9 +9,9 @@ from steerwatch.explain.concepts.results import Analysis
 from steerwatch.explain.concepts.wording import describe
 from steerwatch.monitor.loop.driving import drive
 from steerwatch.monitor.monitor import Monitor
+from steerwatch.scenarios.backends import open_simulator
 from steerwatch.scenarios.episode import draw_episode
 from steerwatch.scenarios.scenario import built_in, load_scenario
-from steerwatch.scenarios.simulator import open_simulator
 from steerwatch.scenarios.weather import WEATHERS
 
 FRAMES = 20_000

@@ -12,9 +12,9 @@ from steerwatch.monitor.loop.driving import drive
 from steerwatch.monitor.monitor import Monitor
 from steerwatch.monitor.policy import ACTIONS, THESIS, Alarm
 from steerwatch.rules import Level, Rule
+from steerwatch.scenarios.backends import open_simulator
 from steerwatch.scenarios.episode import draw_episode
 from steerwatch.scenarios.scenario import load_scenario
-from steerwatch.scenarios.simulator import open_simulator
 from steerwatch.scenarios.weather import WEATHERS
 
 RNG = np.random.default_rng(0)

@@ -49,7 +49,7 @@ def opendrive(parts):
 
 
 def stand_in(town):
-    specs = {scenario.in_carla for scenario in map(load_scenario, built_in()) if scenario.in_carla.town == town}
+    specs = {scenario.in_town for scenario in map(load_scenario, built_in()) if scenario.in_town.town == town}
     parts = [
         road(number, Route.through(spec.points), spec.lanes_left + 1)
         for number, spec in enumerate(sorted(specs, key=lambda spec: spec.points), 1)

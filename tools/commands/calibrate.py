@@ -35,8 +35,8 @@ def calibrate(
     from ...files import require_new
     from ...interrupts import if_interrupted
     from ...monitor.replay.footage import common_origin, frame_rates, open_footage
+    from ...scenarios.backends import open_simulator
     from ...scenarios.scenario import load_scenario
-    from ...scenarios.simulator import open_simulator
     from ...training.calibration.calibrate import calibrate_by_driving, calibrate_on_frames
 
     if data and (scenario or weather):

@@ -31,8 +31,8 @@ def collect(
     from ...files import require_new
     from ...monitor.replay.rerun import conditions, starting_at
     from ...monitor.run import Run
+    from ...scenarios.backends import open_simulator
     from ...scenarios.scenario import load_scenario
-    from ...scenarios.simulator import open_simulator
     from ...scenarios.weather import weather_named
     from ...training.data import collection
 

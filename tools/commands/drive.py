@@ -36,9 +36,9 @@ def drive(
     from ...monitor.monitor import Monitor
     from ...monitor.replay.rerun import episode_again, parts_at
     from ...monitor.run import Run
+    from ...scenarios.backends import open_simulator
     from ...scenarios.episode import draw_episode
     from ...scenarios.scenario import load_scenario
-    from ...scenarios.simulator import open_simulator
     from ...scenarios.weather import weather_named
 
     if number is None:

@@ -30,7 +30,7 @@ def train(
 ) -> None:
     """Train and calibrate a model. With no DATA, collect it first."""
     from ...controllers.model import open_model
-    from ...scenarios.simulator import open_simulator
+    from ...scenarios.backends import open_simulator
     from ...training import pipeline
 
     earlier = open_model(start) if start else None

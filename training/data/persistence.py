@@ -5,7 +5,8 @@ from itertools import islice
 
 from ...errors import SimulatorError
 from ...scenarios.episode import Episode
-from ...scenarios.simulator import Blocked, Simulator, SimulatorGone
+from ...scenarios.failures import Blocked, SimulatorGone
+from ...scenarios.simulator import Simulator
 
 ATTEMPTS = 3
 SORTED_AT_ONCE = 200  # episodes

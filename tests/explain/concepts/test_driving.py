@@ -14,9 +14,9 @@ from steerwatch.monitor.loop.driving import drive
 from steerwatch.monitor.monitor import Monitor
 from steerwatch.monitor.run import Run
 from steerwatch.rules import Level, Rule
+from steerwatch.scenarios.backends import open_simulator
 from steerwatch.scenarios.episode import draw_episode
 from steerwatch.scenarios.scenario import Scenario, load_scenario
-from steerwatch.scenarios.simulator import open_simulator
 from steerwatch.scenarios.weather import WEATHERS
 from steerwatch.training.data.collection import collect
 

@@ -12,9 +12,9 @@ from steerwatch.monitor.run import Run
 from steerwatch.monitor.safety.estimates import estimate, judge
 from steerwatch.monitor.safety.evidence import Evidence, from_run, judged_again
 from steerwatch.monitor.safety.stopping import StoppingRule
+from steerwatch.scenarios.backends import open_simulator
 from steerwatch.scenarios.episode import draw_episode
 from steerwatch.scenarios.scenario import Scenario
-from steerwatch.scenarios.simulator import open_simulator
 from steerwatch.scenarios.weather import WEATHERS
 
 

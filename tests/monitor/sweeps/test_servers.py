@@ -58,7 +58,7 @@ def test_a_blocked_start_is_undecided_and_the_sweep_goes_on(carla_server, tmp_pa
     (tmp_path / "spread.toml").write_text('extends = "straight"\nhorizon = 0.2\nstart.along = [0, 90]')
     study = prepare(Plan(scenarios=str(tmp_path / "spread.toml"), episodes=3, samples=16))
     scenario = study.cells[0].scenario
-    route = Route.through(scenario.in_carla.points)
+    route = Route.through(scenario.in_town.points)
     start = draw_episode(scenario, route, WEATHERS["ClearNoon"], study.key(0, 1).seed).start
     carla_server.inject(blocked=[[start.x, start.y, 1.5]])
     resources = Resources([Site("carla", port=carla_server.port, allow_mismatch=True)])

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.run import Run
+from steerwatch.scenarios.backends import open_simulator
 from steerwatch.scenarios.runner import EpisodeRunner
 from steerwatch.scenarios.scenario import Impairment, ObstacleSpec, RouteSpec, load_scenario
-from steerwatch.scenarios.simulator import Command, Control, open_simulator
+from steerwatch.scenarios.simulator import Command, Control
 from steerwatch.scenarios.weather import WEATHERS
 from wire.drives import at_step, clients, episode_of, expert_drive
 from wire.launch import in_client

@@ -11,7 +11,8 @@ from steerwatch.errors import SimulatorError, SteerwatchError
 from steerwatch.monitor.loop.driving import drive
 from steerwatch.monitor.monitor import Monitor
 from steerwatch.monitor.run import Run
-from steerwatch.scenarios.simulator import Blocked, SimulatorGone, open_simulator
+from steerwatch.scenarios.backends import open_simulator
+from steerwatch.scenarios.failures import Blocked, SimulatorGone
 from wire.drives import at_step, clients, episode_of, expert_drive
 
 pytestmark = pytest.mark.usefixtures("carla_client")

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 from steerwatch.errors import SteerwatchError
+from steerwatch.scenarios.backends import open_simulator
 from steerwatch.scenarios.carla import installing
 from steerwatch.scenarios.carla.client import find_client, home
 from steerwatch.scenarios.carla.installing import set_up
 from steerwatch.scenarios.carla.interpreters import installed
 from steerwatch.scenarios.carla.town import Town
-from steerwatch.scenarios.simulator import open_simulator
 from wire.drives import episode_of, expert_drive
 from wire.launch import make_environment, python_of
 from wire.towns import fork

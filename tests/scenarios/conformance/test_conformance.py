@@ -8,10 +8,10 @@ from steerwatch.controllers.model import load_model
 from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.loop.familiarity import compare_frames
 from steerwatch.monitor.origins import origin_of
+from steerwatch.scenarios.backends import open_simulator
 from steerwatch.scenarios.conformance.checks import all_checks, check_simulator
 from steerwatch.scenarios.conformance.probes import Failed
 from steerwatch.scenarios.scenario import built_in
-from steerwatch.scenarios.simulator import open_simulator
 
 
 @pytest.mark.parametrize("name", ["embedded", "carla"])

@@ -142,7 +142,7 @@ def test_the_embedded_simulator_drives_the_roundabout_of_town03(outside_data, tm
 @pytest.mark.parametrize("name", ["Town01", "Town03"])
 def test_built_in_routes_lie_on_the_real_towns_and_practice_keeps_off_them(outside_data, name):
     town = read_town(str(outside_data / "maps" / f"{name}.xodr"))
-    specs = {each.in_carla for each in map(load_scenario, built_in()) if each.in_carla.town == name}
+    specs = {each.in_town for each in map(load_scenario, built_in()) if each.in_town.town == name}
     routes = [plan_route(town, spec) for spec in specs]
     for spec, route in zip(specs, routes, strict=True):
         assert KDTree(route.points).query([point[:2] for point in spec.points])[0].max() < 0.8

@@ -4,8 +4,8 @@ import pytest
 from steerwatch.controllers.model import load_model
 from steerwatch.errors import SimulatorError, SteerwatchError
 from steerwatch.monitor.run import Run
+from steerwatch.scenarios.backends import open_simulator
 from steerwatch.scenarios.scenario import load_scenario
-from steerwatch.scenarios.simulator import open_simulator
 from steerwatch.scenarios.weather import WEATHERS
 from steerwatch.training import pipeline
 from steerwatch.training.calibration.calibrate import calibrate_by_driving
