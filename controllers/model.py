@@ -62,7 +62,8 @@ class Model:
             case MeanField(mean, deviation):
                 stacks |= {"mean": mean, "deviation": deviation}
             case Dropout(mean, rates):
-                stacks["mean"], arrays["rates"] = mean, rates
+                stacks["mean"] = mean
+                arrays["rates"] = rates
             case Chain(draws):
                 stacks["draws"] = draws
         if self.detector:

@@ -15,7 +15,8 @@ from .nn.layers import Floats
 
 VIEW = DEFAULT_CAMERA.shape
 FRAME = (48, 64)
-MID_GREY, CONTRAST = 128.0, 48.0  # a corrected frame's mean and standard deviation
+MID_GREY = 128.0  # a corrected frame's mean
+CONTRAST = 48.0  # and its standard deviation
 LEAST_CONTRAST = 4.0  # keeps the gain finite
 
 

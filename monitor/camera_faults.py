@@ -122,7 +122,8 @@ def _describe(grey: Pixels, thumbnail: Floats, parts: NDArray[np.int64]) -> tupl
     noise = np.zeros((rows, columns), np.float32)
     for row in range(rows):
         for column in range(columns):
-            total, grain = 0, 0
+            total = 0
+            grain = 0
             for y in range(SHRINK * row, SHRINK * (row + 1), 2):
                 for x in range(SHRINK * column, SHRINK * (column + 1), 2):
                     falling = np.int32(grey[y, x]) + grey[y + 1, x + 1]
@@ -131,9 +132,13 @@ def _describe(grey: Pixels, thumbnail: Floats, parts: NDArray[np.int64]) -> tupl
                     grain += (falling - rising) ** 2
             thumbnail[row, column] = total / SHRINK**2
             noise[row, column] = grain / SHRINK**2
-    detail, most_detail, across = np.empty(len(parts)), np.empty(len(parts)), np.empty(len(parts))
+    detail = np.empty(len(parts))
+    most_detail = np.empty(len(parts))
+    across = np.empty(len(parts))
     for index, (top, bottom, left, right) in enumerate(parts):
-        downwards, sideways, grain = 0.0, 0.0, 0.0
+        downwards = 0.0
+        sideways = 0.0
+        grain = 0.0
         for row in range(top + 1, bottom - 1):
             for column in range(left + 1, right - 1):
                 twice = 2 * thumbnail[row, column]
@@ -178,16 +183,19 @@ def _compare(
         for index, (top, bottom, left, right) in enumerate(parts):
             # A cover does not take turns, so the parts need only the first frame that is far enough back.
             if lag <= recent or (travelled and (index == WHOLE or far[index] == UNSEEN)):
-                ours, theirs = thumbnails[now, top:bottom, left:right], thumbnails[then, top:bottom, left:right]
+                ours = thumbnails[now, top:bottom, left:right]
+                theirs = thumbnails[then, top:bottom, left:right]
                 change = whole if index == WHOLE else _variance(ours.flatten(), theirs.flatten())
                 if lag <= recent:
                     nearby[index] = min(nearby[index], change)
                 elif change < far[index]:
-                    far[index], closest[index] = change, then
+                    far[index] = change
+                    closest[index] = then
     still = np.zeros(len(parts), np.bool_)
     for index, (top, bottom, left, right) in enumerate(SHRINK * parts):
         if least[index] > 0 and far[index] < UNSEEN and far[index] <= GROWTH * nearby[index] + least[index] / 10:
-            ours, theirs = greys[now, top:bottom, left:right], greys[closest[index], top:bottom, left:right]
+            ours = greys[now, top:bottom, left:right]
+            theirs = greys[closest[index], top:bottom, left:right]
             fine = _variance(ours.flatten(), theirs.flatten()) - far[index]
             from_noise = min(fine, 2 * MOST_NOISE) / (SHRINK**2 - 1)
             still[index] = far[index] - (1 + NOISE_DOUBT) * from_noise < least[index]
@@ -197,7 +205,8 @@ def _compare(
 @compiler(fastmath=True, error_model="numpy")
 def _variance(one: Floats | Pixels, other: Floats | Pixels) -> float:
     """Of the difference, so that a drift in exposure is no change."""
-    total, squares = np.float32(0), np.float32(0)
+    total = np.float32(0)
+    squares = np.float32(0)
     for index in range(len(one)):
         difference = np.float32(one[index]) - np.float32(other[index])
         total += difference

@@ -1,4 +1,4 @@
-"""The gradient descent that PilotNet and the lookout share."""
+"""The gradient descent that PilotNet and the detector share."""
 
 from collections.abc import Callable
 
@@ -67,10 +67,13 @@ class HardExampleSampler:
     """
 
     def __init__(self, frames: int, share: float, rng: np.random.Generator) -> None:
-        self._losses, self._share, self._rng = np.full(frames, 1e-6), share, rng
+        self._losses = np.full(frames, 1e-6)
+        self._share = share
+        self._rng = rng
 
     def draw(self, size: int) -> NDArray[np.intp]:
-        hard, running = int(size * self._share), self._losses.cumsum()
+        hard = int(size * self._share)
+        running = self._losses.cumsum()
         by_loss = running.searchsorted(self._rng.random(hard) * running[-1])
         return np.concatenate([self._rng.integers(len(running), size=size - hard), by_loss])
 

@@ -23,8 +23,12 @@ from .descent import descend
 from .networks import to_array
 
 VI_BATCH = 512
-MEMBERS, MEMBER_BATCH = 16, 128
-CHAINS, LEAPFROG, HMC_FRAMES, HMC_KEPT = 2, 10, 4000, 64  # kept from each chain
+MEMBERS = 16
+MEMBER_BATCH = 128
+CHAINS = 2
+LEAPFROG = 10  # steps, on average
+HMC_FRAMES = 4000
+HMC_KEPT = 64  # draws from each chain
 
 
 def _named(head: Sequence[Dense], device: torch.device) -> dict[str, Tensor]:
@@ -96,15 +100,20 @@ def fit_hmc(
     head: Sequence[Dense], features: Tensor, labels: Tensor, draws: int, progress: Progress
 ) -> tuple[Chain, dict[str, Any]]:
     """`draws` a chain, after half as many to warm up. The likelihood is that of at most HMC_FRAMES frames."""
-    start, chosen = _named(head, features.device), torch.randperm(len(labels), device=labels.device)[:HMC_FRAMES]
-    model, warmup, done = _bayesian_head(start, len(chosen)), draws // 2, 0
+    start = _named(head, features.device)
+    chosen = torch.randperm(len(labels), device=labels.device)[:HMC_FRAMES]
+    model = _bayesian_head(start, len(chosen))
+    warmup = draws // 2
+    done = 0
 
     def tick(*_: object) -> None:
         nonlocal done
         done += 1
         progress("Sampling the posterior (HMC)", done, CHAINS * (warmup + draws))
 
-    chains, acceptance, divergences = [], [], 0
+    chains = []
+    acceptance = []
+    divergences = 0
     for _ in range(CHAINS):
         kernel = _ShortHMC(model, step_size=1e-3, adapt_mass_matrix=False, init_strategy=init_to_value(values=start))  # pyright: ignore[reportArgumentType]
         sampler = MCMC(kernel, draws, warmup, hook_fn=tick, disable_progbar=True)
@@ -118,7 +127,8 @@ def fit_hmc(
     # Hidden units can trade places, so mixing is judged on what the networks predict, not on their weights.
     classes = torch.arange(len(head[-1].bias), device=features.device, dtype=features.dtype)
     steering = torch.stack([_logits(chain, features[chosen[:64]]).softmax(-1) @ classes for chain in chains])
-    r_hat, size = split_gelman_rubin(steering).nan_to_num(99), effective_sample_size(steering).nan_to_num(1)
+    r_hat = split_gelman_rubin(steering).nan_to_num(99)
+    size = effective_sample_size(steering).nan_to_num(1)
     diagnostics = {
         "chains": CHAINS,
         "draws": draws,

@@ -19,14 +19,19 @@ from ..progress import Progress, silent
 from .data.dataset import Dataset
 from .detector.fit import DetectorNet, fit_detector
 from .fit_posterior import fit_ensemble, fit_hmc, fit_vi
-from .networks import PilotNet, load_layers, to_array, to_dense
-from .pilotnet.fit import BATCH, fit_pilot, inputs
+from .networks import load_layers, to_array, to_dense
+from .pilotnet.fit import BATCH, fit_pilotnet, inputs
+from .pilotnet.network import PilotNet
 from .recipes import Recipe
 
 EPOCHS = 25  # at most, so that a small data set is not learnt by heart
-RATE, CONTINUED_RATE = 3e-3, 5e-4
-VI_STEPS, ENSEMBLE_STEPS, HMC_DRAWS = 2500, 4000, 400
-POSTERIOR_FRAMES, VALIDATION_FRAMES = 100_000, 5000
+RATE = 3e-3
+CONTINUED_RATE = 5e-4
+VI_STEPS = 2500
+ENSEMBLE_STEPS = 4000
+HMC_DRAWS = 400
+POSTERIOR_FRAMES = 100_000
+VALIDATION_FRAMES = 5000
 
 
 def fit(
@@ -43,13 +48,14 @@ def fit(
     """`effort` scales every count of steps. With `keep_trunk`, only the posterior is fitted anew."""
     torch.manual_seed(card.seed)
     rate = CONTINUED_RATE if start else RATE
-    pilot, detector = PilotNet(card.classes.count), start.detector if start else None
-    watcher = DetectorNet(detector).to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
+    pilotnet = PilotNet(card.classes.count)
+    detector = start.detector if start else None
+    detector_network = DetectorNet(detector).to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
     if start:
-        load_layers(pilot.layers, (*start.trunk, *start.posterior.mean))
+        load_layers(pilotnet.layers, (*start.trunk, *start.posterior.mean))
         if isinstance(start.posterior, Dropout):
-            pilot.dropout.data = torch.logit(torch.tensor(start.posterior.rates))
-    pilot.to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
+            pilotnet.dropout.data = torch.logit(torch.tensor(start.posterior.rates))
+    pilotnet.to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
     steps = round(effort * min(recipe.steps, EPOCHS * len(data.greys) / BATCH))
     detector_steps = round(effort * min(recipe.detector_steps, recipe.detector_steps * len(data.views) / 4000))
     # A short training cannot afford the full weight on bounds: it would not learn to drive.
@@ -65,21 +71,22 @@ def fit(
         torch.set_num_threads(threads)
         if keep_trunk or not recipe.detector_steps:
             return detector
-        return fit_detector(watcher, data, card.seed, detector_steps, 3 * (rate if detector else RATE), report)
+        return fit_detector(detector_network, data, card.seed, detector_steps, 3 * (rate if detector else RATE), report)
 
     # The two networks train side by side, which uses two cores far better than one network on both.
-    before, threads = torch.get_num_threads(), min(max((os.cpu_count() or 2) // 2, 1), 4)
+    before = torch.get_num_threads()
+    threads = min(max((os.cpu_count() or 2) // 2, 1), 4)
     torch.set_num_threads(threads)
     with ThreadPoolExecutor(1) as pool:
         try:
-            watching = pool.submit(train_detector)
+            detector_training = pool.submit(train_detector)
             if not keep_trunk:
-                fit_pilot(pilot, data, card, recipe, steps, rate, progress)
+                fit_pilotnet(pilotnet, data, card, recipe, steps, rate, progress)
             elif card.posterior == "mcd":  # the other posteriors have a fit of their own
-                pilot.layers[: -len(pilot.head)].requires_grad_(False)
-                fit_pilot(pilot, data, card, replace(recipe, ibp_weight=0), max(steps // 4, 1), RATE, progress)
-            posterior, diagnostics = _posterior(pilot, data, card, recipe, effort, progress)
-            model = Model(card, pilot.trunk_layers(), posterior, watching.result())
+                pilotnet.layers[: -len(pilotnet.head)].requires_grad_(False)
+                fit_pilotnet(pilotnet, data, card, replace(recipe, ibp_weight=0), max(steps // 4, 1), RATE, progress)
+            posterior, diagnostics = _posterior(pilotnet, data, card, recipe, effort, progress)
+            model = Model(card, pilotnet.trunk_layers(), posterior, detector_training.result())
         finally:
             abandoned.set()
             torch.set_num_threads(before)
@@ -88,18 +95,19 @@ def fit(
 
 
 def _posterior(
-    pilot: PilotNet, data: Dataset, card: Card, recipe: Recipe, effort: float, progress: Progress
+    pilotnet: PilotNet, data: Dataset, card: Card, recipe: Recipe, effort: float, progress: Progress
 ) -> tuple[Posterior, dict[str, Any]]:
-    head, device = tuple(map(to_dense, pilot.head)), pilot.dropout.device
+    head = tuple(map(to_dense, pilotnet.head))
+    device = pilotnet.dropout.device
     if card.posterior == "mcd":
-        rates = to_array(torch.sigmoid(pilot.dropout))
+        rates = to_array(torch.sigmoid(pilotnet.dropout))
         return Dropout(head, rates), {"dropout_rates": rates.tolist()}
     rng = np.random.default_rng([card.seed, 3])
     chosen = rng.permutation(np.flatnonzero(~data.held_out))[:POSTERIOR_FRAMES]
     with torch.no_grad():
         parts = np.array_split(chosen, len(chosen) // 256 + 1)
         varied = rng if recipe.augment else None
-        features = torch.cat([pilot.features(inputs(data, part, card, varied).to(device)) for part in parts])
+        features = torch.cat([pilotnet.features(inputs(data, part, card, varied).to(device)) for part in parts])
     labels = torch.tensor(card.classes.position(data.steering[chosen]).round(), dtype=torch.long, device=device)
     if card.posterior == "vi":
         return fit_vi(head, features, labels, max(round(VI_STEPS * effort), 1), progress), {}
@@ -111,7 +119,8 @@ def _posterior(
 
 def validate(model: Model, data: Dataset) -> dict[str, Any]:
     """Scores on the held-out frames, by the code that drives. Errors are in degrees."""
-    rng, classes = np.random.default_rng(0), model.card.classes
+    rng = np.random.default_rng(0)
+    classes = model.card.classes
     chosen = rng.permutation(np.flatnonzero(data.held_out))[:VALIDATION_FRAMES]
     features = (model.features(model.card.preprocessing.corrected(grey)) for grey in data.greys[chosen])
     measured = [measure([model.posterior.sample_logits(own, 100, rng)]) for own in features]

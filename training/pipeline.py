@@ -49,7 +49,7 @@ def train(
 
     If calibration fails or is interrupted, the model is saved without it. A Ctrl-C carries a note of what is kept.
     """
-    plan = RECIPES[choose(recipe or (start.card.recipe if start else "default"), RECIPES, "recipe")]
+    chosen = RECIPES[choose(recipe or (start.card.recipe if start else "default"), RECIPES, "recipe")]
     posterior = choose(posterior, get_args(PosteriorKind), "posterior")
     if keep_trunk and not start:
         raise SteerwatchError("--keep-trunk needs a trunk to keep. Give --from MODEL.")
@@ -69,18 +69,19 @@ def train(
             footage = [open_footage(path, steering_scale, classes, fps) for path in source]
             data = load_dataset(footage, HELD_OUT_OF_DATA, known, progress)
         else:
-            footage, data = _collected(source, plan, effort, seed, drives, out.parent, progress)
+            footage, data = _collected(source, chosen, effort, seed, drives, out.parent, progress)
         card = Card(
             posterior=posterior,  # pyright: ignore[reportArgumentType]
-            recipe=plan.name,
+            recipe=chosen.name,
             seed=seed,
-            preprocessing=start.card.preprocessing if start else Preprocessing(standardise=plan.standardise),
+            preprocessing=start.card.preprocessing if start else Preprocessing(standardise=chosen.standardise),
             classes=classes,
             trained_on=(*(start.card.trained_on if start else ()), *(part.origin for part in footage)),
             validation={"fitted": remembered(data.digests, known), "frame_rates": frame_rates(footage)},
         )
-        model = fit(data, card, plan, processor, start=start, effort=effort, keep_trunk=keep_trunk, progress=progress)
-        unseen, fitted = data.unseen, data.fitted
+        model = fit(data, card, chosen, processor, start=start, effort=effort, keep_trunk=keep_trunk, progress=progress)
+        unseen = data.unseen
+        fitted = data.fitted
         del data
         try:
             if isinstance(source, Sequence):
@@ -101,7 +102,7 @@ def train(
 
 def _collected(
     simulator: Simulator,
-    plan: Recipe,
+    recipe: Recipe,
     effort: float,
     seed: int,
     lasting: Path | None,
@@ -109,8 +110,8 @@ def _collected(
     progress: Progress,
 ) -> tuple[list[Footage], Dataset]:
     """The expert's drives, logged at `lasting` or else only for as long as it takes to read them."""
-    count = max(round(plan.drives * min(effort, 1)), 10)
-    episodes = random_episodes(simulator, plan.weathers, seed, "training")
+    count = max(round(recipe.drives * min(effort, 1)), 10)
+    episodes = random_episodes(simulator, recipe.weathers, seed, "training")
     with TemporaryDirectory(prefix=".steerwatch-", dir=scratch) as folder:
         run = lasting or Path(folder, "drives")
         try:  # every third frame, because neighbours are near copies

@@ -30,8 +30,10 @@ class MeanField:
         values, squares = first_gaussian(centre, spread, random_bits(rng, len(centre), samples), quantiles)
         with one_thread():
             for mean, variance in zip(self.mean[1:], self._variance[1:], strict=True):
-                values, squares = mean.weight @ values, variance.weight @ squares
-                floor, bits = -np.inf if mean is self.mean[-1] else 0.0, random_bits(rng, len(values), samples)
+                values = mean.weight @ values
+                squares = variance.weight @ squares
+                floor = -np.inf if mean is self.mean[-1] else 0.0
+                bits = random_bits(rng, len(values), samples)
                 next_gaussian(values, squares, mean.bias, variance.bias, floor, bits, quantiles)
         return values
 

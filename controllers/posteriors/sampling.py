@@ -54,7 +54,8 @@ def random_bits(rng: np.random.Generator, units: int, samples: int) -> Bits:
 @compiled
 def _split_mix(key: NDArray[np.uint64], count: int) -> NDArray[np.uint64]:
     """SplitMix64 (Steele, Lea and Flood). No word waits for the last, so it is several times numpy's speed."""
-    words, state = np.empty(count, np.uint64), key[0]
+    words = np.empty(count, np.uint64)
+    state = key[0]
     for index in range(count):
         state += np.uint64(0x9E3779B97F4A7C15)
         word = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -66,14 +67,20 @@ def _split_mix(key: NDArray[np.uint64], count: int) -> NDArray[np.uint64]:
 @compiled
 def first_gaussian(mean: Floats, deviation: Floats, bits: Bits, quantiles: Floats) -> tuple[Floats, Floats]:
     """Activations and their squares, where every sample has the same mean and deviation."""
-    active, squares = np.empty(bits.shape, np.float32), np.empty(bits.shape, np.float32)
+    active = np.empty(bits.shape, np.float32)
+    squares = np.empty(bits.shape, np.float32)
     for unit in range(len(bits)):
-        row, square, draws, centre, scale = active[unit], squares[unit], bits[unit], mean[unit], deviation[unit]
+        row = active[unit]
+        square = squares[unit]
+        draws = bits[unit]
+        centre = mean[unit]
+        scale = deviation[unit]
         for sample in range(len(row)):
             row[sample] = quantiles[draws[sample]]
         for sample in range(len(row)):
             value = np.maximum(centre + scale * row[sample], np.float32(0))
-            row[sample], square[sample] = value, value * value
+            row[sample] = value
+            square[sample] = value * value
     return active, squares
 
 
@@ -82,22 +89,31 @@ def next_gaussian(
     mean: Floats, variance: Floats, bias: Floats, bias_variance: Floats, floor: float, bits: Bits, quantiles: Floats
 ) -> None:
     """Replace `mean` by activations, no lower than `floor`, and `variance` by their squares."""
-    noise, least = np.empty(bits.shape[1], np.float32), np.float32(floor)
+    noise = np.empty(bits.shape[1], np.float32)
+    least = np.float32(floor)
     for unit in range(len(bits)):
-        row, square, draws, shift, widen = mean[unit], variance[unit], bits[unit], bias[unit], bias_variance[unit]
+        row = mean[unit]
+        square = variance[unit]
+        draws = bits[unit]
+        shift = bias[unit]
+        widen = bias_variance[unit]
         for sample in range(len(row)):
             noise[sample] = quantiles[draws[sample]]
         for sample in range(len(row)):
             value = np.maximum(row[sample] + shift + np.sqrt(square[sample] + widen) * noise[sample], least)
-            row[sample], square[sample] = value, value * value
+            row[sample] = value
+            square[sample] = value * value
 
 
 @compiled
 def drop(values: Floats, bias: Floats, rate: float, bits: Bits) -> None:
     """Add the bias, apply ReLU, and drop or rescale each value, in place."""
-    cut, gain = np.uint16(min(rate * 2**16 + 0.5, 2**16 - 1)), np.float32(1 / (1 - rate))
+    cut = np.uint16(min(rate * 2**16 + 0.5, 2**16 - 1))
+    gain = np.float32(1 / (1 - rate))
     for unit in range(len(bits)):
-        row, draws, shift = values[unit], bits[unit], bias[unit]
+        row = values[unit]
+        draws = bits[unit]
+        shift = bias[unit]
         for sample in range(len(row)):
             kept = gain if draws[sample] >= cut else np.float32(0)
             row[sample] = np.maximum(row[sample] + shift, np.float32(0)) * kept

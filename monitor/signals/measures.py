@@ -33,7 +33,8 @@ def measure(blocks: Iterable[Floats], deciders: int = 0) -> Measures:
     The first `deciders` samples choose the decision and no more. The Chernoff bound needs that: on the
     samples that chose it, a decision looks surer than it is. With 0, all samples do both jobs.
     """
-    totals, own_entropy = None, 0.0
+    totals = None
+    own_entropy = 0.0
     for logits in blocks:
         if not np.isfinite(logits.sum()):
             return UNMEASURED
@@ -43,7 +44,8 @@ def measure(blocks: Iterable[Floats], deciders: int = 0) -> Measures:
         own_entropy += _accumulate(logits, np.exp(logits), skipped, totals[1], totals[2])
     if totals is None:
         return UNMEASURED
-    votes, decision = totals[0].tolist(), int(totals[1 if deciders else 2].argmax())
+    votes = totals[0].tolist()
+    decision = int(totals[1 if deciders else 2].argmax())
     counted = sum(votes)
     distribution = totals[2] / counted
     entropy = -float(distribution @ np.log(distribution))
@@ -56,7 +58,8 @@ def measure(blocks: Iterable[Floats], deciders: int = 0) -> Measures:
 def _lower_to_zero(logits: Floats, deciders: int, votes: Sums) -> None:
     """Shift each sample so that its largest logit is 0, and count the samples that favour each class."""
     classes, samples = logits.shape
-    top, winner = logits[0].copy(), np.zeros(samples, np.int32)
+    top = logits[0].copy()
+    winner = np.zeros(samples, np.int32)
     for label in range(1, classes):
         row = logits[label]
         for sample in range(samples):
@@ -74,9 +77,11 @@ def _lower_to_zero(logits: Floats, deciders: int, votes: Sums) -> None:
 def _accumulate(logits: Floats, odds: Floats, deciders: int, deciding: Sums, counted: Sums) -> float:
     """Add the samples' probabilities to two totals, and give the sum of the counted samples' own entropies."""
     classes, samples = logits.shape
-    total, weighted = np.zeros(samples, np.float32), np.zeros(samples, np.float32)
+    total = np.zeros(samples, np.float32)
+    weighted = np.zeros(samples, np.float32)
     for label in range(classes):
-        row, logit = odds[label], logits[label]
+        row = odds[label]
+        logit = logits[label]
         for sample in range(samples):
             total[sample] += row[sample]
             weighted[sample] += row[sample] * logit[sample]

@@ -22,7 +22,8 @@ from steerwatch.monitor.loop.environments import simulate
 from steerwatch.monitor.monitor import Monitor
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.training.data.collection import random_episodes
-from steerwatch.training.networks import PilotNet, load_layers
+from steerwatch.training.networks import load_layers
+from steerwatch.training.pilotnet.network import PilotNet
 
 
 def camera_images():

@@ -16,7 +16,8 @@ from steerwatch.controllers.posteriors.dropout import Dropout
 from steerwatch.controllers.preprocessing import exposed, normalised
 from steerwatch.errors import SteerwatchError
 from steerwatch.explain.networks.network import Network
-from steerwatch.training.networks import PilotNet, load_layers
+from steerwatch.training.networks import load_layers
+from steerwatch.training.pilotnet.network import PilotNet
 
 MODEL = load_model()
 FRAME = np.random.default_rng(0).integers(60, 200, (48, 64), np.uint8)

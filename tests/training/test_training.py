@@ -18,7 +18,8 @@ from steerwatch.training.data.collection import collect, random_episodes
 from steerwatch.training.data.dataset import split
 from steerwatch.training.data.repeats import fitted_frames
 from steerwatch.training.fit_posterior import fit_hmc, fit_vi
-from steerwatch.training.networks import PilotNet, to_dense
+from steerwatch.training.networks import to_dense
+from steerwatch.training.pilotnet.network import PilotNet
 from steerwatch.training.pipeline import train
 
 
@@ -152,5 +153,5 @@ def test_the_bounds_of_training_hold_and_are_exact_at_radius_0():
     def leads(inputs):
         return (logits := module(inputs)) - logits.gather(1, labels[:, None])
 
-    assert torch.allclose(network.greatest_leads(frames, 0, labels), leads(frames), atol=1e-4)
-    assert (network.greatest_leads(frames, 0.01, labels) >= leads(frames + 0.01 * frames.flip(0).sign())).all()
+    assert torch.allclose(network.margin_upper_bounds(frames, 0, labels), leads(frames), atol=1e-4)
+    assert (network.margin_upper_bounds(frames, 0.01, labels) >= leads(frames + 0.01 * frames.flip(0).sign())).all()

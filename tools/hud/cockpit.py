@@ -18,7 +18,8 @@ from .pads import Stick, Wheel, open_pad, read_wheels
 from .window import Hud, pygame
 
 KEYS = "Space  pause      W  weather      Enter  take over / hand back      Arrows or gamepad  drive      Esc  quit"
-LOCK, TURNING = 20.0, 25.0  # degrees at full stick; degrees a second while a key is held
+LOCK = 20.0  # degrees at full stick
+TURNING = 25.0  # degrees a second while a key is held
 PATIENCE = 10.0  # seconds that a stopped car waits for a person
 
 
@@ -33,32 +34,40 @@ class Cockpit:
     """With `manual`, the person starts at the wheel."""
 
     def __init__(self, monitor: Monitor | None = None, manual: bool = False) -> None:
-        self._monitor, self._manual = monitor, manual
+        self._monitor = monitor
+        self._manual = manual
         self._wheels = read_wheels()
         signals = [signal.info for signal in (monitor.signals if monitor else SIGNALS)]
         self._hud = Hud("steerwatch", KEYS, signals, monitor.rules if monitor else ())
         pygame.joystick.init()
         self._pads: dict[int, Wheel | Stick] = {}
         self.quit = self._paused = self._waited = False
-        self._steering, self._speed, self._due = 0.0, nan, 0.0
+        self._steering = 0.0
+        self._speed = nan
+        self._due = 0.0
 
-    def __call__(self, world: Simulated, driver: Driver) -> tuple[Driver, Listener]:
-        self._runner, self._driver = world.runners[0], driver
+    def __call__(self, environment: Simulated, driver: Driver) -> tuple[Driver, Listener]:
+        self._runner = environment.runners[0]
+        self._driver = driver
         self._hud.begin(self._runner.episode.route.points)
-        self._steering, self._speed, self._waited = 0.0, nan, False
+        self._steering = 0.0
+        self._speed = nan
+        self._waited = False
         return self._decide, self._show
 
     def close(self) -> None:
         self._hud.close()
 
     def _decide(self, observations: Mapping[int, Observation]) -> dict[int, Decision]:
-        decision, seen = self._driver(observations)[0], observations[0]
+        decision = self._driver(observations)[0]
+        seen = observations[0]
         assert seen.state is not None
         if self.quit:
             braking = decision.control._replace(speed=0.0)
             return {0: replace(decision, control=braking, driver="person", reference=nan, abandoned=True)}
         if not self._manual:
-            self._steering, self._speed = decision.control.steering, nan
+            self._steering = decision.control.steering
+            self._speed = nan
             return {0: replace(decision, abandoned=decision.abandoned and self._waited)}
         control = self._hands(seen.state.speed, seen.cruise)
         return {0: Decision(control, "person", decision.judgement, control.steering if seen.state.speed > 1 else nan)}
@@ -80,7 +89,8 @@ class Cockpit:
         return Control(self._steering, self._speed)
 
     def _show(self, step: Step) -> None:
-        judgement, state = step.decision.judgement, step.observation.state
+        judgement = step.decision.judgement
+        state = step.observation.state
         assert state is not None
         self._hud.remember(judgement.signals if judgement else {})
         acting = self._monitor is not None and self._monitor.acting
@@ -89,10 +99,8 @@ class Cockpit:
         while not self.quit:
             self._listen()
             waiting = 0 if self._manual else deadline - monotonic()
-            notice = "you are driving" if self._manual else "" if acting or not judgement else "monitor off"
-            notice = f"press Enter to take over ({ceil(waiting)})" if waiting > 0 else notice
             status = f"{self._runner.weather.name}    {state.speed * 3.6:.0f} km/h    {step.index * TICK:.1f} s"
-            notice = "paused" if self._paused else notice
+            notice = self._notice(waiting)
             self._hud.draw(step.observation.image, judgement, state.pose, state.obstacles, status=status, notice=notice)
             self._due = max(self._due + TICK, monotonic())
             sleep(max(self._due - monotonic(), 0))
@@ -100,6 +108,15 @@ class Cockpit:
                 break
         if deadline and not self._manual and monotonic() > deadline:
             self._waited = True
+
+    def _notice(self, waiting: float) -> str:
+        if self._paused:
+            return "paused"
+        if waiting > 0:
+            return f"press Enter to take over ({ceil(waiting)})"
+        if self._manual:
+            return "you are driving"
+        return "monitor off" if self._monitor and not self._monitor.acting else ""
 
     def _listen(self) -> None:
         for event in pygame.event.get():
@@ -117,6 +134,7 @@ class Cockpit:
                 names = list(WEATHERS)
                 self._runner.weather = WEATHERS[names[(names.index(self._runner.weather.name) + 1) % len(names)]]
             elif key == pygame.K_RETURN or (event.type == pygame.JOYBUTTONDOWN and event.button == 0):
-                self._manual, self._waited = not self._manual, False
+                self._manual = not self._manual
+                self._waited = False
                 if self._monitor and not self._manual:
                     self._monitor.hand_back()

@@ -23,15 +23,21 @@ from ...scenarios.geometry import Pose
 from ...scenarios.route import Points
 
 SIZE = (1020, 690)
-BANNER, CAMERA = Rect(0, 0, 1020, 52), Rect(12, 82, 576, 432)
-FRAME, MAP = Rect(600, 82, 224, 168), Rect(836, 82, 172, 168)
+BANNER = Rect(0, 0, 1020, 52)
+CAMERA = Rect(12, 82, 576, 432)
+FRAME = Rect(600, 82, 224, 168)
+MAP = Rect(836, 82, 172, 168)
 STEERING = Rect(12, 546, 576, 92)
 PLOTS = Rect(600, 282, 408, 356)
 PLOT_GAP = 32  # for a plot's title
 HISTORY = 10 * RATE
 
-BACKGROUND, PANEL, GRID = (17, 20, 26), (30, 35, 44), (74, 82, 96)
-TEXT, DIM, ACCENT = (236, 239, 244), (158, 168, 182), (104, 182, 255)
+BACKGROUND = (17, 20, 26)
+PANEL = (30, 35, 44)
+GRID = (74, 82, 96)
+TEXT = (236, 239, 244)
+DIM = (158, 168, 182)
+ACCENT = (104, 182, 255)
 LEVEL_COLOURS = {
     Level.NONE: (38, 122, 78),
     Level.SLOW: (158, 132, 20),
@@ -153,7 +159,8 @@ class Hud:
         if judgement:
             shares = judgement.measures.distribution.tolist()
             for label, share in enumerate(shares):
-                width, height = STEERING.width / len(shares), max(round(share * STEERING.height), 1)
+                width = STEERING.width / len(shares)
+                height = max(round(share * STEERING.height), 1)
                 bar = Rect(STEERING.left + label * width + 1, STEERING.bottom - height, width - 2, height)
                 self.surface.fill(ACCENT if label == judgement.measures.decision else DIM, bar)
 

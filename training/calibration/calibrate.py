@@ -92,8 +92,8 @@ def calibrate_by_driving(
     def drive(batch: Sequence[Episode], monitor: Monitor) -> list[Unit]:
         with simulate(
             simulator, batch, [EpisodeKey(car, 0, episode.seed) for car, episode in enumerate(batch)]
-        ) as world:
-            driven = [(outcome, _unit(frames, monitor)) for outcome, frames in _watch(world, monitor)]
+        ) as environment:
+            driven = [(outcome, _unit(frames, monitor)) for outcome, frames in _watch(environment, monitor)]
         # A drive that fails by itself is not nominal: a stop there would not have been needless.
         return [unit for outcome, unit in driven if outcome.safe or unit.fault]
 
@@ -137,7 +137,7 @@ def calibrate_by_driving(
 
 def calibrate_on_frames(
     model: Model,
-    stretches: Sequence[Clip],
+    clips: Sequence[Clip],
     origin: Origin,
     *,
     fitted: Sequence[Clip] = (),
@@ -149,27 +149,28 @@ def calibrate_on_frames(
 ) -> Model:
     """Calibrate on blocks of a second. Without a `rate`, take the lowest that the data supports, down to the default.
 
-    A few short stretches miss much of a track, so then those that the model was `fitted` on are watched too.
+    A few short clips miss much of a track, so then those that the model was `fitted` on are watched too.
     """
     monitor_at = cache(lambda fps: Monitor(model, signals=signals, policy=(), samples=samples, acting=False, fps=fps))
     trained = fitted_frames(model.card)
 
-    def watch(stretches: Sequence[Clip], progress: Progress) -> Iterator[tuple[Unit, list[str]]]:
-        usable = [part.part(0, part.place.nominal) for part in stretches if part.place.nominal >= part.second]
-        total = sum(stretch.frames for stretch in usable)
+    def watch(clips: Sequence[Clip], progress: Progress) -> Iterator[tuple[Unit, list[str]]]:
+        usable = [part.part(0, part.place.nominal) for part in clips if part.place.nominal >= part.second]
+        total = sum(clip.frames for clip in usable)
         done = 0
-        for number, stretch in enumerate(usable):
-            yield from _blocks(stretch, monitor_at(stretch.fps), seed + number)
-            done += stretch.frames
+        for number, clip in enumerate(usable):
+            yield from _blocks(clip, monitor_at(clip.fps), seed + number)
+            done += clip.frames
             progress("Calibrating", done, total)
 
-    units = _new_units(watch(stretches, progress), trained)
+    units = _new_units(watch(clips, progress), trained)
     blocks = [unit.peaks for unit in units if not unit.fault]
     faults = [unit.fault for unit in units if unit.fault]
     if len(blocks) < LEAST_BLOCKS:
-        raise _too_few(stretches, len(blocks), faults)
+        raise _too_few(clips, len(blocks), faults)
     cut = max(round(len(blocks) * SHAPING), 1)
-    shaping, scored = blocks[:cut], blocks[cut:]
+    shaping = blocks[:cut]
+    scored = blocks[cut:]
     if rate is None:
         rate = max(STOP_RATE, least_rate(len(scored), len(faults)))
     severe = severe_rules(shaping, scored, rate, faults, signals)
@@ -187,7 +188,7 @@ def calibrate_on_frames(
     return _with(model, calibration, faults)
 
 
-def _blocks(stretch: Clip, monitor: Monitor, seed: int) -> Iterator[tuple[Unit, list[str]]]:
+def _blocks(clip: Clip, monitor: Monitor, seed: int) -> Iterator[tuple[Unit, list[str]]]:
     """Each whole second, and the digests of its frames."""
     digests: dict[int, str] = {}
 
@@ -195,8 +196,8 @@ def _blocks(stretch: Clip, monitor: Monitor, seed: int) -> Iterator[tuple[Unit, 
         if (judgement := step.decision.judgement) and judgement.view is not None:
             digests[step.index] = digest(judgement.view)
 
-    [(_, frames)] = _watch(Recorded(stretch.observations(), EpisodeKey(0, 0, seed)), monitor, [note])
-    size = stretch.second
+    [(_, frames)] = _watch(Recorded(clip.observations(), EpisodeKey(0, 0, seed)), monitor, [note])
+    size = clip.second
     for first in range(0, len(frames) - size + 1, size):
         unit = _unit(frames[first : first + size], monitor, frames[max(first - size, 0) : first])
         yield unit, [digests[index] for index in range(first, first + size) if index in digests]
@@ -219,10 +220,10 @@ def _new_units(blocks: Iterable[tuple[Unit, list[str]]], trained: frozenset[str]
     return units
 
 
-def _too_few(stretches: Sequence[Clip], blocks: int, faults: Sequence[str]) -> SteerwatchError:
+def _too_few(clips: Sequence[Clip], blocks: int, faults: Sequence[str]) -> SteerwatchError:
     if faults:
         remedy = f"Faults stopped {len(faults)} more ({listed(Counter(faults))}). {remedy_for(faults)}."
-    elif any(stretch.place.nominal < stretch.frames for stretch in stretches):
+    elif any(clip.place.nominal < clip.frames for clip in clips):
         remedy = (
             "Frames just before a failure are not nominal, nor are those that a sweep keeps around its warnings. "
             "Give whole drives, from drive or collect, or calibrate without DATA."
@@ -236,14 +237,14 @@ def _too_few(stretches: Sequence[Clip], blocks: int, faults: Sequence[str]) -> S
 
 
 def _watch(
-    world: Environment, monitor: Monitor, listeners: Sequence[Listener] = ()
+    environment: Environment, monitor: Monitor, listeners: Sequence[Listener] = ()
 ) -> list[tuple[Outcome, list[_Frame]]]:
-    frames: list[list[_Frame]] = [[] for _ in world.keys]
+    frames: list[list[_Frame]] = [[] for _ in environment.keys]
 
     def listen(step: Step) -> None:
         frames[step.key.episode].append(_frame(step, monitor))
 
-    outcomes = run_agent(world, NetworkDriver(monitor, world.keys), [listen, *listeners])
+    outcomes = run_agent(environment, NetworkDriver(monitor, environment.keys), [listen, *listeners])
     return list(zip(outcomes, frames, strict=True))
 
 

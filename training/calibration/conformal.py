@@ -113,7 +113,8 @@ def _rules(signal: Signal, level: Level, peak: float) -> list[Rule]:
 
 def _rarely_passed(values: Sequence[float], rate: float) -> float:
     """Where there are too few values to show so low a rate, go on past the largest along an exponential tail."""
-    shortfall, top = 1 / (rate * (len(values) + 1)), sorted(values, reverse=True)[: len(values) // 4 + 2]
+    shortfall = 1 / (rate * (len(values) + 1))
+    top = sorted(values, reverse=True)[: len(values) // 4 + 2]
     if shortfall <= 1 or len(top) < 3 or top[-1] == -inf:
         return _kth_largest(values, rate)
     return top[0] + log(shortfall) * (fmean(top[:-1]) - top[-1])

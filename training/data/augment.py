@@ -41,7 +41,8 @@ def shade(image: Pixels, outline: ArrayLike, light: float, blue: float = 0.0) ->
 
 def shift_skyline(image: Pixels, rng: np.random.Generator) -> Pixels:
     """Roll the top third sideways. At a junction without markings, a network would otherwise steer by the houses."""
-    top, by = len(image) // 3, rng.integers(image.shape[1])
+    top = len(image) // 3
+    by = rng.integers(image.shape[1])
     return np.concatenate([np.roll(image[:top], by, axis=1), image[top:]])
 
 

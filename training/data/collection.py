@@ -43,11 +43,10 @@ def random_episodes(
     """Independent episodes without end, by default on practice roads. No user can give their seeds."""
     rng = np.random.default_rng([seed, *purpose.encode()])
     while True:
-        own = int(rng.integers(2**61, 2**62))
-        scenario = scenarios[int(rng.integers(len(scenarios)))] if scenarios else simulator.practice(own)
-        yield draw_episode(
-            scenario, simulator.plan(scenario), WEATHERS[weathers[int(rng.integers(len(weathers)))]], own
-        )
+        episode_seed = int(rng.integers(2**61, 2**62))
+        scenario = scenarios[int(rng.integers(len(scenarios)))] if scenarios else simulator.practice(episode_seed)
+        weather = WEATHERS[weathers[int(rng.integers(len(weathers)))]]
+        yield draw_episode(scenario, simulator.plan(scenario), weather, episode_seed)
 
 
 def scenario_episodes(
@@ -57,13 +56,14 @@ def scenario_episodes(
     rng = np.random.default_rng([seed, *b"collection"])
     for number in count():
         turn, which = divmod(number, len(scenarios))
-        route, own = simulator.plan(scenarios[which]), int(rng.integers(2**61, 2**62))
-        yield draw_episode(scenarios[which], route, weathers[turn % len(weathers)], own)
+        route = simulator.plan(scenarios[which])
+        episode_seed = int(rng.integers(2**61, 2**62))
+        yield draw_episode(scenarios[which], route, weathers[turn % len(weathers)], episode_seed)
 
 
 def batches(simulator: Simulator, episodes: Iterable[Episode], size: int | None = None) -> Iterator[list[Episode]]:
     episodes = iter(episodes)
-    while batch := list(islice(episodes, size or simulator.capacity)):
+    while batch := list(islice(episodes, size or simulator.capabilities.batch_size)):
         yield batch
 
 
@@ -87,26 +87,34 @@ def collect(
     progress: Progress = silent,
 ) -> dict[str, int]:
     """Log `total` episodes, keeping the image of every `every`th step. With `resume`, add those that `out` lacks."""
-    settings, episodes = {"simulator": simulator.info.model_dump()}, islice(episodes, total)
+    settings = {"simulator": simulator.info.model_dump()}
+    episodes = islice(episodes, total)
     frames = done = number = 0
-    if resume := resume and out.exists():
-        run, episodes = Run(out), list(episodes)
+    resume = resume and out.exists()
+    if resume:
+        run = Run(out)
+        episodes = list(episodes)
         logged = {seed for _, _, seed, _, _ in run.episode_rows()}
         if run.settings.get("simulator") != settings["simulator"] or logged - {episode.seed for episode in episodes}:
             raise SteerwatchError(f"{out} holds drives made with other options. Move it away, or choose another --out.")
-        episodes, done, number = [each for each in episodes if each.seed not in logged], len(logged), len(run.cells)
+        episodes = [each for each in episodes if each.seed not in logged]
+        done = len(logged)
+        number = len(run.cells)
 
     def drive(batch: Sequence[Episode], keys: Sequence[EpisodeKey]) -> int:
-        tally = DriveStats()
+        stats = DriveStats()
         # The expert's drive is logged only once it is whole, because it is made again if the simulator fails.
-        with simulate(simulator, batch, keys) as world, Recorder(writer.add, every, whole=not cockpit) as recorder:
+        with (
+            simulate(simulator, batch, keys) as environment,
+            Recorder(writer.add, every, whole=not cockpit) as recorder,
+        ):
             driver: Driver = ExpertDriver(batch)
-            listeners: list[Listener] = [recorder, tally]
+            listeners: list[Listener] = [recorder, stats]
             if cockpit:
-                driver, display = cockpit(world, driver)
+                driver, display = cockpit(environment, driver)
                 listeners.append(display)
-            run_agent(world, driver, listeners)
-        return tally.frames
+            run_agent(environment, driver, listeners)
+        return stats.frames
 
     with (
         if_interrupted(lambda: kept_drives(out, total)),
@@ -120,7 +128,8 @@ def collect(
                     writer.add_cell(key.cell, describe(episode.scenario.name, episode))
                 attempt = partial(drive, batch, keys)
                 frames += attempt() if cockpit else retried(attempt, 0 if skip_blocked else None)
-                done, number = done + len(batch), number + len(batch)
+                done += len(batch)
+                number += len(batch)
         except SimulatorError as error:
             raise SimulatorError(f"{error} {done} of {total} drives are kept in {out}.") from None
     progress("Collecting drives", done, total)

@@ -20,11 +20,11 @@ from .paths import is_passing, path_ahead
 from .repeats import Seen, digest
 
 MAX_FRAMES = 2_000_000  # 6 GB in grey
-MAX_VIEWS = 30_000  # kept in colour too, for the lookout: 1.1 GB
+MAX_VIEWS = 30_000  # kept in colour too, for the detector: 1.1 GB
 LEAST_FRAMES = 200
 TAP = 0.24  # seconds: the standard deviation over which a recording's steering is averaged
-PART = 150  # frames in one part of a long stretch; a part is held out whole
-LONGEST_DRIVE = 600  # a longer stretch is cut into parts
+PART = 150  # frames in one part of a long clip; a part is held out whole
+LONGEST_DRIVE = 600  # a longer clip is cut into parts
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Dataset:
 
 class Part(NamedTuple):
     held: bool
-    stretch: Clip
+    clip: Clip
     observations: list[Observation]  # with views for images
     digests: dict[int, str]  # of those that have one
 
@@ -52,15 +52,15 @@ def split(footage: Sequence[Footage], share: float, known: frozenset[str] = froz
 
     None of those has a frame whose digest is `known` from an earlier training.
     """
-    stretches = [stretch for source in footage for stretch in source.stretches]
-    few = sum(stretch.frames >= stretch.second for stretch in stretches) < 1 / share
-    size = min(PART, int(sum(stretch.frames for stretch in stretches) * share / 2) + 1)
+    clips = [clip for source in footage for clip in source.stretches]
+    few = sum(clip.frames >= clip.second for clip in clips) < 1 / share
+    size = min(PART, int(sum(clip.frames for clip in clips) * share / 2) + 1)
     seen = Seen()
     owed = 0.5
-    for stretch in stretches:
-        length = size if few or stretch.frames > LONGEST_DRIVE else stretch.frames
-        for start in range(0, stretch.frames, length):
-            part = stretch.part(start, length)
+    for clip in clips:
+        length = size if few or clip.frames > LONGEST_DRIVE else clip.frames
+        for start in range(0, clip.frames, length):
+            part = clip.part(start, length)
             observations = list(map(_viewed, part.observations()))
             digests = {index: digest(own.image) for index, own in enumerate(observations) if own.image is not None}
             if seen.is_copy(list(digests.values())):
@@ -93,15 +93,20 @@ def load_dataset(
     if total > MAX_FRAMES:
         raise SteerwatchError(f"The data has {total:,} frames; the limit is {MAX_FRAMES:,}. Give fewer runs.")
     every = -(-total // MAX_VIEWS)
-    greys, views = np.empty((total, *FRAME), np.uint8), np.empty((total // every + 1, *VIEW, 3), np.uint8)
-    steering, held_out, paths, passing, read = [], [], [], [], 0
-    stretches: dict[bool, list[Clip]] = {False: [], True: []}
+    greys = np.empty((total, *FRAME), np.uint8)
+    views = np.empty((total // every + 1, *VIEW, 3), np.uint8)
+    steering = []
+    held_out = []
+    paths = []
+    passing = []
+    read = 0
+    clips: dict[bool, list[Clip]] = {False: [], True: []}
     fitted_digests = []
-    for held, stretch, observations, digests in split(footage, share, known):
-        stretches[held].append(stretch)
+    for held, clip, observations, digests in split(footage, share, known):
+        clips[held].append(clip)
         labels = [seen.reference for seen in observations]
         if not held and not observations[0].posed:
-            labels = _smoothed(labels, stretch.fps)
+            labels = _smoothed(labels, clip.fps)
         for index, seen in enumerate(observations):
             read += 1
             if seen.image is None or isnan(seen.reference):
@@ -129,7 +134,7 @@ def load_dataset(
         views[: len(paths)],
         np.array(paths, np.float32),
         np.array(passing),
-        stretches[False],
-        stretches[True],
+        clips[False],
+        clips[True],
         fitted_digests,
     )

@@ -11,7 +11,8 @@ from ...monitor.loop.agent import Observation
 from ...scenarios.simulator import WHEELBASE
 
 AHEAD = np.arange(4.0, RANGE + 3)  # metres along the path from the car's centre
-IN_SIGHT, WANDER = 60.0, 1.5  # metres
+IN_SIGHT = 60.0  # metres
+WANDER = 1.5  # metres from the lane's middle
 
 
 def is_passing(seen: Observation) -> bool:
@@ -26,7 +27,8 @@ def path_ahead(observations: Sequence[Observation]) -> Floats:
         # A recording has no poses. Follow its steering only part of the way: the bend may well end.
         bend = 0.4 * tan(radians(now.reference)) / WHEELBASE
         return np.column_stack([AHEAD, bend * np.minimum(AHEAD, 14) ** 2]).astype(np.float32)
-    later, driven = [], []
+    later = []
+    driven = []
     for seen in observations:
         if state := seen.state:
             # The expert is pushed about its lane, and a thing in the lane's middle is still in the way.

@@ -8,7 +8,7 @@ from ...camera import Pixels
 from ...controllers.card import Card
 
 DIGITS = 12  # of a digest
-REPEATED = 5  # different frames seen before, that make a stretch a copy; a stuck camera repeats only one or two
+REPEATED = 5  # different frames seen before, that make a clip a copy; a stuck camera repeats only one or two
 REMEMBERED = 2048  # the most digests that one training adds to a card
 LEAST_SPACING = 10  # frames between two of those
 

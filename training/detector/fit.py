@@ -1,4 +1,4 @@
-"""Train the lookout on made-up hazards, and describe the scenes that it knows."""
+"""Train the detector on made-up hazards, and describe the scenes that it knows."""
 
 import numpy as np
 import torch
@@ -30,7 +30,7 @@ class DetectorNet(nn.Module):
             nn.Conv2d(32, 32, 3, 1, 2, 2),
         ]
         self.last = nn.Conv2d(32, 3, 1)
-        # A saved lookout has its normalisation folded in, and goes on without.
+        # A saved detector has its normalisation folded in, and goes on without.
         self.norms = [nn.Identity() if start else nn.BatchNorm2d(layer.out_channels) for layer in self.hidden]
         stages = [part for pair in zip(self.hidden, self.norms, strict=True) for part in (*pair, nn.ReLU(inplace=True))]
         self.body = nn.Sequential(*stages, self.last)
@@ -49,14 +49,15 @@ class DetectorNet(nn.Module):
 def fit_detector(
     network: DetectorNet, data: Dataset, seed: int, steps: int, rate: float, progress: Progress
 ) -> ObstacleDetector:
-    rng, device = np.random.default_rng([seed, 2]), network.last.weight.device
-    cases = HardExampleSampler(len(data.views), 0.4, rng)
+    rng = np.random.default_rng([seed, 2])
+    device = network.last.weight.device
+    sampler = HardExampleSampler(len(data.views), 0.4, rng)
 
     def loss(_: float) -> Tensor:
-        chosen = cases.draw(BATCH)
+        chosen = sampler.draw(BATCH)
         examples = [example(data.views[index], data.paths[index], data.passing.item(index), rng) for index in chosen]
         columns = zip(*((detector_input(patch), *targets) for patch, *targets in examples), strict=True)
-        patches, labels, veils = (torch.from_numpy(np.stack(column)).to(device) for column in columns)
+        patches, labels, obscured = (torch.from_numpy(np.stack(column)).to(device) for column in columns)
         maps = network.body(patches.contiguous(memory_format=torch.channels_last)).float()
 
         def likeliest(label: int) -> Tensor:
@@ -64,10 +65,10 @@ def fit_detector(
 
         missed = (functional.softplus(-likeliest(PRESENT)) * (labels == PRESENT).flatten(2).any(2)).sum(1)
         imagined = functional.softplus(likeliest(EMPTY)).sum(1)
-        cases.update(chosen, imagined.square())
-        return (missed + 1.5 * imagined).mean() + functional.binary_cross_entropy_with_logits(maps[:, 2], veils)
+        sampler.update(chosen, imagined.square())
+        return (missed + 1.5 * imagined).mean() + functional.binary_cross_entropy_with_logits(maps[:, 2], obscured)
 
-    descend(network, loss, steps, rate, "Training the lookout", progress, orthogonal=True)
+    descend(network, loss, steps, rate, "Training the detector", progress, orthogonal=True)
     return _with_usual_scenes(network.layers(), data, rng)
 
 
