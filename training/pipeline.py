@@ -19,7 +19,6 @@ from .calibration.calibrate import calibrate_by_driving, calibrate_on_frames
 from .calibration.conformal import units_needed
 from .data.collection import collect, random_episodes
 from .data.dataset import Dataset, load_dataset
-from .data.persistence import worth_keeping
 from .data.repeats import fitted_frames, remembered
 from .devices import choose_device
 from .fitting import fit
@@ -61,7 +60,7 @@ def train(
     require_new(out)
     classes = start.card.classes if start else SteeringClasses()
     known = fitted_frames(start.card) if start else frozenset()
-    lasting = not isinstance(source, Sequence) and worth_keeping(source)
+    lasting = not isinstance(source, Sequence) and source.capabilities.slow
     drives = out.with_name(f"{out.name}.drives") if lasting else None
 
     with if_interrupted(lambda: _kept(out, drives)):

@@ -32,7 +32,7 @@ from ...scenarios.weather import weather_named
 from ...stats import DEFAULT_SAMPLES
 from ..data.collection import TRAINING_WEATHERS, batches, random_episodes
 from ..data.paths import is_passing
-from ..data.persistence import by_town, retried, worth_keeping
+from ..data.persistence import by_town, retried
 from ..data.repeats import Seen, digest, fitted_frames
 from .conformal import (
     MILD_BLOCKS,
@@ -80,13 +80,15 @@ def calibrate_by_driving(
     """
     rate = STOP_RATE if rate is None else rate
     scored_count = units_needed(rate)
-    if not worth_keeping(simulator):  # with twice the fewest drives, no single odd one sets the thresholds
+    if not simulator.capabilities.slow:  # with twice the fewest drives, no single odd one sets the thresholds
         scored_count = 2 * scored_count + 1
     shaping_count = max(round(scored_count * SHAPING / (1 - SHAPING)), 2)
     trained = {weather for origin in model.card.trained_on for weather in origin.weathers}
     weathers = [weather_named(name).name for name in weathers] or sorted(trained) or TRAINING_WEATHERS
     supply = random_episodes(simulator, weathers, seed, "calibration", scenarios)
-    journal = Journal(keep_in / f"calibration-{model.digest}.jsonl" if keep_in and worth_keeping(simulator) else None)
+    journal = Journal(
+        keep_in / f"calibration-{model.digest}.jsonl" if keep_in and simulator.capabilities.slow else None
+    )
     faults: list[str] = []  # those of both stages count, so that the stated rate errs on the safe side
 
     def drive(batch: Sequence[Episode], monitor: Monitor) -> list[Unit]:

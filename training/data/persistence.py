@@ -6,15 +6,9 @@ from itertools import islice
 from ...errors import SimulatorError
 from ...scenarios.episode import Episode
 from ...scenarios.failures import Blocked, SimulatorGone
-from ...scenarios.simulator import Simulator
 
 ATTEMPTS = 3
 SORTED_AT_ONCE = 200  # episodes
-
-
-def worth_keeping(simulator: Simulator) -> bool:
-    """Whether drives take long enough that an interrupted job should leave them behind."""
-    return simulator.info.name != "embedded"
 
 
 def retried[T](drive: Callable[[], T], if_blocked: T | None = None) -> T:
