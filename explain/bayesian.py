@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from ..controllers.model import Model
-from ..controllers.nn.layers import Dense, Floats, Layer
+from ..controllers.nn.layers import Dense, Floats, Layer, unstacked
 from ..controllers.posteriors.posterior import Posterior
 from ..controllers.preprocessing import FRAME
 from ..errors import SteerwatchError
@@ -50,9 +50,7 @@ class BayesianNetwork:
         if not 1 <= samples <= MAX_SAMPLES:
             raise SteerwatchError(f"Cannot draw {samples} posterior samples. Ask for 1 to {MAX_SAMPLES:,}.")
         for done in range(0, samples, AT_A_TIME):
-            stack = self.posterior.sample_weights(min(AT_A_TIME, samples - done), rng)
-            for k in range(len(stack[0].bias)):
-                yield tuple(Dense(layer.weight[k], layer.bias[k]) for layer in stack)
+            yield from unstacked(self.posterior.sample_weights(min(AT_A_TIME, samples - done), rng))
 
     def networks(self, samples: int, rng: np.random.Generator) -> Iterator[Network]:
         return map(self.with_head, self.heads(samples, rng))

@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..controllers.nn.layers import Layer
+from ..controllers.nn.torch_layers import TorchNetwork
 from ..errors import SteerwatchError
 from .bayesian import MAX_SAMPLES, BayesianNetwork
 from .networks.network import Doubles
 from .problem import Problem
-from .torch_module import TorchNetwork
 
 Method = Literal["lrp", "ig", "shap"]
 INTEGRATION_STEPS = 24

@@ -1,13 +1,12 @@
-"""Read a network from a torch module, and write the project's layers as one."""
+"""Read a network from a torch module."""
 
 from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.fx.proxy import TraceError
 
-from ..controllers.nn.layers import Conv, Layer
 from ..errors import SteerwatchError
 from .networks.network import Network
 
@@ -27,29 +26,6 @@ def from_torch(module: nn.Module, shape: Sequence[int]) -> Network:
         if node.all_input_nodes != [before]:
             raise SteerwatchError(f"{node.name} does not take just the layer before it. Skips are not supported.")
     return network
-
-
-class TorchNetwork(nn.Module):
-    """The project's layers as a module over a batch, with a ReLU between each two."""
-
-    def __init__(self, layers: Sequence[Layer]) -> None:
-        super().__init__()
-        self.chain = nn.ModuleList()
-        for layer in layers:
-            outputs, inputs, *kernel = layer.weight.shape
-            if isinstance(layer, Conv):
-                size = kernel[0], kernel[1]
-                module = nn.Conv2d(inputs, outputs, size, layer.stride, layer.padding, layer.dilation, device="meta")
-            else:
-                module = nn.Linear(inputs, outputs, device="meta")
-            module.weight = nn.Parameter(torch.tensor(layer.weight), requires_grad=False)
-            module.bias = nn.Parameter(torch.tensor(layer.bias), requires_grad=False)
-            self.chain.extend([nn.ReLU(), module] if self.chain else [module])
-
-    def forward(self, values: Tensor) -> Tensor:
-        for module in self.chain:
-            values = module(values.flatten(1) if isinstance(module, nn.Linear) else values)
-        return values
 
 
 def _as_module(traced: torch.fx.GraphModule, node: torch.fx.Node) -> nn.Module | str:

@@ -16,5 +16,6 @@ def through_linear(apply: Linear, weight: Array, bias: Array, centre: Array, rad
 
 
 def through_relu(centre: Array, radius: Array) -> tuple[Array, Array]:
-    low, high = (centre - radius).clip(min=0), (centre + radius).clip(min=0)
+    low = (centre - radius).clip(min=0)
+    high = (centre + radius).clip(min=0)
     return (high + low) / 2, (high - low) / 2

@@ -4,7 +4,7 @@ A network is a sequence of layers with a ReLU between each two. A dense layer fl
 channel, row, column order.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from .intervals import through_linear
 
 Floats = NDArray[np.float32]
+DEAD = -1e-4  # a channel that stays below this is off, whatever the rounding
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,21 @@ Layer = Conv | Dense
 
 
 def run_dense(layers: Sequence[Dense], features: Floats) -> Floats:
-    """The logits for one feature vector: (classes,), or (samples, classes) for stacked layers."""
+    """The logits: (classes,) for one feature vector, and a row for each of a batch or for each sample of a stack."""
     values = features
     for depth, layer in enumerate(layers):
         values = np.maximum(values, 0) if depth else values
-        values = (layer.weight @ values[..., None])[..., 0] + layer.bias
+        if layer.weight.ndim == values.ndim == 2:  # one product for the whole batch
+            values = values @ layer.weight.T + layer.bias
+        else:
+            values = (layer.weight @ values[..., None])[..., 0] + layer.bias
     return values
+
+
+def unstacked(stack: Sequence[Dense]) -> Iterator[tuple[Dense, ...]]:
+    """The layers of each posterior sample in a stack."""
+    for sample in range(len(stack[0].bias)):
+        yield tuple(Dense(layer.weight[sample], layer.bias[sample]) for layer in stack)
 
 
 def without_dead_channels(layers: Sequence[Layer], largest: float) -> list[Layer]:
@@ -48,12 +58,13 @@ def without_dead_channels(layers: Sequence[Layer], largest: float) -> list[Layer
     def by_channel(values: Floats, weight: Floats, bias: Floats | None) -> Floats:
         return weight.sum(2) @ values + (0 if bias is None else bias)
 
-    kept, alive = [], np.ones(layers[0].weight.shape[1], bool)
+    kept = []
+    alive = np.ones(layers[0].weight.shape[1], bool)
     box = np.zeros(len(alive)), np.full(len(alive), largest)
     for layer in layers:
         weight = layer.weight.reshape(len(layer.bias), len(alive), -1)[:, alive]
         highest = np.add(*through_linear(by_channel, weight, layer.bias, *box))
-        alive = (highest > -1e-4) | (layer is layers[-1]) | (highest == highest.max())
+        alive = (highest > DEAD) | (layer is layers[-1]) | (highest == highest.max())
         shaped = weight[alive].reshape(alive.sum(), -1, *layer.weight.shape[2:])
         kept.append(replace(layer, weight=shaped, bias=layer.bias[alive]))
         box = (np.maximum(highest[alive], 0) / 2,) * 2  # from 0, since padding adds zeros

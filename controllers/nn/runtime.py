@@ -18,7 +18,9 @@ class Runtime:
         import onnxruntime
         from onnx import TensorProto, helper, numpy_helper
 
-        nodes, weights, value = [], [], "input"
+        nodes = []
+        weights = []
+        value = "input"
 
         def add(operation: str, *constants: str, **attributes: int | list[int]) -> str:
             nodes.append(helper.make_node(operation, [value, *constants], [f"v{len(nodes)}"], **attributes))  # pyright: ignore[reportArgumentType]

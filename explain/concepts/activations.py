@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...controllers.nn.layers import Conv, Floats, Layer
+from ...controllers.nn.torch_layers import TorchNetwork
 
 Activations = NDArray[np.float16]  # (frames, units)
 
@@ -27,14 +28,12 @@ def summarise(values: Tensor) -> Activations:
     return values.detach().flatten(1).clamp(-6e4, 6e4).half().numpy()
 
 
-def run_layers(layers: Sequence[Layer], inputs: Floats) -> tuple[dict[str, Activations], Floats]:
+def read_activations(layers: Sequence[Layer], inputs: Floats) -> tuple[dict[str, Activations], Floats]:
     """Each layer's activations by name, from first to last, and the last layer's in full."""
-    values, found = torch.from_numpy(inputs).contiguous(memory_format=torch.channels_last), {}
-    for depth, layer in enumerate(layers, 1):
-        weight, bias = torch.tensor(layer.weight), torch.tensor(layer.bias)
-        if isinstance(layer, Conv):
-            name, values = "conv", functional.conv2d(values, weight, bias, layer.stride, layer.padding, layer.dilation)
-        else:
-            name, values = "dense", functional.linear(values.flatten(1), weight, bias)
-        found[f"{name}{depth}"] = summarise(values.relu_())
+    values = torch.from_numpy(inputs).contiguous(memory_format=torch.channels_last)
+    outputs = TorchNetwork(layers).layer_outputs(values)
+    found = {}
+    for depth, (layer, values) in enumerate(zip(layers, outputs, strict=True), 1):
+        kind = "conv" if isinstance(layer, Conv) else "dense"
+        found[f"{kind}{depth}"] = summarise(values.relu_())
     return found, values.numpy()

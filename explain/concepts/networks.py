@@ -8,10 +8,10 @@ from scipy.special import softmax
 
 from ...camera import Pixels
 from ...controllers.model import Model
-from ...controllers.nn.layers import Floats
+from ...controllers.nn.layers import Floats, run_dense, unstacked
 from ...controllers.obstacle_detector import COLUMNS, ROWS, detector_input
 from ...controllers.preprocessing import normalised
-from .activations import Activations, run_layers
+from .activations import Activations, read_activations
 from .clauses import Reals
 
 PILOT, DETECTOR = "PilotNet", "lookout"
@@ -34,22 +34,23 @@ class Seen(NamedTuple):
 def look(model: Model, views: list[Pixels], networks: Collection[str]) -> Seen:
     """Only fixed layers are read, so a concept means the same for every posterior sample."""
     frames = np.stack([model.card.preprocessing.frame(view) for view in views])
-    pilot, features = run_layers(model.trunk, normalised(frames)[:, None])
+    pilot, features = read_activations(model.trunk, normalised(frames)[:, None])
     layers = {PILOT: pilot}
     if model.detector and DETECTOR in networks:
         patches = np.stack([detector_input(view[ROWS, COLUMNS]) for view in views])
-        layers[DETECTOR], _ = run_layers(model.detector.layers[:-1], patches)  # the last gives the signals themselves
+        layers[DETECTOR], _ = read_activations(
+            model.detector.layers[:-1], patches
+        )  # the last gives the signals themselves
     return Seen(layers, features)
 
 
 def sampled_steering(model: Model, features: Floats, samples: int, rng: np.random.Generator) -> tuple[Reals, Reals]:
     """In degrees: what each posterior sample would steer, as (samples, frames), and what they decide together."""
-    heads, angles = model.posterior.sample_weights(samples, rng), model.card.classes.angles
-    each, together = [], np.zeros((len(features), len(angles)))
-    for sample in range(samples):
-        values = features
-        for layer in heads:
-            values = np.maximum(values, 0) @ layer.weight[sample].T + layer.bias[sample]
-        each.append(angles[values.argmax(axis=1)])
-        together += softmax(values, axis=1)
+    angles = model.card.classes.angles
+    each = []
+    together = np.zeros((len(features), len(angles)))
+    for head in unstacked(model.posterior.sample_weights(samples, rng)):
+        logits = run_dense(head, features)
+        each.append(angles[logits.argmax(axis=1)])
+        together += softmax(logits, axis=1)
     return np.array(each), angles[together.argmax(axis=1)]

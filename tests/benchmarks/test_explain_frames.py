@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from oracles import attacked_margin
 from steerwatch.controllers.model import load_model
+from steerwatch.controllers.nn.torch_layers import TorchNetwork
 from steerwatch.explain.bayesian import BayesianNetwork
 from steerwatch.explain.bore import explain_bayesian
 from steerwatch.explain.driving.answers import FrameExplainer
 from steerwatch.explain.driving.frames import frame_problem
 from steerwatch.explain.driving.runs import choose_frames, logged_frame, logged_steering
 from steerwatch.explain.driving.store import ExplainConfig
-from steerwatch.explain.torch_module import TorchNetwork
 from steerwatch.monitor.run import Run
 
 DRIVES = {

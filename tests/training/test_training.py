@@ -7,8 +7,8 @@ from scipy.special import expit, log_expit
 from steerwatch.controllers.card import Origin
 from steerwatch.controllers.model import load_model
 from steerwatch.controllers.nn.layers import Dense, run_dense
+from steerwatch.controllers.nn.torch_layers import TorchNetwork
 from steerwatch.errors import SteerwatchError
-from steerwatch.explain.torch_module import TorchNetwork
 from steerwatch.monitor.loop.agent import Observation
 from steerwatch.monitor.replay.footage import Clip, Footage, Place, open_footage
 from steerwatch.progress import silent

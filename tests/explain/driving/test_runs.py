@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 from oracles import attacked_margin
 from steerwatch.controllers.model import load_model
+from steerwatch.controllers.nn.torch_layers import TorchNetwork
 from steerwatch.explain.bayesian import BayesianNetwork
 from steerwatch.explain.driving.answers import FrameExplainer
 from steerwatch.explain.driving.frames import frame_problem
 from steerwatch.explain.driving.live import explaining
 from steerwatch.explain.driving.runs import choose_frames, explain_run, logged_frame
 from steerwatch.explain.driving.store import STORE_FILE, ExplainConfig, stored_explanations
-from steerwatch.explain.torch_module import TorchNetwork
 from steerwatch.monitor.run import Run
 
 KEYS = {"step", "features", "eps", "explanation", "cost", "lower_bound", "optimal", "seconds"}
