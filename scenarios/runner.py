@@ -7,7 +7,7 @@ from math import inf
 
 from ..camera import Pixels
 from ..clock import RATE, TICK
-from .episode import Episode
+from .episode import Episode, Obstacle
 from .geometry import Footprint, Pose, gap
 from .lens import Lens
 from .simulator import CAR_LENGTH, CAR_WIDTH, Command, Control, Reading
@@ -38,6 +38,7 @@ class State:
     gap: float  # metres to the nearest obstacle; infinite without one
     severity: float  # of the impairment now
     obstacles: tuple[Pose, ...]
+    actors: tuple[Obstacle, ...] = ()  # what stands at each of those poses
 
 
 class EpisodeRunner:
@@ -66,6 +67,7 @@ class EpisodeRunner:
             0.0 if reading.collided else nearest,
             severity,
             self._obstacles,
+            self.episode.obstacles,
         )
         return None if reading.image is None else self._lens(reading.image, severity), state
 

@@ -6,9 +6,15 @@ from typing import Protocol
 
 from ...scenarios.backends import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_SIMULATOR, capabilities
 from ...scenarios.route import Lanes
+from ...scenarios.scenario import Scenario
 from ...scenarios.simulator import Capabilities, SimulatorInfo
 from ..logformat import Cell, LogChunk
 from ..loop.agent import EpisodeKey
+
+
+def scenario_of(cell: Cell) -> Scenario:
+    assert cell.scenario is not None, "only a recording's cell has none"
+    return cell.scenario
 
 
 @dataclass(frozen=True)

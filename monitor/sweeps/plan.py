@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
-from ...controllers.model import Model, open_model
+from ...controllers.model import SHIPPED_NAME, Model, open_model
 from ...errors import SteerwatchError
 from ...scenarios.scenario import Scenario, load_scenario
 from ...scenarios.weather import weather_named
@@ -22,6 +22,7 @@ from ..loop.driving import describe
 from ..monitor import MAX_SAMPLES, Monitor
 from ..origins import require_samples
 from ..safety.stopping import MAX_EPISODES, StoppingRule
+from .jobs import scenario_of
 
 PLANS = Path(__file__).with_name("plans")
 MAX_CELLS = 2000
@@ -36,7 +37,7 @@ class Plan(StoppingRule):
     weathers: Several[str] = Field(default=("ClearNoon",), min_length=1)
     noise: Several[Share] = ()  # by default, each scenario's own
     severities: Several[Share] = ()  # for the scenarios that have an impairment
-    models: Several[str] = Field(default=("shipped",), min_length=1)
+    models: Several[str] = Field(default=(SHIPPED_NAME,), min_length=1)
     monitor: Several[bool] = Field(default=(True,), min_length=1)
     policies: Several[str] = Field(default=("calibrated",), min_length=1)
     samples: int = Field(default=DEFAULT_SAMPLES, ge=1, le=MAX_SAMPLES)
@@ -54,16 +55,21 @@ class Plan(StoppingRule):
 def load_plan(arguments: Sequence[str], flags: Mapping[str, Any]) -> Plan:
     """From scenarios, or from one plan's file or name. Flags that are not None replace the plan's keys."""
     values: dict[str, Any] = {"scenarios": list(arguments)}
-    source, given = "The sweep", {key: value for key, value in flags.items() if value is not None}
+    source = "The sweep"
+    given = {key: value for key, value in flags.items() if value is not None}
     shipped = {path.stem: path for path in PLANS.glob("*.toml")}
     for argument in arguments:
         path = shipped.get(argument, Path(argument))
-        written = read_toml(path) if path.is_file() else {"route": None}
-        if written.keys() & {"route", "extends"}:
+        if not path.is_file():  # a built-in scenario's name
+            continue
+        written = read_toml(path)
+        is_scenario = "route" in written or "extends" in written
+        if is_scenario:
             continue
         if len(arguments) > 1:
             raise SteerwatchError(f"{argument} is a plan, not a scenario. Give a plan alone.")
-        values, source = written, argument
+        values = written
+        source = argument
         if argument not in shipped:  # its files lie beside it
             plan = checked(Plan, written, source)
             for key in ("scenarios", "models"):
@@ -73,7 +79,7 @@ def load_plan(arguments: Sequence[str], flags: Mapping[str, Any]) -> Plan:
 
 
 def _is_file(name: str, folder: Path) -> bool:
-    return name != "shipped" and (bool(Path(name).suffix) or (folder / name).is_file())
+    return name != SHIPPED_NAME and (bool(Path(name).suffix) or (folder / name).is_file())
 
 
 @dataclass(frozen=True)
@@ -88,11 +94,10 @@ class Study:
     def key(self, number: int, index: int) -> EpisodeKey:
         """Every controller meets the same episodes. Other conditions get independent ones, so that they pool."""
         cell = self.cells[number]
-        scenario = cell.scenario
-        assert scenario is not None
+        scenario = scenario_of(cell)
         severity = scenario.impairment and tuple(map(float, scenario.impairment.severity))
-        key = (self.seed, cell.name, cell.weather, float(scenario.noise), severity, index)
-        seed = int.from_bytes(hashlib.sha256(repr(key).encode()).digest()[:5])
+        conditions = (self.seed, cell.name, cell.weather, float(scenario.noise), severity, index)
+        seed = int.from_bytes(hashlib.sha256(repr(conditions).encode()).digest()[:5])
         return EpisodeKey(index * len(self.cells) + number, number, seed)
 
     def require_calibrated_samples(self) -> None:
@@ -116,23 +121,28 @@ def prepare(plan: Plan) -> Study:
             f"{MAX_EPISODES:,} episodes in all. Split it, or raise --error."
         )
 
-    models, controllers = {}, []
+    models = {}
+    controllers = []
     for path, name in zip(plan.models, _short_names(plan.models), strict=True):
         model = open_model(path)
         models[model.digest] = model
         for policy, acting in product(plan.policies, plan.monitor):
-            monitor = Monitor(
-                model, samples=plan.samples, policy=policy, acting=acting, allow_mismatch=True
-            )  # see `Study`
+            # Too few samples are refused only if the sweep is new: see `Study.require_calibrated_samples`.
+            monitor = Monitor(model, samples=plan.samples, policy=policy, acting=acting, allow_mismatch=True)
             controllers.append(describe("", None, monitor, name))
     cells = tuple(
         controller.model_copy(update={"name": scenario.name, "scenario": scenario, "weather": weather})
         for scenario, weather, controller in product(scenarios, weathers, controllers)
     )
     study = Study(cells, models, rule, plan.seed)
+    _require_distinct_cells(study)
+    return study
+
+
+def _require_distinct_cells(study: Study) -> None:
     seen = Counter(
         (cell.name, cell.weather, study.key(number, 0).seed, cell.model_name, cell.monitor, cell.rules)
-        for number, cell in enumerate(cells)
+        for number, cell in enumerate(study.cells)
     )
     [((name, weather, *_), copies)] = seen.most_common(1)
     if copies > 1:
@@ -140,7 +150,6 @@ def prepare(plan: Plan) -> Study:
             f"The sweep has {name} in {weather} twice under the same conditions. "
             "Give each value once, and each scenario its own `name`."
         )
-    return study
 
 
 def _varied(scenario: Scenario, plan: Plan) -> Iterator[Scenario]:

@@ -21,31 +21,34 @@ from .schedule import Schedule
 
 PAUSES = (0.0, 1.0, 10.0, 60.0)  # seconds before each new try. One more failure in a row, and the worker is given up
 STARTING_PAUSE = 1.0  # seconds between tries on a server that is starting
-JOB_SIZE = 8
+JOB_SIZE = 8  # episodes, on a cluster: enough to outweigh a task's own cost
 
 
 @dataclass(frozen=True)
 class Resources:
     """Where a sweep runs. None of this changes its result."""
 
-    sites: Sequence[Site] = (Site(),)  # the embedded simulator, or one for each server
-    workers: int | None = None  # on the embedded simulator. Default: one for each core, or each thread of the cluster
+    sites: Sequence[Site] = (Site(),)  # one simulator that runs in the workers, or one for each server
+    workers: int | None = None  # unless on servers. Default: one for each core, or each thread of the cluster
     scheduler: str | None = None
     restart: str | None = None  # a command that restarts a dead server; {host} and {port} are filled in
     patience: float = 180.0  # seconds for a step, and for a server to start
 
     def __post_init__(self) -> None:
-        served = self.sites[0].capabilities.remote
+        remote = self.sites[0].capabilities.remote
         if len(set(self.sites)) < len(self.sites):
             raise SteerwatchError("A server is named twice, and it takes one worker only. Name each once.")
-        if served and self.workers not in (None, len(self.sites)):
-            raise SteerwatchError("Each CARLA server takes one worker. Leave out --workers, and repeat --server.")
-        if self.restart is not None and not (served and shutil.which(self.restart_command(self.sites[0])[0])):
+        if remote and self.workers not in (None, len(self.sites)):
+            raise SteerwatchError("Each server takes one worker. Leave out --workers, and repeat --server.")
+        if self.restart is not None and not (remote and shutil.which(self.restart_command(self.sites[0])[0])):
             raise SteerwatchError("--restart needs --sim carla, and a command that begins with a program that exists.")
 
     def count(self, threads: int | None = None) -> int:
+        """Of workers, given the `threads` of a cluster."""
+        if self.sites[0].capabilities.remote:
+            return len(self.sites)
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return len(self.sites) if self.sites[0].capabilities.remote else self.workers or threads or cores or 1
+        return self.workers or threads or cores or 1
 
     def restart_command(self, site: Site) -> list[str]:
         words = command_words(self.restart or "")
@@ -64,13 +67,20 @@ class _WorkerSlot:
     starting: Restart | None = None  # until its server has driven, or its time is up
     restarts: int = 0  # since its last finished episode
 
+    @property
+    def given_up(self) -> bool:
+        return self.failures > len(PAUSES)
+
 
 class WorkerPool:
     def __init__(self, study: Study, resources: Resources, folder: Path, warn: Callable[[str], None]) -> None:
-        self._study, self._resources, self._folder, self._warn = study, resources, folder, warn
+        self._study = study
+        self._resources = resources
+        self._folder = folder
+        self._warn = warn
         self._models = {digest: model.to_bytes() for digest, model in study.models.items()}
         self._messages: SimpleQueue[tuple[_WorkerSlot, Message]] = SimpleQueue()
-        self._seats: list[_WorkerSlot] = []
+        self._slots: list[_WorkerSlot] = []
         self._closing = Event()
         self._numbers = count()
         self._cluster = None
@@ -78,105 +88,108 @@ class WorkerPool:
             from .cluster import Cluster
 
             self._cluster = Cluster(resources.scheduler, resources.patience)
-        self._fit_seats()
-        self._size = 1 if resources.sites[0].capabilities.remote and not self._cluster else JOB_SIZE
-        self._proven = False  # whether any simulator has answered yet
+        self._fit_slots()
+        self._job_size = JOB_SIZE if self._cluster else resources.sites[0].capabilities.batch_size
+        self._any_answered = False
 
     def run(self, schedule: Schedule, deadline: float) -> Iterator[tuple[Job, CellSetup | LogChunk | NotDriven]]:
-        """Until the schedule is finished or `monotonic()` reaches the deadline. The caller records each piece."""
+        """Until the schedule is finished or `monotonic()` reaches the deadline. The caller records each message."""
         while not schedule.finished and (left := deadline - monotonic()) > 0:
-            self._fit_seats()
+            self._fit_slots()
             self._hand_out(schedule)
             try:
-                seat, message = self._messages.get(timeout=min(left, 1))
+                slot, message = self._messages.get(timeout=min(left, 1))
             except Empty:
                 continue
-            assert seat.job is not None
+            assert slot.job is not None
             if isinstance(message, End):
-                schedule.give_back(seat.job.keys)
+                schedule.give_back(slot.job.keys)
                 if message.failure:
-                    self._failed(seat, message)
-                seat.job = None
+                    self._failed(slot, message)
+                slot.job = None
             else:
-                self._proven = True
+                self._any_answered = True
                 if not isinstance(message, CellSetup):  # the server on its way out may still have sent that
-                    seat.failures = seat.restarts = 0
-                    seat.starting = None
-                yield seat.job, message
+                    slot.failures = 0
+                    slot.restarts = 0
+                    slot.starting = None
+                yield slot.job, message
 
     def close(self) -> None:
         self._closing.set()
         with ThreadPoolExecutor(64) as threads:
-            list(threads.map(lambda seat: seat.worker.close(), self._seats))
+            list(threads.map(lambda slot: slot.worker.close(), self._slots))
 
-    def _fit_seats(self) -> None:
+    def _fit_slots(self) -> None:
         """As many as there are workers now. A cluster without any keeps one, whose job waits for the next."""
         resources = self._resources
         wanted = resources.count(max(self._cluster.threads, 1) if self._cluster else None)
-        while len(self._seats) < wanted:
+        while len(self._slots) < wanted:
             number = next(self._numbers)
             site = resources.sites[number % len(resources.sites)]
             name = f"Server {site.host}:{site.port}" if site.capabilities.remote else f"Worker {number + 1}"
-            self._seats.append(_WorkerSlot(name, site, self._cluster or ProcessWorker(resources.patience)))
-        if (spare := len(self._seats) - wanted) > 0:
-            idle = sorted((seat for seat in self._seats if seat.job is None), key=lambda seat: -seat.failures)
-            self._seats = [seat for seat in self._seats if seat not in idle[:spare]]
+            self._slots.append(_WorkerSlot(name, site, self._cluster or ProcessWorker(resources.patience)))
+        spare = len(self._slots) - wanted
+        if spare > 0:
+            idle = sorted((slot for slot in self._slots if slot.job is None), key=lambda slot: -slot.failures)
+            self._slots = [slot for slot in self._slots if slot not in idle[:spare]]
 
     def _hand_out(self, schedule: Schedule) -> None:
-        seats = [seat for seat in self._seats if seat.failures <= len(PAUSES)]
-        # A seat in trouble comes last, so that a sound one gets the episodes that it gave back.
-        free = [seat for seat in seats if seat.job is None and seat.resting_until <= monotonic()]
-        for seat in sorted(free, key=lambda seat: seat.failures):
-            towns = {other.town for other in seats if other is not seat and other.town}
-            if not (keys := schedule.take(self._size, len(seats), seat.town, towns)):
+        slots = [slot for slot in self._slots if not slot.given_up]
+        # A slot in trouble comes last, so that a sound one gets the episodes that it gave back.
+        free = [slot for slot in slots if slot.job is None and slot.resting_until <= monotonic()]
+        for slot in sorted(free, key=lambda slot: slot.failures):
+            towns = {other.town for other in slots if other is not slot and other.town}
+            keys = schedule.take(self._job_size, len(slots), slot.town, towns)
+            if not keys:
                 return
-            seat.job = Job(seat.site, self._study.cells[keys[0].cell], keys)
-            if seat.site.capabilities.remote:
-                seat.town = schedule.town(keys[0].cell) or seat.town
-            Thread(target=self._work, args=(seat, seat.job), daemon=True).start()
+            slot.job = Job(slot.site, self._study.cells[keys[0].cell], keys)
+            slot.town = schedule.town(keys[0].cell) or slot.town
+            Thread(target=self._work, args=(slot, slot.job), daemon=True).start()
 
-    def _failed(self, seat: _WorkerSlot, end: End) -> None:
+    def _failed(self, slot: _WorkerSlot, end: End) -> None:
         if end.fatal:
             raise SteerwatchError(end.failure)
-        seat.town = None
-        if seat.starting and seat.starting.pending:  # to run the command again would kill the server again
-            seat.resting_until = monotonic() + STARTING_PAUSE
+        slot.town = None
+        if slot.starting and slot.starting.pending:  # to run the command again would kill the server again
+            slot.resting_until = monotonic() + STARTING_PAUSE
             return
-        seat.starting = None
-        seat.failures += 1
+        slot.starting = None
+        slot.failures += 1
+        failure = f"{slot.name}: {end.failure.rstrip('.')}"
         # A server that was never there is a mistyped address, and not worth a wait.
-        unreachable = seat.site.capabilities.remote and not (self._proven or self._resources.restart)
-        if all(other.failures > (0 if unreachable else len(PAUSES)) for other in self._seats):
+        unreachable = slot.site.capabilities.remote and not (self._any_answered or self._resources.restart)
+        if all(other.failures if unreachable else other.given_up for other in self._slots):
             raise SteerwatchError(
-                f"{seat.name}: {end.failure.rstrip('.')}. No worker is left. "
+                f"{failure}. No worker is left. "
                 "Put that right and run the same command again: every finished episode is kept."
             )
-        if seat.failures <= len(PAUSES) and (seat.site.capabilities.remote or self._resources.scheduler):
-            seat.resting_until = monotonic() + min(PAUSES[seat.failures - 1], self._resources.patience)
-        fate = "It is given up" if seat.failures > len(PAUSES) else "It will try again"
-        self._warn(f"{seat.name}: {end.failure.rstrip('.')}. {fate}; no episode is lost.")
+        if not slot.given_up and (slot.site.capabilities.remote or self._resources.scheduler):
+            slot.resting_until = monotonic() + min(PAUSES[slot.failures - 1], self._resources.patience)
+        fate = "It is given up" if slot.given_up else "It will try again"
+        self._warn(f"{failure}. {fate}; no episode is lost.")
 
-    def _work(self, seat: _WorkerSlot, job: Job) -> None:
+    def _work(self, slot: _WorkerSlot, job: Job) -> None:
         try:
-            if self._needs_restart(seat):
-                self._restart(seat)
-            while seat.starting and seat.starting.pending and not listening(seat.site):
+            if self._needs_restart(slot):
+                self._restart(slot)
+            while slot.starting and slot.starting.pending and not listening(slot.site):
                 if self._closing.wait(STARTING_PAUSE):
                     break
-            for message in seat.worker.drive(job, self._models[job.cell.model]):
-                self._messages.put((seat, message))
+            for message in slot.worker.drive(job, self._models[job.cell.model]):
+                self._messages.put((slot, message))
         except Exception as error:  # the sweep waits for an end, whatever happens here
-            self._messages.put((seat, End(f"the worker could not be run ({error})")))
+            self._messages.put((slot, End(f"the worker could not be run ({error})")))
 
-    def _needs_restart(self, seat: _WorkerSlot) -> bool:
+    def _needs_restart(self, slot: _WorkerSlot) -> bool:
         """A server that still listens gets one more try first."""
-        if not (self._resources.restart and seat.failures) or seat.starting or self._closing.is_set():
+        if not (self._resources.restart and slot.failures) or slot.starting or self._closing.is_set():
             return False
-        return seat.failures > 1 or not listening(seat.site)
+        return slot.failures > 1 or not listening(slot.site)
 
-    def _restart(self, seat: _WorkerSlot) -> None:
-        seconds = self._resources.patience * 2**seat.restarts  # the last wait may have been too short
-        self._warn(f"{seat.name}: running the restart command, and waiting up to {seconds:g} s for an answer.")
-        seat.starting = Restart(self._resources.restart_command(seat.site), self._folder / "restart.log", seconds)
-        seat.restarts += 1
+    def _restart(self, slot: _WorkerSlot) -> None:
+        seconds = self._resources.patience * 2**slot.restarts  # the last wait may have been too short
+        self._warn(f"{slot.name}: running the restart command, and waiting up to {seconds:g} s for an answer.")
+        slot.starting = Restart(self._resources.restart_command(slot.site), self._folder / "restart.log", seconds)
+        slot.restarts += 1
         self._closing.wait(STARTING_PAUSE)  # for the old server to go

@@ -6,22 +6,27 @@ So the episodes of a finished sweep depend on neither the workers nor the interr
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 from math import ceil
 
+from ...scenarios.simulator import Capabilities
 from ..loop.agent import EpisodeKey
+from .jobs import scenario_of
 from .plan import Study
 
-TOWN_LEAD = (4, 32)  # episodes that a town's cells may get ahead of another's: early in a sweep, and later
+LEAST_TOWN_LEAD = 4  # episodes that a town's cells may get ahead of another's, early in a sweep
+MOST_TOWN_LEAD = 32  # and later
+RECOUNT_EVERY = 8  # episodes of a cell between askings of a sequential rule, while it has more to hand out
 
 
 @dataclass
-class _Cell:
+class _CellProgress:
     needed: int  # at least
-    town: str | None
-    counted: int = 0
+    town: str | None  # that the simulator must load for it
+    counted: int = 0  # episodes finished without a gap
     safe: int = 0
     waiting: dict[int, bool] = field(default_factory=dict)  # finished before an earlier episode
-    out: set[int] = field(default_factory=set)
+    out: set[int] = field(default_factory=set)  # with a worker
 
     @property
     def begun(self) -> int:
@@ -29,9 +34,11 @@ class _Cell:
 
 
 class Schedule:
-    def __init__(self, study: Study) -> None:
-        self._study, first = study, study.rule.at_least(0, 0)
-        self._cells = [_Cell(first, cell.scenario and cell.scenario.in_town.town) for cell in study.cells]
+    def __init__(self, study: Study, capabilities: Capabilities) -> None:
+        self._study = study
+        needed = study.rule.at_least(0, 0)
+        towns = [scenario_of(cell).in_town.town if capabilities.towns else None for cell in study.cells]
+        self._cells = [_CellProgress(needed, town) for town in towns]
 
     def town(self, cell: int) -> str | None:
         return self._cells[cell].town
@@ -43,22 +50,22 @@ class Schedule:
 
         Loading a town is slow. So a server stays in its `town` for a while, and avoids those `taken` by others.
         """
-        open_ = [(number, cell) for number, cell in enumerate(self._cells) if cell.begun < cell.needed]
-        if not open_:
+        wanting = {number: cell for number, cell in enumerate(self._cells) if cell.begun < cell.needed}
+        if not wanting:
             return []
-        lead = min(max(min(cell.begun for _, cell in open_), TOWN_LEAD[0]), TOWN_LEAD[1])
+        fewest_begun = min(cell.begun for cell in wanting.values())
+        lead = min(max(fewest_begun, LEAST_TOWN_LEAD), MOST_TOWN_LEAD)
 
-        def turn(cell: _Cell) -> tuple[int, bool]:
-            return cell.begun + lead * (town is not None and cell.town != town), cell.town in taken
+        def turn(number: int) -> tuple[int, bool]:
+            cell = wanting[number]
+            needs_a_load = town is not None and cell.town != town
+            return cell.begun + lead * needs_a_load, cell.town in taken
 
-        number, cell = min(open_, key=lambda pair: turn(pair[1]))
-        size = min(size, ceil(sum(other.needed - other.begun for _, other in open_) / workers))
-        indices = []
-        for index in range(cell.counted, cell.needed):
-            if index not in cell.out and index not in cell.waiting:
-                indices.append(index)
-                if len(indices) == size:
-                    break
+        number = min(wanting, key=turn)
+        cell = wanting[number]
+        fair_share = ceil(sum(other.needed - other.begun for other in wanting.values()) / workers)
+        free = (index for index in range(cell.counted, cell.needed) if not (index in cell.out or index in cell.waiting))
+        indices = list(islice(free, min(size, fair_share)))
         cell.out.update(indices)
         return [self._study.key(number, index) for index in indices]
 
@@ -75,8 +82,14 @@ class Schedule:
         while cell.counted in cell.waiting:
             cell.safe += cell.waiting.pop(cell.counted)
             cell.counted += 1
-        if self._study.rule.stop == "sequential" and (cell.begun >= cell.needed or cell.counted % 8 == 0):
+        recount = cell.begun >= cell.needed or cell.counted % RECOUNT_EVERY == 0
+        if self._study.rule.stop == "sequential" and recount:
             cell.needed = self._study.rule.at_least(cell.safe, cell.counted)
+
+    def counts(self, episode: int) -> bool:
+        """Whether it and all before it in its cell have finished."""
+        index, number = divmod(episode, len(self._cells))
+        return index < self._cells[number].counted
 
     @property
     def finished(self) -> bool:

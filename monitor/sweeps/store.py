@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from ...errors import SteerwatchError
 from ...files import require_new
+from ...scenarios.backends import capabilities
 from ..log.writer import RunWriter
 from ..run import Run, is_run
 from ..safety.logged import logged_episodes, shows_safety
@@ -25,10 +27,8 @@ def _identity(study: Study, sim: str) -> dict[str, Any]:
 
 
 def resumed(study: Study, sim: str, folder: Path) -> Schedule:
-    """The schedule, less whatever `folder` holds already."""
-    schedule = Schedule(study)
-    if not is_run(folder):
-        return schedule
+    """The schedule, less whatever the run in `folder` holds already."""
+    schedule = Schedule(study, capabilities(sim))
     run = Run(folder)
     if run.settings["kind"] != "sweep":
         raise SteerwatchError(f"{folder} already holds a {run.settings['kind']}. Choose another --out.")
@@ -43,9 +43,8 @@ def resumed(study: Study, sim: str, folder: Path) -> Schedule:
                 f"{folder} holds a sweep of another model or plan ({_difference(theirs, ours)}). "
                 "Resume it with its own command, or choose another --out."
             )
-    for own in logged_episodes(run).values():
-        for one in own:
-            schedule.record(one.episode, shows_safety(one.outcome, one.doubt))
+    for logged in chain.from_iterable(logged_episodes(run).values()):
+        schedule.record(logged.episode, shows_safety(logged.outcome, logged.doubt))
     return schedule
 
 
@@ -58,11 +57,12 @@ def _difference(theirs: Any, ours: Any, name: str = "") -> str:
 
 @contextmanager
 def claimed(study: Study, sim: str, folder: Path) -> Iterator[tuple[RunWriter, Schedule]]:
-    new = not is_run(folder)
-    if new:
+    """The sweep's run, made if need be, and locked against other sweeps."""
+    is_new = not is_run(folder)
+    if is_new:
         require_new(folder)
         with TemporaryDirectory(prefix=f".{folder.name}-", dir=folder.parent) as scratch:
-            with RunWriter.create(Path(scratch, "run"), "sweep", _identity(study, sim), BACKLOG) as writer:
+            with RunWriter.create(Path(scratch, "run"), "sweep", _identity(study, sim), backlog=BACKLOG) as writer:
                 for number, cell in enumerate(study.cells):
                     writer.add_cell(number, cell, study.models[cell.model])
             writer.folder.rename(folder)
@@ -80,10 +80,10 @@ def claimed(study: Study, sim: str, folder: Path) -> Iterator[tuple[RunWriter, S
     with lock:
         schedule = resumed(study, sim, folder)
         try:
-            with RunWriter(folder, BACKLOG) as writer:
+            with RunWriter(folder, backlog=BACKLOG) as writer:
                 yield writer, schedule
         except SteerwatchError:
-            if new and not any(schedule.done):  # an empty run would only refuse the corrected command
+            if is_new and not any(schedule.done):  # an empty run would only refuse the corrected command
                 with suppress(OSError):
                     shutil.rmtree(folder)
             raise

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...camera import Camera
 from ..episode import Episode
+from ..maps.planner import TownRoute
 from ..simulator import Command, Control, Reading
 from ..weather import WEATHERS, Weather
 from .controls import CRUISING_THROTTLE, Cruise, Steering, gear_for
@@ -24,7 +25,6 @@ from .messages import (
     Tick,
     WeatherChoice,
 )
-from .planner import TownRoute
 
 OVERSAMPLING = 2  # at 128 pixels across, Unreal drops thin lines and uses its coarsest textures
 CREEPING = 0.5  # m/s

@@ -7,7 +7,7 @@ from typing import Any
 import carla
 
 from ...errors import SteerwatchError
-from .messages import MapLane, Place
+from ..maps.lanes import MapLane, Place
 
 STEP = 1.0  # metres between places
 

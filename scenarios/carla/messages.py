@@ -10,7 +10,6 @@ LOAD_PATIENCE = 24  # timeouts for loading a town
 START_PATIENCE = 4  # timeouts for each call before an episode runs: a new camera's first frames compile shaders
 UNREACHABLE = 3  # the exit status of a client that could not hand the world back
 NO_CLIENT = 4  # the exit status of an interpreter that could not import `carla`
-PROTOCOL = 5  # of pickle: the two processes may run different Pythons
 
 
 @dataclass(frozen=True)
@@ -108,26 +107,3 @@ class Tick:
     pose: Pose
     speed: float
     collided: bool
-
-
-class Place(NamedTuple):
-    """A point in the middle of a lane. Angles are in radians."""
-
-    x: float
-    y: float
-    height: float
-    yaw: float
-    pitch: float
-    width: float
-    in_junction: bool
-    lanes_left: int  # going our way
-    lanes_right: int
-
-
-@dataclass(frozen=True)
-class MapLane:
-    """One driving lane of one section of road."""
-
-    places: list[Place]  # in driving order
-    markings: tuple[tuple[str, str], ...]  # left, then right: CARLA's names for the type and the colour
-    onward: list[int]  # the lanes that it leads into, by their place in the map's list

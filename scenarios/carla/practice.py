@@ -7,10 +7,10 @@ import numpy as np
 
 from ...errors import SteerwatchError
 from ...seeding import random_stream
+from ..maps.planner import lanes_along
+from ..maps.town import Places, Town
 from ..route import Points, Route
 from ..scenario import RouteSpec, Scenario, parked_car_scenario
-from .planner import lanes_along
-from .town import Places, Town
 
 LENGTH, PASS_LENGTH = 110, 75  # places, a metre apart
 KEEP_CLEAR = 5.0  # metres from a built-in route, which takes in the lanes beside it

@@ -3,7 +3,6 @@
 import pickle
 import subprocess
 from contextlib import suppress
-from io import BytesIO
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from tempfile import TemporaryFile
@@ -13,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from ...errors import SimulatorError, SteerwatchError
+from ...ipc import ChannelClosed, Child
 from .client import environment, find_client
-from .messages import NO_CLIENT, PROTOCOL, UNREACHABLE
+from .messages import NO_CLIENT, UNREACHABLE
 from .releases import SET_UP
 
 LAUNCH = 30.0  # seconds for Python to start and import the client, on a busy machine
@@ -45,16 +45,11 @@ class ClientProcess:
     def __init__(self) -> None:
         self._client = find_client()
         self._errors = TemporaryFile()  # noqa: SIM115
+        # -I keeps out PYTHONPATH, which may lead to libraries that were built for this Python.
+        command = [self._client.python, "-I", LAUNCHER, self._client.folder, f"{__package__}.worker"]
         try:
-            self._child = subprocess.Popen(
-                # -I keeps out PYTHONPATH, which may lead to libraries that were built for this Python.
-                [self._client.python, "-I", LAUNCHER, self._client.folder, f"{__package__}.worker"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=self._errors,
-                env=environment(),
-                start_new_session=True,  # out of reach of the terminal's Ctrl-C and hang-up
-            )
+            # A session of its own is out of reach of the terminal's Ctrl-C and hang-up.
+            self._child = Child(command, _PlainPickler, stderr=self._errors, env=environment(), start_new_session=True)
         except OSError as error:
             self._errors.close()
             raise self._not_set_up(str(error.strerror)) from None
@@ -65,56 +60,51 @@ class ClientProcess:
     def call(self, seconds: float, name: str, *arguments: Any) -> Any:
         """Run a method of `worker.Session`. After any exception, the only call left to make is `close`."""
         self._loading = name == "load"
-        self._write((name, arguments))
+        with suppress(ChannelClosed):  # if the process has died, its end arrives in place of an answer
+            self._child.send((name, arguments))
         try:
             answer = self._answers.get(timeout=seconds)
         except Empty:
-            self._child.kill()
+            self._child.process.kill()
             raise ClientFailed(f"hung for {seconds:g} s and was stopped") from None
         self._loading = False
         if answer is _ENDED:
-            status = self._child.wait()
-            self._errors.seek(0)
-            lines = self._errors.read().decode(errors="replace").strip().splitlines()
-            said = "".join(line.strip() for line in lines[-1:] if not line.startswith("WARNING"))
-            if status == NO_CLIENT:
-                raise self._not_set_up(said)
-            raise ClientFailed(f"crashed (exit status {status}{said and ', '}{said})")
+            raise self._cause_of_death()
         if isinstance(answer, Exception):
             raise answer
         return answer
 
     def close(self, seconds: float) -> int:
         """End the process and give its exit status: 0 if it handed the world back, `UNREACHABLE` if it could not."""
-        self._write(None)
-        with suppress(OSError):
-            assert self._child.stdin is not None
-            self._child.stdin.close()
+        with suppress(ChannelClosed):
+            self._child.send(None)  # a forked process may hold the pipe open
+        self._child.stop_sending()
         self._errors.close()
+        process = self._child.process
         try:
-            return self._child.wait(seconds)
+            return process.wait(seconds)
         except subprocess.TimeoutExpired:
             if self._loading:  # a load cannot be cut short; the process cleans up and ends by itself afterwards
                 return UNREACHABLE
-            self._child.kill()
-            return self._child.wait()
+            process.kill()
+            return process.wait()
+
+    def _cause_of_death(self) -> SteerwatchError:
+        status = self._child.process.wait()
+        self._errors.seek(0)
+        last_line = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2].strip()
+        said = "" if last_line.startswith("WARNING") else last_line
+        if status == NO_CLIENT:
+            return self._not_set_up(said)
+        return ClientFailed(f"crashed (exit status {status}{said and ', '}{said})")
 
     def _not_set_up(self, why: str) -> SteerwatchError:
         return SteerwatchError(f"CARLA's client does not start under {self._client.python} ({why}). Run `{SET_UP}`.")
 
-    def _write(self, call: Any) -> None:
-        message = BytesIO()
-        _PlainPickler(message, PROTOCOL).dump(call)
-        assert self._child.stdin is not None
-        with suppress(OSError):  # if the process has died, its end arrives in place of an answer
-            self._child.stdin.write(message.getvalue())
-            self._child.stdin.flush()
-
     def _listen(self) -> None:
-        assert self._child.stdout is not None
         try:
-            with suppress(EOFError, pickle.UnpicklingError), self._child.stdout as pipe:
+            with suppress(ChannelClosed), self._child.incoming:
                 while True:
-                    self._answers.put(pickle.load(pipe))
+                    self._answers.put(self._child.receive())
         finally:
             self._answers.put(_ENDED)

@@ -9,14 +9,15 @@ from ...camera import DEFAULT_CAMERA, Camera
 from ...clock import TICK
 from ...errors import SimulatorError, SteerwatchError
 from ..episode import Episode
+from ..maps.planner import TownRoute, plan_route
+from ..maps.town import Town
 from ..scenario import RouteSpec, Scenario, built_in, load_scenario
 from ..simulator import Capabilities, SimulatorInfo
 from .batch import CarlaBatch
 from .messages import LOAD_PATIENCE, START_PATIENCE, UNREACHABLE, Server, ServerInfo, WorldSnapshot
-from .planner import TownRoute, plan_route
+from .opendrive import parse_town
 from .practice import Practice
 from .process import LAUNCH, ClientProcess
-from .town import Town
 
 TIMEOUT = 5.0  # seconds
 
@@ -138,7 +139,7 @@ class CarlaSimulator:
                 raise SimulatorError(f"The CARLA server was told to load {name}, but has {loaded}. Restart it.")
         self._loaded = name
         if name not in self._towns:
-            self._towns[name] = Town(name, opendrive)
+            self._towns[name] = parse_town(name, opendrive)
 
 
 def _timeout() -> float:

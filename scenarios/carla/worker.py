@@ -1,24 +1,21 @@
 """The process that holds CARLA's client, which can abort, hang and leak where Python cannot catch it.
 
-It answers pickled calls from its standard input. When that ends, even because its parent was killed, it removes its
-actors and hands the world back.
+It answers its parent's calls. When they end, even because the parent was killed, it removes its actors and hands the
+world back.
 """
 
 import os
-import pickle
-import signal
-import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, BinaryIO
+from typing import Any
 
 from ...errors import SimulatorError, SteerwatchError
+from ...ipc import Channel, ChannelClosed, channel_to_parent
+from ..maps.lanes import MapLane
 from .connection import HOW_TO_START, Connection
 from .lanes import read_lanes
 from .messages import (
-    PROTOCOL,
     UNREACHABLE,
-    MapLane,
     Pedals,
     Server,
     ServerInfo,
@@ -55,8 +52,8 @@ class Session:
     def load(self, town: str) -> None:
         self._connection.load(town)
 
-    def spawn(self, stage: SpawnRequest) -> Spawned:
-        self._scene = Scene(self._connection, stage)
+    def spawn(self, request: SpawnRequest) -> Spawned:
+        self._scene = Scene(self._connection, request)
         return self._scene.spawn()
 
     def run_up(self, gear: int, throttle: float) -> Tick:
@@ -96,20 +93,17 @@ class Session:
         return self._connection.hand_back(self._scene.actors if self._scene else (), seconds)
 
 
-def serve(calls: BinaryIO, answers: BinaryIO) -> int:
+def serve(parent: Channel) -> int:
+    """Gives the exit status."""
     session = Session()
     try:
-        with suppress(EOFError, OSError, pickle.UnpicklingError):
-            while call := pickle.load(calls):
-                pickle.dump(session.answer(*call), answers, PROTOCOL)
-                answers.flush()
+        with suppress(ChannelClosed):
+            while call := parent.receive():
+                parent.send(session.answer(*call))
     finally:
         restored = session.close()
     return 0 if restored else UNREACHABLE
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's; this process must live to clean up
-    pipe = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # the client prints its warnings on both
-    os._exit(serve(sys.stdin.buffer, pipe))  # the client's destructors can hang on a dead server
+    os._exit(serve(channel_to_parent()))  # the client's destructors can hang on a dead server

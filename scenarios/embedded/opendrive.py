@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import SteerwatchError
-from ..carla.town import Lane, Places, Town
+from ..carla.opendrive import parse_town
+from ..maps.town import Lane, Places, Town
 from ..route import Route
 from .roads import RUN_ON, SHOULDER, Marking, Road
 
@@ -20,7 +21,7 @@ def read_town(file: str) -> Town:
         raise SteerwatchError(f"There is no map at {path}. Give `opendrive` as a path from the scenario's folder.")
     if path.stat().st_size > MAX_BYTES:
         raise SteerwatchError(f"{path} is over {MAX_BYTES:,} bytes, the limit for a map. Cut out the part you need.")
-    return Town(path.stem, path.read_text(encoding="utf-8-sig", errors="replace"))
+    return parse_town(path.stem, path.read_text(encoding="utf-8-sig", errors="replace"))
 
 
 def town_roads(town: Town, route: Route | None = None) -> list[Road]:

@@ -39,7 +39,7 @@ def _without_cusps(route: Route) -> Route:
 def _route(spec: RouteSpec) -> Route:
     if spec.opendrive is None:
         return _without_cusps(Route.through(spec.points))
-    from ..carla.planner import plan_route
+    from ..maps.planner import plan_route
     from .opendrive import read_town
 
     return plan_route(read_town(spec.opendrive), spec)

@@ -7,7 +7,7 @@ from math import atan, copysign, cos, degrees, pi, radians, sin, tan
 import numpy as np
 from steerwatch.camera import Camera
 from steerwatch.clock import TICK
-from steerwatch.scenarios.carla.town import Town
+from steerwatch.scenarios.carla.opendrive import parse_town
 from steerwatch.scenarios.embedded.camera import Renderer, StaticScene
 from steerwatch.scenarios.embedded.opendrive import town_roads
 from steerwatch.scenarios.embedded.shapes import place
@@ -104,7 +104,7 @@ class Scenery(Renderer):
     """A town's fixed scenery, of which only what is near is drawn."""
 
     def __init__(self, name, opendrive):
-        self.town = Town(name, opendrive)
+        self.town = parse_town(name, opendrive)
         super().__init__(StaticScene.build(town_roads(self.town), 0), Camera(), 0)
         self._all, self._centre = self._faces, None
 

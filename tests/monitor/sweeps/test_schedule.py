@@ -7,6 +7,9 @@ from fuzzing import fuzz
 from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.sweeps.plan import Plan, load_plan, prepare
 from steerwatch.monitor.sweeps.schedule import Schedule
+from steerwatch.scenarios.backends import capabilities
+
+CARLA = capabilities("carla")
 
 
 def study_of(*scenarios, **keys):
@@ -27,7 +30,7 @@ def test_failures_that_finish_first_do_not_sway_the_stop(workers):
             k, n = k + safe(study.key(cell, n)), n + 1
         expected += [study.key(cell, index).episode for index in range(n)]
 
-    schedule, rng, out, driven = Schedule(study), np.random.default_rng(workers), [], []
+    schedule, rng, out, driven = Schedule(study, CARLA), np.random.default_rng(workers), [], []
     while not schedule.finished:
         while len(out) < workers and (keys := schedule.take(4, workers)):
             out += keys
@@ -43,19 +46,19 @@ def test_failures_that_finish_first_do_not_sway_the_stop(workers):
 
 
 def test_cells_advance_in_turn():
-    schedule = Schedule(study_of("straight", weathers=["ClearNoon", "WetNoon", "ClearNight"]))
+    schedule = Schedule(study_of("straight", weathers=["ClearNoon", "WetNoon", "ClearNight"]), CARLA)
     assert [schedule.take(8)[0].cell for _ in range(7)] == [0, 1, 2, 0, 1, 2, 0]
 
 
 def test_a_server_seldom_changes_town_and_two_servers_need_not():
     study = study_of("straight", "roundabout", weathers=["ClearNoon", "WetNoon"], episodes=200)
-    schedule, towns = Schedule(study), [None]
+    schedule, towns = Schedule(study, CARLA), [None]
     while keys := schedule.take(1, town=towns[-1]):
         towns.append(schedule.town(keys[0].cell))
     assert len(towns) == 801 and len(set(towns[1:13])) == 2
     assert sum(one != other for one, other in pairwise(towns)) <= 12
 
-    schedule, towns = Schedule(study), [[None], [None]]
+    schedule, towns = Schedule(study, CARLA), [[None], [None]]
     for _ in range(400):
         for own, other in (towns, towns[::-1]):
             own.append(schedule.town(schedule.take(1, 2, own[-1], {other[-1]})[0].cell))

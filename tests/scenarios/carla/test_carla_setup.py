@@ -12,7 +12,7 @@ from steerwatch.scenarios.carla import installing
 from steerwatch.scenarios.carla.client import find_client, home
 from steerwatch.scenarios.carla.installing import set_up
 from steerwatch.scenarios.carla.interpreters import installed
-from steerwatch.scenarios.carla.town import Town
+from steerwatch.scenarios.carla.opendrive import parse_town
 from wire.drives import episode_of, expert_drive
 from wire.launch import make_environment, python_of
 from wire.towns import fork
@@ -31,7 +31,7 @@ def old_client(tmp_path_factory):
 
 
 def reads_a_map():
-    return len(Town("Fork", fork()).lanes) == 6
+    return len(parse_town("Fork", fork()).lanes) == 6
 
 
 def environments():

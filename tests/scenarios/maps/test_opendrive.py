@@ -8,11 +8,11 @@ from fuzzing import fuzz
 from scipy.spatial import KDTree
 from steerwatch.errors import SteerwatchError
 from steerwatch.scenarios.carla.controls import Steering
-from steerwatch.scenarios.carla.planner import plan_route
+from steerwatch.scenarios.carla.opendrive import parse_town
 from steerwatch.scenarios.carla.practice import Practice
-from steerwatch.scenarios.carla.town import Town
 from steerwatch.scenarios.embedded.opendrive import read_town, town_roads
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
+from steerwatch.scenarios.maps.planner import plan_route
 from steerwatch.scenarios.route import Route
 from steerwatch.scenarios.scenario import RouteSpec, built_in, load_scenario
 from wire.drives import episode_of, expert_drive
@@ -23,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("carla_client")
 
 @pytest.fixture(scope="module")
 def town(carla_client):
-    return Town("Fork", fork())
+    return parse_town("Fork", fork())
 
 
 def plan(town, *points):
@@ -115,7 +115,7 @@ def short_road():
 )
 def test_a_map_with_impossible_numbers_is_refused(sound, spoilt, message):
     with pytest.raises(SteerwatchError, match=message):
-        Town("Short", short_road().replace(sound, spoilt))
+        parse_town("Short", short_road().replace(sound, spoilt))
 
 
 def test_no_spoilt_map_escapes_as_a_traceback(tmp_path):
