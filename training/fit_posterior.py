@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..controllers.nn.layers import Dense
+from ..controllers.nn.torch_layers import run_dense_tensors
 from ..controllers.posteriors.chain import Chain, DeepEnsemble
 from ..controllers.posteriors.mean_field import MeanField
 from ..progress import Progress
@@ -41,9 +42,7 @@ def _layers(named: Mapping[str, Tensor]) -> tuple[Dense, ...]:
 
 
 def _logits(named: Mapping[str, Tensor], values: Tensor) -> Tensor:
-    for depth in range(len(named) // 2):
-        values = (values.relu() if depth else values) @ named[f"weight{depth}"].mT + named[f"bias{depth}"][..., None, :]
-    return values
+    return run_dense_tensors([(named[f"weight{n}"], named[f"bias{n}"]) for n in range(len(named) // 2)], values)
 
 
 def _bayesian_head(start: Mapping[str, Tensor], frames: int) -> Callable[[Tensor, Tensor], None]:
