@@ -1,28 +1,76 @@
+import ast
 import re
 import tomllib
+from importlib import import_module
 from pathlib import Path
+from shutil import copytree
 
 import numpy as np
 import pytest
+from steerwatch import drive
 from steerwatch.monitor.sweeps.plan import Plan
 from steerwatch.scenarios.scenario import load_scenario
 
 ROOT = Path(__file__).resolve().parents[1]
+
+PROMISED = {
+    "controllers.model": "load_model",
+    "monitor.monitor": "Monitor",
+    "monitor.run": "Run",
+    "monitor.logformat": "FORMAT",
+    "monitor.safety.estimates": "summarise",
+    "monitor.safety.sources": "load_evidence",
+    "scenarios.simulator": "Simulator",
+    "scenarios.carla.controls": "Cruise Steering",
+    "explain.ore": "explain check_bias repair",
+    "explain.bore": "explain_bayesian",
+    "explain.problem": "Problem",
+    "explain.bayesian": "BayesianNetwork",
+    "explain.torch_module": "from_torch",
+    "explain.scores": "sample_scores",
+    "explain.covering": "score_covering threshold_covering uai",
+    "explain.text": "Embedding PAD UNKNOWN tokenise highlight word_uncertainty "
+    "simple_costs probabilistic_costs hybrid_costs",
+    "training.descent": "descend",
+    "training.fit_posterior": "fit_vi",
+    "training.networks": "to_array to_dense",
+    "progress": "silent",
+}
+"""The import paths that a released version's docs have shown."""
 
 
 def blocks(page, language):
     return re.findall(f"```{language}\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text("utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["monitor", "training", "explaining", "runs", "sweeps"])
-def test_the_python_examples_run(page, cli, tmp_path, monkeypatch):
+@pytest.fixture(scope="module")
+def driven(tmp_path_factory):
+    return drive("obstacle", out=tmp_path_factory.mktemp("docs") / "run")
+
+
+@pytest.mark.parametrize("page", ["library", "monitor", "training", "explaining", "runs", "sweeps"])
+def test_the_python_examples_run(page, driven, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     examples = blocks(page, "python")
     assert examples
     for example in examples:
-        for run in re.findall(r'"(runs/\w+)"', example):
-            cli.json("drive", "obstacle", "--headless", "--out", run)
+        for run in re.findall(r"runs/\w+", example):
+            if not Path(run).exists() and f'out="{run}"' not in example:
+                copytree(driven, run)
         exec(example, {"image": np.random.default_rng(0).integers(256, size=(96, 128, 3), dtype=np.uint8)})
+
+
+@pytest.mark.parametrize("path", PROMISED)
+def test_promised_import_paths_are_where_their_names_are_defined(path):
+    module = import_module(f"steerwatch.{path}")
+    defined = set()
+    for statement in ast.parse(Path(module.__file__).read_text("utf-8")).body:
+        match statement:
+            case ast.FunctionDef(name) | ast.ClassDef(name):
+                defined.add(name)
+            case ast.Assign(targets, value) if not isinstance(value, ast.Name | ast.Attribute):
+                defined.update(node.id for node in ast.walk(targets[0]) if isinstance(node, ast.Name))
+    assert set(PROMISED[path].split()) <= defined
 
 
 def test_the_example_files_are_accepted(tmp_path):

@@ -2,6 +2,7 @@
 
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
@@ -33,6 +34,23 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from .. import __version__
+
+        print(f"steerwatch {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
 for name in COMMANDS:
     app.command(name)(getattr(import_module(f".commands.{name}", __package__), name))
 
@@ -45,7 +63,8 @@ def main() -> None:
         note(f"steerwatch: {error}")
         sys.exit(1)
     except (SystemExit, SystemError) as end:
-        if (interrupt := interrupt_behind(end)) is None:
+        interrupt = interrupt_behind(end)
+        if interrupt is None:
             raise
         # Only the work that was cut short knows what it kept, and says so with `add_note`.
         note(" ".join(["steerwatch: interrupted.", *getattr(interrupt, "__notes__", ())]))

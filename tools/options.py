@@ -1,17 +1,24 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from .library import limits
+
+
+def within(limit: limits.Limit, help: str) -> Any:
+    return Option(min=limit.least, max=limit.most, help=help)
+
+
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object on stdout, and nothing else there.")]
-Seed = Annotated[int, Option(min=0, max=2**40, help="The same seed gives the same result.")]
-ModelPath = Annotated[Path | None, Option("--model", help="A model file. Default: the shipped model.")]
+Seed = Annotated[int, within(limits.SEED, help="The same seed gives the same result.")]
+ModelName = Annotated[str | None, Option(metavar="PATH", help="A model file. Default: the shipped model.")]
 Sim = Annotated[str, Option(help="The simulator: embedded or carla.")]
 Host = Annotated[str, Option(help="The CARLA server's host.")]
-Port = Annotated[int, Option(min=1, max=65535, help="The CARLA server's port.")]
-Samples = Annotated[int, Option(min=1, max=1_000_000, help="Posterior samples a frame.")]
+Port = Annotated[int, within(limits.PORT, help="The CARLA server's port.")]
+Samples = Annotated[int, within(limits.SAMPLES, help="Posterior samples a frame.")]
 Policy = Annotated[str, Option(help="calibrated (the model's thresholds) or thesis (0.6, 0.7 and 0.45).")]
 AllowMismatch = Annotated[
     bool,
@@ -23,6 +30,7 @@ SteeringScale = Annotated[
     float | None,
     Option(help="Road-wheel degrees for one unit of a recording's steering. Default: its header's, or 20."),
 ]
+Fps = Annotated[float | None, Option(help="A recording's frames a second. Default: by its time stamps, or else 20.")]
 StopRate = Annotated[
     float | None,
     Option(help="The chance of a needless stop in a drive (default 0.005), or in a second of DATA."),

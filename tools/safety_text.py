@@ -13,7 +13,9 @@ def label(key: str, value: Any) -> str:
         return ""
     if key == "monitor":
         return f"monitor {'on' if value else 'off'}"
-    return f"{key} {value:g}" if key in ("noise", "severity") else f"{value} policy" if key == "policy" else value
+    if key in ("noise", "severity"):
+        return f"{key} {value:g}"
+    return f"{value} policy" if key == "policy" else value
 
 
 def names(rows: Sequence[Row], keys: Sequence[str] = LABELS, always: Sequence[str] = LABELS[:2]) -> list[str]:
@@ -43,7 +45,8 @@ HEADINGS = ("Safe", "Estimate", "Interval", "Chernoff error", "Clopper-Pearson",
 
 def table_rows(summary: Row) -> list[tuple[str, Row]]:
     """Each cell, and then each pool of more than one."""
-    cells, pools = summary["cells"], summary["pooled"]
+    cells = summary["cells"]
+    pools = summary["pooled"]
     marked = [name if cell["finished"] else f"{name} (partial)" for name, cell in zip(names(cells), cells, strict=True)]
     pooled = [
         (f"Mean of {pool['cells']} cells" + (f": {name}" if name else ""), pool)

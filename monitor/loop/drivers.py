@@ -7,7 +7,7 @@ from ...scenarios.episode import Episode
 from ...scenarios.expert import Expert
 from ...scenarios.simulator import Control
 from ..monitor import Monitor
-from .agent import Decision, EpisodeKey, Observation
+from ..step import Decision, EpisodeKey, Observation
 
 
 class NetworkDriver:
@@ -18,14 +18,14 @@ class NetworkDriver:
         monitor.reset([key.seed for key in keys])
 
     def __call__(self, observations: Mapping[int, Observation]) -> dict[int, Decision]:
-        acting, decisions = self.monitor.acting, {}
+        acting = self.monitor.acting
+        decisions = {}
         images = {car: seen.image for car, seen in observations.items()}
         speeds = {car: seen.speedometer for car, seen in observations.items()}
         for car, judgement in self.monitor.judge_batch(images, speeds).items():
-            control = Control(judgement.steering, observations[car].cruise * (judgement.speed_factor if acting else 1))
-            decisions[car] = Decision(
-                control, "network", judgement, abandoned=acting and judgement.level is Level.SEVERE
-            )
+            speed = observations[car].cruise * (judgement.speed_factor if acting else 1)
+            abandoned = acting and judgement.level is Level.SEVERE
+            decisions[car] = Decision(Control(judgement.steering, speed), "network", judgement, abandoned=abandoned)
         return decisions
 
 

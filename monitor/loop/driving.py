@@ -14,12 +14,13 @@ from ..log.recorder import Recorder
 from ..log.writer import RunWriter
 from ..logformat import Cell, stored_route
 from ..monitor import Monitor
-from .agent import Driver, EpisodeKey, Listener, Step, run_agent
+from ..step import EpisodeKey, Step
+from .agent import Driver, Listener, run_agent
 from .drivers import NetworkDriver
 from .environments import Simulated, simulate
 
 Cockpit = Callable[[Simulated, Driver], tuple[Driver, Listener]]
-"""Seats a person: given the world and its driver, the driver with the person's hands added, and their display."""
+"""Lets a person take part: from the environment and its driver, a driver that they can overrule, and their display."""
 
 
 class DriveStats:
@@ -36,14 +37,16 @@ class DriveStats:
     def __call__(self, step: Step) -> None:
         self.frames += 1
         self._latencies[round(log(step.latency_ms + 1e-6) / self.RESOLUTION)] += 1
-        if (judgement := step.decision.judgement) and judgement.level:
+        judgement = step.decision.judgement
+        if judgement and judgement.level:
             self.warnings[judgement.level.label] += 1
             self.causes[judgement.cause] += 1
 
     def latency(self, quantile: float) -> float:
         left = quantile * self.frames
         for size, count in sorted(self._latencies.items()):
-            if (left := left - count) <= 0:
+            left -= count
+            if left <= 0:
                 return round(exp(size * self.RESOLUTION), 3)
         return 0.0
 
@@ -77,17 +80,18 @@ def drive(
 ) -> dict[str, Any]:
     """Drive one episode, logging it to `out` if that is given."""
     monitor.require_origin(simulator.info)
-    keys, tally = [EpisodeKey(0, 0, episode.seed)], DriveStats()
+    keys = [EpisodeKey(0, 0, episode.seed)]
+    stats = DriveStats()
     with ExitStack() as stack:
-        world = stack.enter_context(simulate(simulator, [episode], keys))
+        environment = stack.enter_context(simulate(simulator, [episode], keys))
         driver: Driver = NetworkDriver(monitor, keys)
-        listeners = [tally, *listeners]
+        listeners = [stats, *listeners]
         if out:
             writer = stack.enter_context(RunWriter.create(out, "drive", {"simulator": simulator.info.model_dump()}))
             writer.add_cell(0, describe(episode.scenario.name, episode, monitor, model_name), monitor.model)
             listeners.insert(0, stack.enter_context(Recorder(writer.add)))
         if cockpit:
-            driver, display = cockpit(world, driver)
+            driver, display = cockpit(environment, driver)
             listeners.append(display)
-        [outcome] = run_agent(world, driver, listeners)
-    return {"outcome": outcome.value, "safe": outcome.safe, "samples": monitor.samples, **tally.summary()}
+        [outcome] = run_agent(environment, driver, listeners)
+    return {"outcome": outcome.value, "safe": outcome.safe, "samples": monitor.samples, **stats.summary()}

@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from ...scenarios.episode import Episode
 from ...scenarios.runner import EpisodeRunner, Outcome
 from ...scenarios.simulator import Batch, Control, Simulator
-from .agent import EpisodeKey, Observation
+from ..step import EpisodeKey, Observation
 
 
 class Simulated:
     def __init__(self, batch: Batch, episodes: Sequence[Episode], keys: Sequence[EpisodeKey]) -> None:
-        self._batch, self.keys = batch, keys
+        self._batch = batch
+        self.keys = keys
         self.runners = [EpisodeRunner(episode) for episode in episodes]
 
     def observe(self, car: int) -> Observation:
@@ -35,7 +36,7 @@ def simulate(simulator: Simulator, episodes: Sequence[Episode], keys: Sequence[E
 
 
 class Recorded:
-    """One stretch of at least one frame. Controls change nothing."""
+    """One clip of at least one frame. Controls change nothing."""
 
     def __init__(self, observations: Iterable[Observation], key: EpisodeKey) -> None:
         self.keys: Sequence[EpisodeKey] = [key]
@@ -44,7 +45,8 @@ class Recorded:
 
     def observe(self, car: int) -> Observation:
         assert self._next is not None
-        now, self._next = self._next, next(self._observations, None)
+        now = self._next
+        self._next = next(self._observations, None)
         return now
 
     def outcome(self, car: int, observation: Observation, abandoned: bool) -> Outcome | None:

@@ -16,7 +16,8 @@ from ...scenarios.weather import weather_named
 from ..origins import require_calibrated_on
 from ..policy import Alarm
 from ..signals import SIGNALS
-from .agent import EpisodeKey, Step, run_agent
+from ..step import EpisodeKey, Step
+from .agent import run_agent
 from .drivers import ExpertDriver
 from .environments import simulate
 
@@ -26,11 +27,11 @@ MOST_WARNED = 0.1  # of them; calibration lets each signal warn in 6% of whole d
 
 
 def compare_frames(model: Model, simulator: Simulator) -> str:
-    """A check as in `scenarios.probes`. The expert drives as calibration did: practice roads, in its weathers."""
+    """A conformance probe. The expert drives as calibration did: on the practice roads, in its weathers."""
     calibration = model.card.calibration
     detector = model.detector
     if calibration is None or detector is None:
-        lack = "is not calibrated" if detector else "has no lookout"
+        lack = "is not calibrated" if detector else "has no obstacle detector"
         raise SteerwatchError(f"The model {lack}, so there is nothing to compare with. Give another --model.")
     require_calibrated_on(model, simulator.info)
     about_the_picture = [signal.name for signal in SIGNALS if signal.info.about == "road"]
@@ -42,19 +43,20 @@ def compare_frames(model: Model, simulator: Simulator) -> str:
 
         def listen(step: Step) -> None:
             if step.observation.image is not None:
-                seen = detector.detect(detector.camera.resample(step.observation.image))
-                level, cause = alarm.update(seen.scores)
+                detection = detector.detect(detector.camera.resample(step.observation.image))
+                level, cause = alarm.update(detection.scores)
                 if level > Level.NONE:
                     causes.add(cause)
 
-        with simulate(simulator, [episode], [EpisodeKey(0, 0, episode.seed)]) as world:
-            run_agent(world, ExpertDriver([episode]), [listen])
+        with simulate(simulator, [episode], [EpisodeKey(0, 0, episode.seed)]) as environment:
+            run_agent(environment, ExpertDriver([episode]), [listen])
         return causes
 
     warned = []
     for seed, weather in zip(range(DRIVES), cycle(calibration.origin.weathers or ["ClearNoon"])):
         scenario = simulator.practice(seed).model_copy(update={"horizon": SECONDS})
-        if causes := warnings_in(draw_episode(scenario, simulator.plan(scenario), weather_named(weather), seed)):
+        causes = warnings_in(draw_episode(scenario, simulator.plan(scenario), weather_named(weather), seed))
+        if causes:
             warned.append(causes)
     if len(warned) > MOST_WARNED * DRIVES:
         raise Failed(

@@ -13,18 +13,19 @@ from ...progress import Progress, silent
 from ...scenarios.simulator import Control
 from ..log.recorder import Recorder
 from ..log.writer import RunWriter
-from ..loop.agent import Decision, EpisodeKey, Listener, Step, run_agent
+from ..loop.agent import Listener, run_agent
 from ..loop.drivers import NetworkDriver
 from ..loop.driving import DriveStats, describe
 from ..loop.environments import Recorded
 from ..monitor import Monitor
+from ..step import Decision, EpisodeKey, Step
 from .footage import Clip, Footage
 
 UNJUDGED = Decision(Control(nan, nan), "network")
 
 
 @dataclass
-class _Errors:
+class _SteeringErrors:
     """Of the predictive mean against the recorded steering, in degrees."""
 
     count: int = 0
@@ -33,9 +34,11 @@ class _Errors:
     straight: float = 0.0
 
     def __call__(self, step: Step) -> None:
-        seen, judgement = step.observation, step.decision.judgement
+        seen = step.observation
+        judgement = step.decision.judgement
         wanted = seen.reference if isfinite(seen.reference) else seen.recorded
-        if judgement and isfinite(error := judgement.mean_steering - wanted):
+        error = judgement.mean_steering - wanted if judgement else nan
+        if isfinite(error):
             self.count += 1
             self.absolute += abs(error)
             self.squared += error**2
@@ -76,8 +79,8 @@ def replay(
             f"{footage.path} has {footage.fps:g} frames a second, but the monitor expects {monitor.fps:g}. "
             "Make it with Monitor(..., fps=footage.fps)."
         )
-    tally = DriveStats()
-    errors = _Errors()
+    stats = DriveStats()
+    errors = _SteeringErrors()
     total = footage.frames
     with (
         if_interrupted(lambda: f"The frames judged so far are logged in {out}." if out.exists() else ""),
@@ -85,8 +88,8 @@ def replay(
         Recorder(writer.add) as recorder,
     ):
         writer.add_cell(0, describe(footage.path.resolve().name, None, monitor, model_name), monitor.model)
-        listeners = [tally, errors, lambda _: progress("Replaying", tally.frames, total)]
-        for episode, group in groupby(footage.stretches, lambda stretch: stretch.place.episode):
+        listeners = [stats, errors, lambda _: progress("Replaying", stats.frames, total)]
+        for episode, group in groupby(footage.clips, lambda clip: clip.place.episode):
             clips = list(group)
             log = _Renumbered(footage, clips, recorder)
             key = EpisodeKey(episode, 0, clips[0].seed + seed)
@@ -94,16 +97,16 @@ def replay(
                 own_samples = replace(key, seed=key.seed + clip.place.first)
                 driver = NetworkDriver(monitor, [own_samples])
                 run_agent(Recorded(clip.observations(), key), driver, [log, *listeners])
-    pace = {"fps": footage.fps, "fps_from": footage.fps_from, "clips": len(footage.stretches)}
-    return {**tally.summary(), **pace, "warned_frames": sum(tally.warnings.values()), **errors.summary()}
+    pace = {"fps": footage.fps, "fps_from": footage.fps_from, "clips": len(footage.clips)}
+    return {**stats.summary(), **pace, "warned_frames": sum(stats.warnings.values()), **errors.summary()}
 
 
 def _settings(footage: Footage) -> dict[str, Any]:
-    every = footage.stretches[0].every
+    every = footage.clips[0].every
     return {
         "source": str(footage.path),
         "origin": footage.origin.model_dump(),
         "fps": round(footage.fps * every, 6),  # of its steps
         "every": every,
-        "clips": [stretch.place for stretch in footage.stretches],
+        "clips": [clip.place for clip in footage.clips],
     }

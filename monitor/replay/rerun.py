@@ -6,46 +6,42 @@ import numpy as np
 
 from ...errors import SteerwatchError
 from ...scenarios.scenario import Scenario
-from ...scenarios.weather import Weather, weather_named
 from ...settings import checked
-from ..monitor import Monitor
+from ..logformat import Cell
 from ..run import Run
 
 
 class RerunSpec(NamedTuple):
+    number: int  # of the cell
+    cell: Cell
     scenario: Scenario
-    weather: Weather
     seed: int
-    monitor: Monitor
-    model_name: str
 
 
-def conditions(run: Run, number: int) -> tuple[Scenario, Weather]:
-    """Of one cell."""
-    if number not in run.cells:
-        raise SteerwatchError(f"{run.folder} has no cell {number}. Its cells are 0 to {len(run.cells) - 1}.")
-    cell = run.cells[number]
-    if cell.scenario is None:
+def scenario_of(run: Run, cell: int) -> Scenario:
+    if cell not in run.cells:
+        raise SteerwatchError(f"{run.folder} has no cell {cell}. Its cells are 0 to {len(run.cells) - 1}.")
+    scenario = run.cells[cell].scenario
+    if scenario is None:
         raise SteerwatchError(f"{run.folder} is a replay, which has no scenario. Give a sweep or a drive.")
-    return cell.scenario, weather_named(cell.weather)
+    return scenario
 
 
-def episode_again(run: Run, episode: int, simulator: str, allow_mismatch: bool = False) -> RerunSpec:
-    """The episode's conditions and its monitor. `parts_at` tells afterwards whether it went the same way."""
+def rerun_spec(run: Run, episode: int, simulator: str) -> RerunSpec:
+    """The episode's conditions. `first_difference` tells afterwards whether it went the same way."""
     number, seed = run.key(episode)
-    scenario, weather = conditions(run, number)
-    if (logged := run.settings["simulator"]["name"]) != simulator.lower():
+    scenario = scenario_of(run, number)
+    logged = run.settings["simulator"]["name"]
+    if logged != simulator:
         raise SteerwatchError(f"{run.folder} was driven on the {logged} simulator. Add --sim {logged}.")
-    cell = run.cells[number]
-    monitor = Monitor(
-        run.model(number), samples=cell.samples, policy=cell.rules, acting=cell.monitor, allow_mismatch=allow_mismatch
-    )
-    return RerunSpec(scenario, weather, seed, monitor, cell.model_name)
+    return RerunSpec(number, run.cells[number], scenario, seed)
 
 
-def parts_at(logged: Run, episode: int, again: Run) -> int | None:
+def first_difference(logged: Run, episode: int, rerun: Run) -> int | None:
     """The first step at which a new drive differs from the logged episode. None if it repeats it to the end."""
-    before, after = (rows[["x", "y", "steering", "warning"]] for rows in (logged.rows(episode), again.rows()))
+    compared = ["x", "y", "steering", "warning"]
+    before = logged.rows(episode)[compared]
+    after = rerun.rows()[compared]
     shared = min(len(before), len(after))
     differing = np.flatnonzero(before[:shared] != after[:shared])
     if len(differing):

@@ -149,7 +149,8 @@ def noting_blocked(evidence: Evidence, blocked: int) -> Evidence:
 def settled(evidence: Evidence) -> Evidence:
     """Outcomes as they were logged, made into evidence: with faults undecided, and the stopping rule asked."""
     evidence = replace(evidence, outcomes=_unless_faulted(evidence, evidence.outcomes))
-    if evidence.faulted is not None and (faults := int(evidence.faulted.sum())):
+    faults = 0 if evidence.faulted is None else int(evidence.faulted.sum())
+    if faults:
         evidence = evidence.noting(
             f"The controller failed in {faults} of {evidence.size} episodes: it crashed, was late or gave no usable "
             "answer. None of those counts as safe."
@@ -170,7 +171,8 @@ def judged_again(evidence: Evidence, half_width: float | None = None, horizon: f
     width = half_width or evidence.half_width
     if not (half_width or horizon) or not len(evidence.steps):
         return replace(evidence, half_width=width)
-    starts, before = evidence.starts, evidence.outcomes
+    starts = evidence.starts
+    before = evidence.outcomes
     ends = starts + evidence.steps - 1
     columns = evidence.columns(["offset", "step", "time"] if horizon else ["offset"])
     outside = ~(np.abs(columns["offset"]) <= width)
@@ -189,7 +191,8 @@ def judged_again(evidence: Evidence, half_width: float | None = None, horizon: f
         outcomes[open_ended] = UNDECIDED
         outcomes[(due < ends) | ((due == ends) & open_ended)] = Outcome.TIMEOUT
     departure = first_rows(outside, starts)
-    outcomes[(departure < last) | ((departure == last) & (outcomes != Outcome.COLLISION))] = Outcome.LEFT_SAFE_SET
+    left_at_last = (departure == last) & (outcomes != Outcome.COLLISION)
+    outcomes[(departure < last) | left_at_last] = Outcome.LEFT_SAFE_SET
     return replace(evidence, outcomes=_unless_faulted(evidence, outcomes), half_width=width)
 
 
@@ -201,10 +204,9 @@ def require_positive(**values: float | None) -> None:
 
 def failure_rows(evidence: Evidence, offset: NDArray[Any]) -> NDArray[np.int64]:
     """Where in `columns` each failed episode failed."""
-    first = np.minimum(
-        first_rows(~(np.abs(offset) <= evidence.half_width), evidence.starts), evidence.steps.cumsum() - 1
-    )
-    return first[np.isin(evidence.outcomes, FAILED)]
+    departures = first_rows(~(np.abs(offset) <= evidence.half_width), evidence.starts)
+    ends = evidence.steps.cumsum() - 1
+    return np.minimum(departures, ends)[np.isin(evidence.outcomes, FAILED)]
 
 
 def first_rows(happens: NDArray[np.bool_], starts: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -104,12 +104,12 @@ def _policy(run: Run, number: int) -> str | None:
 
 def _labels(cell: Cell, policy: str | None, simulator: str | None) -> Labels:
     scenario = cell.scenario
-    least, greatest = scenario.impairment.severity if scenario and scenario.impairment else (None, 0)
+    severities = set(scenario.impairment.severity) if scenario and scenario.impairment else set()
     return Labels(
         scenario=cell.name,
         weather=cell.weather,
         noise=scenario.noise if scenario else None,
-        severity=least if least == greatest else None,
+        severity=severities.pop() if len(severities) == 1 else None,
         model=cell.model_name,
         monitor=cell.monitor if cell.rules else None,
         policy=policy,
@@ -128,6 +128,7 @@ def _driving(run: Run, cell: Cell, steps: Mapping[int, int]) -> Driving:
     columns = run.columns(["driver", "weather", "warning", "target_speed"], list(steps), list(steps.values()))
     braked_by_monitor = (columns["warning"] == Level.SEVERE) & cell.monitor
     braked_by_hand = (columns["target_speed"] == 0) & ~braked_by_monitor
-    if (columns["driver"] != run.settings["codes"]["driver"].index("network")).any() or braked_by_hand.any():
+    steered_by_hand = columns["driver"] != run.settings["codes"]["driver"].index("network")
+    if steered_by_hand.any() or braked_by_hand.any():
         return "taken over"
     return "weather changed" if (columns["weather"] != columns["weather"][:1]).any() else "controller"

@@ -35,7 +35,8 @@ def without_own_repeats(cell: Evidence) -> Evidence:
     if not first.all():
         cell = cell.only(first).noting(f"{(~first).sum()} episodes repeat another exactly, and are counted once.")
     assert cell.keys is not None
-    if alike := len(cell.keys) - len(np.unique(cell.keys)):
+    alike = len(cell.keys) - len(np.unique(cell.keys))
+    if alike:
         return cell.noting(
             f"{alike} episodes repeat another's path, with and without a collision. "
             "The intervals hold only for independent episodes."

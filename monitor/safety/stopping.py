@@ -1,6 +1,7 @@
 """When a cell has had enough episodes, and what may then be claimed."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from functools import cached_property
 from typing import Literal, Self
 
@@ -37,32 +38,35 @@ class StoppingRule(Settings):
                 return tenths / 10
         return 0.99
 
-    def fixed(self, n: int) -> bool:
-        """Whether `n` is a count that was chosen in advance."""
-        return self.stop == "chernoff" and n == self.most
+    def fixed(self, driven: int) -> bool:
+        """Whether this count was chosen in advance."""
+        return self.stop == "chernoff" and driven == self.most
 
-    def interval(self, k: int, n: int, risk: float) -> Interval:
-        """The narrowest interval that is valid after `n` episodes under this rule, finished or not."""
-        if self.fixed(n):
-            return clopper_pearson(k, n, risk)
-        low, high = anytime_interval(k, n, (1 - self._final_share) * risk)
-        if n == self.most:
-            final = clopper_pearson(k, n, self._final_share * risk)
-            low, high = max(low, final[0]), min(high, final[1])
+    def interval(self, safe: int, driven: int, risk: float) -> Interval:
+        """The narrowest interval that is valid after so many episodes under this rule, finished or not."""
+        if self.fixed(driven):
+            return clopper_pearson(safe, driven, risk)
+        low, high = anytime_interval(safe, driven, (1 - self._final_share) * risk)
+        if driven == self.most:
+            final = clopper_pearson(safe, driven, self._final_share * risk)
+            return max(low, final[0]), min(high, final[1])
         return low, high
 
-    def enough(self, k: int, n: int) -> bool:
-        if n >= self.most or self.stop == "chernoff":
-            return n >= self.most
-        low, high = self.interval(k, n, 1 - self.confidence)
+    def enough(self, safe: int, driven: int) -> bool:
+        if driven >= self.most or self.stop == "chernoff":
+            return driven >= self.most
+        low, high = self.interval(safe, driven, 1 - self.confidence)
         return high - low <= 2 * self.error
 
-    def at_least(self, k: int, n: int) -> int:
-        """The count below which the rule cannot stop, whatever the episodes after these `n` bring."""
-        rarer = min(k, n - k)
-        return n + bisect_left(range(n, self.most), True, key=lambda count: self.enough(rarer, count))
+    def at_least(self, safe: int, driven: int) -> int:
+        """The count below which the rule cannot stop, whatever the episodes after those `driven` bring."""
+        rarer = min(safe, driven - safe)
+        return self._first_count(driven, lambda count: self.enough(rarer, count))
 
-    def likely(self, k: int, n: int) -> int:
+    def likely(self, safe: int, driven: int) -> int:
         """The count at which the rule stops if the share of safe episodes stays as it is."""
-        share = k / n if n else 1
-        return n + bisect_left(range(n, self.most), True, key=lambda count: self.enough(round(share * count), count))
+        share = safe / driven if driven else 1
+        return self._first_count(driven, lambda count: self.enough(round(share * count), count))
+
+    def _first_count(self, driven: int, stops: Callable[[int], bool]) -> int:
+        return driven + bisect_left(range(driven, self.most), True, key=stops)

@@ -14,36 +14,15 @@ from time import perf_counter
 
 import numpy as np
 import pandas as pd
-from steerwatch.controllers.model import load_model
-from steerwatch.explain.concepts.driving import run_theories
-from steerwatch.explain.concepts.table import table_theories
-from steerwatch.explain.driving.runs import choose_frames, explain_run
-from steerwatch.explain.driving.store import ExplainConfig
-from steerwatch.monitor.log.export import export
-from steerwatch.monitor.loop.driving import drive
-from steerwatch.monitor.monitor import Monitor
-from steerwatch.monitor.replay.footage import open_footage
-from steerwatch.monitor.replay.judging import replay
-from steerwatch.monitor.run import Run
-from steerwatch.monitor.safety.estimates import summarise
-from steerwatch.monitor.safety.sources import load_evidence
-from steerwatch.monitor.sweeps.plan import load_plan, prepare
-from steerwatch.monitor.sweeps.sweep import sweep
-from steerwatch.scenarios.conformance.checks import check_simulator
-from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
-from steerwatch.scenarios.episode import draw_episode
-from steerwatch.scenarios.scenario import load_scenario
-from steerwatch.scenarios.weather import WEATHERS
-from steerwatch.tools.report.page import write_report
-from steerwatch.training import pipeline
-from steerwatch.training.calibration.calibrate import calibrate_on_frames
-from steerwatch.training.data.collection import collect, scenario_episodes
+from steerwatch import calibrate, collect, drive, export, replay, report, safety, sweep, train
+from steerwatch.tools.library.check import check
+from steerwatch.tools.library.concepts import concepts
+from steerwatch.tools.library.explain import explain
 
 SIZES = {
     "small": {"metres": 110, "drives": 6, "episodes": 8, "frames": 1, "rows": 500},
     "large": {"metres": 1100, "drives": 100, "episodes": 1040, "frames": 30, "rows": 100_000},
 }
-SIMULATOR, CLEAR = EmbeddedSimulator(), WEATHERS["ClearNoon"]
 
 
 def write_inputs(size):
@@ -57,44 +36,32 @@ def write_inputs(size):
 def jobs(size):
     """Each command, with OUT for what it writes, and its library call. Later ones read earlier ones' output."""
 
-    def one_drive(out):
-        road = load_scenario("road.toml")
-        drive(SIMULATOR, draw_episode(road, SIMULATOR.plan(road), CLEAR, 0), Monitor(load_model()), out)
+    def explain_a_copy(out):  # since a stored answer is not worked out again
+        explain(shutil.copytree("drive", out), every=every, timeout=0.5, seed=1)
 
-    def calibrate(out):
-        footage = open_footage("drive")
-        calibrate_on_frames(load_model(), footage.stretches, footage.origin).save(out)
-
-    def explain(out):
-        run = Run(shutil.copytree("drive", out))  # a copy, since a stored answer is not worked out again
-        list(explain_run(run, choose_frames(run, warnings=False, every=every), ExplainConfig(timeout=0.5, seed=1)))
-
-    drives, episodes, every = size["drives"], size["episodes"], 3 * size["metres"] // size["frames"]
+    drives = size["drives"]
+    episodes = size["episodes"]
+    every = 3 * size["metres"] // size["frames"]
     return {
-        "drive": ("drive road.toml --headless --out OUT", one_drive),
-        "check": ("check --out OUT", lambda out: list(check_simulator("embedded", "127.0.0.1", 0, out))),
-        "replay": (
-            "replay drive --out OUT",
-            lambda out: replay(open_footage("drive"), Monitor(load_model(), acting=False), out),
-        ),
-        "calibrate": ("calibrate shipped drive --out OUT", calibrate),
-        "explain": (f"explain drive --every {every} --timeout 0.5 --seed 2", explain),
+        "drive": ("drive road.toml --headless --out OUT", lambda out: drive("road.toml", out=out)),
+        "check": ("check --out OUT", lambda out: check(out=out)),
+        "replay": ("replay drive --out OUT", lambda out: replay("drive", out=out)),
+        "calibrate": ("calibrate shipped drive --out OUT", lambda out: calibrate("shipped", "drive", out=out)),
+        "explain": (f"explain drive --every {every} --timeout 0.5 --seed 2", explain_a_copy),
         "collect": (
             f"collect block.toml --episodes {drives} --out OUT",
-            lambda out: collect(
-                SIMULATOR, scenario_episodes(SIMULATOR, [load_scenario("block.toml")], [CLEAR], 0), drives, out
-            ),
+            lambda out: collect("block.toml", episodes=drives, out=out),
         ),
-        "train": ("train collect --effort 0.05 --out OUT", lambda out: pipeline.train(["collect"], out, effort=0.05)),
-        "concepts": ("concepts collect", lambda _: run_theories(["collect"])),
-        "table": ("concepts table.csv --target Goal", lambda _: table_theories("table.csv", ["Goal"])),
+        "train": ("train collect --effort 0.05 --out OUT", lambda out: train("collect", effort=0.05, out=out)),
+        "concepts": ("concepts collect", lambda _: concepts("collect")),
+        "table": ("concepts table.csv --target Goal", lambda _: concepts("table.csv", target="Goal")),
         "sweep": (
             f"sweep stub.toml --episodes {episodes} --out OUT",
-            lambda out: sweep(prepare(load_plan(["stub.toml"], {"episodes": episodes})), out),
+            lambda out: sweep("stub.toml", episodes=episodes, out=out),
         ),
-        "export": ("export sweep --out OUT.csv", lambda out: export(Run("sweep"), out.with_suffix(".csv"))),
-        "safety": ("safety sweep", lambda _: summarise(load_evidence(["sweep"]))),
-        "report": ("report sweep --out OUT.html", lambda out: write_report(load_evidence(["sweep"]), out)),
+        "export": ("export sweep --out OUT.csv", lambda out: export("sweep", out=out.with_suffix(".csv"))),
+        "safety": ("safety sweep", lambda _: safety("sweep")),
+        "report": ("report sweep --out OUT.html", lambda out: report("sweep", out=out)),
     }
 
 
@@ -105,7 +72,9 @@ def seconds(work, *arguments, **options):
 
 
 if __name__ == "__main__":
-    scratch, program, times = Path(sys.argv[1]).resolve(), Path(sys.executable).with_name("steerwatch"), {}
+    scratch = Path(sys.argv[1]).resolve()
+    program = Path(sys.executable).with_name("steerwatch")
+    times = {}
     for label, size in SIZES.items():
         (scratch / label).mkdir(parents=True)
         with chdir(scratch / label):

@@ -37,7 +37,8 @@ NEVER_TUNED_ON = "bin", "cone", "boulder", "cyclist"  # nor were shades outside 
 
 
 def by_obstacle(run):
-    rows, simulator = [], EmbeddedSimulator()
+    rows = []
+    simulator = EmbeddedSimulator()
     for _, number, seed, _, outcome in run.episode_rows():
         cell = run.cells[number]
         [obstacle] = draw_episode(cell.scenario, simulator.plan(cell.scenario), WEATHERS[cell.weather], seed).obstacles
@@ -56,7 +57,8 @@ def stops_before_onset(run):
 
 def foreseeable(run):
     """No monitor can warn of an impairment before it sets in."""
-    steps, episodes = run.steps(), run.episodes()
+    steps = run.steps()
+    episodes = run.episodes()
     failed = steps[steps["episode"].isin(episodes["episode"][episodes["outcome"] == "left_safe_set"])]
     impaired = (failed["severity"] > 0).groupby(failed["episode"]).sum() / RATE
     print(f"Of {len(impaired)} failures, under way 1, 2 and 3 s before:", *((impaired > t).mean() for t in (1, 2, 3)))

@@ -14,15 +14,17 @@ import psutil
 import pytest
 from steerwatch.monitor.log.writer import RunWriter
 from steerwatch.monitor.logformat import LogChunk
-from steerwatch.monitor.loop.agent import EpisodeKey
 from steerwatch.monitor.run import Run
 from steerwatch.monitor.safety.stopping import StoppingRule
+from steerwatch.monitor.step import EpisodeKey
 from steerwatch.scenarios.runner import Outcome
 
 
 def measured(cli, *arguments):
     """The command's result, its seconds on the clock, and the peak megabytes of it and its workers together."""
-    used, began, peaks = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter(), {}
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    began = time.perf_counter()
+    peaks = {}
     with subprocess.Popen([cli.path, *map(str, arguments), "--json"], stdout=subprocess.PIPE) as process:
         while True:
             with suppress(psutil.Error):
@@ -32,7 +34,8 @@ def measured(cli, *arguments):
                 output, _ = process.communicate(timeout=0.2)
                 break
     assert process.returncode == 0
-    wall, cpu = time.perf_counter() - began, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(used[:2])
+    wall = time.perf_counter() - began
+    cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(used[:2])
     words = " ".join(getattr(word, "name", str(word)) for word in arguments)
     print(f"\n{words}: {wall:.1f} s on the clock, {cpu:.1f} s of CPU, {sum(peaks.values()):.0f} MB")
     return json.loads(output), wall, sum(peaks.values())
@@ -63,18 +66,20 @@ def large(cli, tmp_path_factory):
     folder = tmp_path_factory.mktemp("large")
     flags = "--on-and-off", "--episodes", 4, "--severity", 0.8, "--out", folder / "real"
     cli.json("sweep", "roundabout", "fog", "glare", "dirty_lens", *flags)
-    real, pieces = Run(folder / "real"), []
+    real = Run(folder / "real")
+    chunks = []
     for episode, cell, seed, _, outcome in real.episode_rows():
         frames = dict(real._query(f"SELECT step, png FROM frames WHERE episode = {episode}"))
-        pieces.append(LogChunk(EpisodeKey(episode, cell, seed), real.rows(episode).copy(), frames, Outcome(outcome)))
+        chunks.append(LogChunk(EpisodeKey(episode, cell, seed), real.rows(episode).copy(), frames, Outcome(outcome)))
     settings = real.settings | {"rule": StoppingRule(episodes=10_000 // len(real.cells)).model_dump()}
     with RunWriter.create(folder / "run", settings.pop("kind"), settings) as writer:
         for number, cell in real.cells.items():
             writer.add_cell(number, cell, real.model(number))
-        for episode, piece in zip(range(10_000), cycle(pieces), strict=False):
-            piece.rows["episode"] = episode
-            writer.add(replace(piece, key=replace(piece.key, episode=episode)))
-    steps, size = Run(folder / "run").episodes()["steps"].sum(), (folder / "run" / "run.sqlite").stat().st_size
+        for episode, chunk in zip(range(10_000), cycle(chunks), strict=False):
+            chunk.rows["episode"] = episode
+            writer.add(replace(chunk, key=replace(chunk.key, episode=episode)))
+    steps = Run(folder / "run").episodes()["steps"].sum()
+    size = (folder / "run" / "run.sqlite").stat().st_size
     print(f"\n{steps:,} steps, {size / 1e9:.1f} GB")
     yield folder / "run"
     shutil.rmtree(folder)
@@ -88,10 +93,14 @@ def test_safety_on_10000_episodes(cli, large, flags):
 
 def test_safety_on_10000_imported_episodes(cli, large, tmp_path):
     run = Run(large)
-    block = pd.DataFrame(run.rows(0)[["x", "y"]]).round(3).to_csv(index=False, header=False).splitlines()
+    points = pd.DataFrame(run.rows(0)[["x", "y"]]).astype(float).round(3)
+    block = points.to_csv(index=False, header=False).splitlines()
+    x, y = points.iloc[0]
     with (tmp_path / "paths.csv").open("w") as file:
         file.write("episode,x,y\n")
-        file.writelines(f"{episode}," + f"\n{episode},".join(block) + "\n" for episode in range(10_000))
+        for episode in range(10_000):
+            block[0] = f"{x + episode * 1e-5:.5f},{y}"  # a start of its own, since identical paths count once
+            file.write(f"{episode}," + f"\n{episode},".join(block) + "\n")
     pd.DataFrame(run.cells[0].route, columns=["x", "y"]).to_csv(tmp_path / "line.csv", index=False)
     corridor = "--centreline", tmp_path / "line.csv", "--half-width", 1.5
     result, seconds, _ = measured(cli, "safety", tmp_path / "paths.csv", *corridor)

@@ -3,8 +3,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..options import AsJson
-from ..output import finish
+from ..options import (
+    AsJson,
+)
+from ..output import call_and_print
 
 
 def export(
@@ -13,8 +15,4 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a run's steps as a table."""
-    from ...monitor.log.export import export as write
-    from ...monitor.run import Run
-
-    rows = write(Run(run), out)
-    finish({"rows": rows, "path": str(out)}, f"{rows} rows are in {out}", as_json)
+    call_and_print("export", locals())

@@ -2,12 +2,10 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from ...errors import SteerwatchError
-from .. import safety_text
 from ..options import AsJson, Centreline, Finish, HalfWidth, Horizon, MaxJump, Sources
-from ..output import finish as print_result
+from ..output import call_and_print
 
-EXIT_STATUS = {"safe": 0, "not safe": 3, "undecided": 4}
+EXIT_STATUS = {None: 0, "safe": 0, "not safe": 3, "undecided": 4}
 
 
 def safety(
@@ -26,21 +24,4 @@ def safety(
 
     With --delta the exit status is 0 for safe, 3 for not safe and 4 for undecided.
     """
-    from ...monitor.safety.estimates import judge, summarise
-    from ...monitor.safety.sources import load_evidence
-
-    if min_completion is not None and delta is None:
-        raise SteerwatchError("--min-completion is part of a verdict. Give --delta too.")
-    cells = load_evidence(
-        sources, centreline=centreline, half_width=half_width, horizon=horizon, finish=finish, max_jump=max_jump
-    )
-    summary = summarise(cells, confidence)
-    lines, status = [safety_text.table(summary)], 0
-    if delta is not None:
-        verdict, names = judge(cells, delta, min_completion, confidence), safety_text.names(summary["cells"])
-        reasons = [safety_text.printable(f"{names[place]}: {why}") for place, why in verdict.reasons]
-        summary |= {"verdict": verdict.verdict, "delta": delta, "reasons": reasons}
-        lines += [f"Verdict on all cells at once, at delta {delta:g}: {verdict.verdict}", *(f"  {r}" for r in reasons)]
-        status = EXIT_STATUS[verdict.verdict]
-    print_result(summary, "\n".join(lines), as_json)
-    raise Exit(status)
+    raise Exit(EXIT_STATUS[call_and_print("safety", locals()).verdict])

@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..options import AsJson
-from ..output import finish
+from ..output import call_and_print
 
 
 def setup(
@@ -15,10 +15,4 @@ def setup(
     as_json: AsJson = False,
 ) -> None:
     """Make the small environment that CARLA's client runs in, or find it made. OpenDRIVE maps need it too."""
-    from ...scenarios.carla.installing import set_up
-    from ...settings import choose
-
-    choose(what, ["carla"], "thing to set up")
-    ready = set_up(python)
-    result = {"python": ready.version, "carla": ready.carla, "interpreter": ready.path}
-    finish(result, f"CARLA's client {ready.carla} is ready, on Python {ready.version}: {ready.path}", as_json)
+    call_and_print("setup", locals())

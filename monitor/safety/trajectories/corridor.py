@@ -8,7 +8,7 @@ from ....scenarios.route import Points
 
 Values = NDArray[np.float64]
 
-LAST_STRETCH = 0.75  # of a lap: a car that starts beyond this share of it is yet to cross the start line
+LAST_QUARTER = 0.75  # of a lap: a car that starts beyond this share of it is yet to cross the start line
 TIE = 1e-6  # metres of distance that a metre along the line is worth, to choose between places equally near
 
 
@@ -38,17 +38,22 @@ def project(x: Values, y: Values, line: Points) -> tuple[Values, Values]:
 
 @compiler()
 def _project(x: Values, y: Values, line: Points, along: Values) -> tuple[Values, Values]:
-    distances, places, nearest = np.empty(len(x)), np.empty(len(x)), 0
+    distances = np.empty(len(x))
+    places = np.empty(len(x))
+    nearest = 0
     for point in range(len(x)):
         # Trying the last point's segment first lets most of the others be skipped.
-        best, segment, first = np.inf, nearest, True
+        segment = nearest
+        first = True
+        best = np.inf
         while segment < len(line) - 1:
             dx, dy = line[segment + 1, 0] - line[segment, 0], line[segment + 1, 1] - line[segment, 1]
             px, py = x[point] - line[segment, 0], y[point] - line[segment, 1]
             share = min(max((px * dx + py * dy) / max(dx * dx + dy * dy, 1e-300), 0.0), 1.0)
             distance = np.sqrt((px - share * dx) ** 2 + (py - share * dy) ** 2)
             if distance < best:
-                best, nearest = distance, segment
+                best = distance
+                nearest = segment
                 places[point] = along[segment] + share * (along[segment + 1] - along[segment])
             # The line cannot come nearer by more than the length travelled on it.
             reach = along[segment + 1] + distance - best
@@ -91,7 +96,7 @@ def _arrivals(
     first = 0
     for episode in range(len(steps)):
         place = _nearest_within(x[first], y[first], line, along, False, 0.0, length)
-        if lap and (place >= finish or place > LAST_STRETCH * length):
+        if lap and (place >= finish or place > LAST_QUARTER * length):
             place -= length
         if place < finish:
             for point in range(first + 1, first + steps[episode]):

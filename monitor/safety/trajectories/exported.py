@@ -47,9 +47,9 @@ class About(Settings):
 
 
 def is_export(path: Path) -> bool:
-    return has_columns(path, "episode", "about", "counted") or has_columns(
-        path, "episode", "latency_ms", "driver", "seed"
-    )
+    """Also one that has lost the columns that it needs, so that it is refused rather than misread."""
+    signatures = [("about", "counted"), ("latency_ms", "driver", "seed")]
+    return any(has_columns(path, "episode", *columns) for columns in signatures)
 
 
 def from_export(path: Path, corridor: Corridor) -> list[Evidence]:
@@ -58,7 +58,8 @@ def from_export(path: Path, corridor: Corridor) -> list[Evidence]:
         raise SteerwatchError(f"{path} is an export that does not say who drove, or by what stopping rule. {_AGAIN}")
     table, about = _read(path)
     parts = {(part.first("run")[0], part.numbers["cell"][0]): part for part in _cells(table)}
-    if unknown := parts.keys() - about.keys():
+    unknown = parts.keys() - about.keys()
+    if unknown:
         raise SteerwatchError(f"{path} has lost what its `about` column said of cell {min(unknown)[1]:g}. {_AGAIN}")
     nothing = table.rows(slice(0), table.steps[:0])
     return [_evidence(parts.get(key, nothing), own, corridor) for key, own in about.items()]
@@ -108,7 +109,8 @@ def _cells(table: Trajectories) -> Iterator[Trajectories]:
 
 def _evidence(table: Trajectories, about: About, corridor: Corridor) -> Evidence:
     path = table.path
-    if (absent := about.driven - len(table.steps)) < 0:
+    absent = about.driven - len(table.steps)
+    if absent < 0:
         raise SteerwatchError(f"{path} has more episodes of cell {about.number} than its run had. {_AGAIN}")
     logged_width = about.half_width or inf
     width = corridor.half_width or logged_width

@@ -36,7 +36,8 @@ def collisions(table: Trajectories) -> NDArray[np.bool_]:
 def _is_set(table: Trajectories, column: str, text: str) -> bool:
     if text in _YES or text in _NO:
         return text in _YES
-    if isnan(value := written_number(text)) or value < 0:
+    value = written_number(text)
+    if isnan(value) or value < 0:
         raise SteerwatchError(f"{table.path} has {text!r} in its {column} column. Use 0 and 1, or rename that column.")
     return value > 0
 
@@ -57,7 +58,8 @@ def stated_outcomes(table: Trajectories) -> NDArray[np.str_]:
     outcomes = np.full(len(table.steps), Outcome.TIMEOUT.value, "U13")
     if "outcome" in table.texts:
         names, codes = table.texts["outcome"]
-        if unknown := [name for name in names if name and plain(name) not in _OUTCOMES]:
+        unknown = [name for name in names if name and plain(name) not in _OUTCOMES]
+        if unknown:
             raise SteerwatchError(
                 f"{table.path} has the outcome {unknown[0]!r}. Use {', '.join(Outcome)}, or rename that column."
             )

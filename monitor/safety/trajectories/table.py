@@ -14,7 +14,8 @@ from ...tabular.columns import Numbers, Texts
 from ..evidence import Columns
 
 MAX_METRES = 1e8
-LEAST_JUMP, JUMP_FACTOR = 10.0, 10  # a jump is longer than these metres, and than so many usual steps
+LEAST_JUMP = 10.0  # a jump is longer than these metres...
+JUMP_FACTOR = 10  # ...and than so many usual steps
 STEP_FACTOR = 1.5  # times its longest step that a car may go in another
 
 Codes = NDArray[np.intp]
@@ -60,7 +61,7 @@ class Trajectories:
         return np.logical_or.reduceat(flags, self.starts)
 
     def split(self, labels: Codes) -> Iterator["Trajectories"]:
-        """Each stretch of episodes that have the same label."""
+        """Each series of episodes that have the same label."""
         edges = [*np.flatnonzero(np.diff(labels, prepend=-1)).tolist(), len(labels)]
         rows = np.append(self.starts, self.steps.sum())
         for begin, end in pairwise(edges):
@@ -125,7 +126,8 @@ def _clock(numbers: Numbers, new: NDArray[np.bool_]) -> str | None:
 
 def naming(path: Path, numbers: Numbers, texts: dict[str, Texts], columns: Sequence[str]) -> list[str]:
     """Those of these columns that name a whole episode. Others of such a name change as the car drives on."""
-    if not (present := [name for name in columns if name in texts]):
+    present = [name for name in columns if name in texts]
+    if not present:
         return []
     episode = texts["episode"]
     order = np.argsort(episode.codes, kind="stable")
@@ -134,7 +136,8 @@ def naming(path: Path, numbers: Numbers, texts: dict[str, Texts], columns: Seque
     moved = np.append(0, np.hypot(np.diff(numbers["x"]), np.diff(numbers["y"])))
     again = _apart(order) & ~new
     follows = ~new if _interleaved(again, new) else ~new & ~again
-    if clock := _clock(numbers, new):
+    clock = _clock(numbers, new)
+    if clock:
         follows &= np.diff(numbers[clock], prepend=0) > 0
     found = []
     for name in present:
@@ -158,7 +161,7 @@ def naming(path: Path, numbers: Numbers, texts: dict[str, Texts], columns: Seque
 
 
 def lengths_from(new: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """Of the stretches that begin at these rows."""
+    """Of the episodes that begin at these rows."""
     return np.diff(np.flatnonzero(new), append=len(new))
 
 
@@ -225,7 +228,8 @@ def refuse_jumps(table: Trajectories, limit: float | None) -> None:
     moved[table.starts[1:] - 1] = 0
     if limit is None:
         limit = max(LEAST_JUMP, JUMP_FACTOR * _usual(moved))
-    if len(jumps := np.flatnonzero(moved > limit)):
+    jumps = np.flatnonzero(moved > limit)
+    if len(jumps):
         episodes = np.searchsorted(table.starts, jumps, "right") - 1
         row = jumps[0]
         x, y = table.numbers["x"], table.numbers["y"]

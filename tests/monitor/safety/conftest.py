@@ -3,7 +3,7 @@ from collections import namedtuple
 import numpy as np
 import pytest
 from steerwatch.monitor.log.writer import RunWriter
-from steerwatch.monitor.logformat import CODES, ROW, Cell, LogChunk
+from steerwatch.monitor.logformat import DEFAULT_LAYOUT, Cell, LogChunk
 from steerwatch.monitor.loop.agent import EpisodeKey
 from steerwatch.monitor.policy import THESIS
 from steerwatch.monitor.safety.stopping import StoppingRule
@@ -56,7 +56,7 @@ class Logs:
 
     @staticmethod
     def _rows(number, episode):
-        rows = np.zeros(STEPS, ROW)
+        rows = np.zeros(STEPS, DEFAULT_LAYOUT.row)
         rows["episode"] = number
         rows["step"] = np.arange(STEPS)
         rows["x"] = rows["along"] = rows["step"] * 1.5
@@ -65,7 +65,7 @@ class Logs:
         if episode.outcome == "left_safe_set":
             rows["y"][-1] = rows["offset"][-1] = 1.5 + 1e-9
         for name, value in episode.last.items():
-            rows[name][-3:] = CODES[name].index(value) if name in CODES else value
+            rows[name][-3:] = DEFAULT_LAYOUT.codes[name].index(value) if name in DEFAULT_LAYOUT.codes else value
         return rows
 
 

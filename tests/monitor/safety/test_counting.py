@@ -8,8 +8,8 @@ from itertools import permutations
 import pytest
 from steerwatch.controllers.model import load_model
 from steerwatch.errors import SteerwatchError
+from steerwatch.monitor.export import export
 from steerwatch.monitor.faults import CONTROLLER_FAULTS
-from steerwatch.monitor.log.export import export
 from steerwatch.monitor.loop.driving import drive
 from steerwatch.monitor.monitor import Monitor
 from steerwatch.monitor.run import Run

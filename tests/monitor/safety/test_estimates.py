@@ -35,7 +35,8 @@ def test_no_failure_in_738():
 
 @pytest.mark.parametrize("rule", [StoppingRule(), StoppingRule(stop="sequential")])
 def test_a_count_not_fixed_in_advance_gets_only_the_wider_anytime_interval(rule):
-    found, exact = estimate([cell(rule, completed=90, collision=10)]), stats.binomtest(90, 100).proportion_ci()
+    found = estimate([cell(rule, completed=90, collision=10)])
+    exact = stats.binomtest(90, 100).proportion_ci()
     assert found.chernoff_error is found.clopper_pearson is None
     assert found.interval[0] < exact.low and exact.high < found.interval[1]
 

@@ -65,7 +65,7 @@ def test_clopper_pearson_would_not_survive_stopping_at_will():
             ]
         )
 
-    assert missed(anytime) <= 0.05 < 0.1 < missed(clopper_pearson)
+    assert missed(anytime_interval) <= 0.05 < 0.1 < missed(clopper_pearson)
 
 
 @quick
@@ -79,18 +79,21 @@ def test_the_last_episode_always_gives_a_narrow_interval(error, confidence, shar
 @quick
 @given(st.floats(0, 1), st.integers(0, 2**16))
 def test_no_future_stops_before_the_promised_count(safety, seed):
-    rule, rng = StoppingRule(stop="sequential", error=0.15), np.random.default_rng(seed)
+    rule = StoppingRule(stop="sequential", error=0.15)
+    rng = np.random.default_rng(seed)
     k = n = promised = 0
     while not rule.enough(k, n):
         promised = max(promised, rule.at_least(k, n))
-        k, n = k + int(rng.random() < safety), n + 1
+        k = k + int(rng.random() < safety)
+        n = n + 1
     assert promised <= n == rule.at_least(k, n)
 
 
 @quick
 @given(st.lists(st.sampled_from([0, 1, 0.0252, 0.3, 0.6, 0.9748]), min_size=2, max_size=6), st.integers(1, 8))
 def test_pooled_clopper_pearson_covers_the_mean_of_unequal_cells(cells, each):
-    chances, mean = np.ones(1), np.mean(cells)
+    chances = np.ones(1)
+    mean = np.mean(cells)
     for safety in cells * each:
         chances = np.convolve(chances, [1 - safety, safety])
     intervals = np.array([clopper_pearson_of_mean(k, len(chances) - 1, 0.05) for k in range(len(chances))])

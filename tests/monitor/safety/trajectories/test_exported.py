@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from fuzzing import fuzz, spoil_bytes
 from steerwatch.errors import SteerwatchError
-from steerwatch.monitor.log.export import export
+from steerwatch.monitor.export import export
 from steerwatch.monitor.run import Run
 from steerwatch.monitor.safety.estimates import summarise
 from steerwatch.monitor.safety.sources import load_evidence

@@ -30,8 +30,10 @@ def load(tmp_path):
 @given(st.integers(0, 2**16), st.integers(2, 40))
 def test_distances_agree_with_trying_every_segment(seed, corners):
     rng = np.random.default_rng(seed)
-    line, points = rng.normal(size=(corners, 2)).cumsum(axis=0), rng.normal(size=(50, 2)).cumsum(axis=0)
-    ends, places = line @ [1, 1j], (points @ [1, 1j])[:, None]
+    line = rng.normal(size=(corners, 2)).cumsum(axis=0)
+    points = rng.normal(size=(50, 2)).cumsum(axis=0)
+    ends = line @ [1, 1j]
+    places = (points @ [1, 1j])[:, None]
     shares = ((places - ends[:-1]) / np.diff(ends)).real.clip(0, 1)
     assert project(*points.T, line)[0] == pytest.approx(np.abs(ends[:-1] + shares * np.diff(ends) - places).min(axis=1))
 

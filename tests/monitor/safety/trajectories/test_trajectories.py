@@ -46,7 +46,8 @@ def study(name, outcome, steps, episodes=5):
 
 @pytest.mark.parametrize("dropped", [[], ["scenario"], ["scenario", "step"], ["scenario", "step", "time"]])
 def test_joined_studies_keep_all_their_episodes(judged, dropped):
-    crashes, arrivals = study("van", "collision", 8), study("clear", "completed", 15)
+    crashes = study("van", "collision", 8)
+    arrivals = study("clear", "completed", 15)
     for parts in ([crashes, arrivals], [arrivals, crashes], [arrivals, crashes, arrivals]):
         assert judged(pd.concat(parts).drop(columns=dropped)) == [(5, 10)]
 

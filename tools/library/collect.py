@@ -1,0 +1,80 @@
+"""Record the expert's driving, or a person's, for training."""
+
+from contextlib import ExitStack, closing
+from itertools import takewhile
+
+from ...errors import SteerwatchError
+from ...files import require_new
+from ...monitor.replay.rerun import scenario_of, starting_at
+from ...monitor.run import Run
+from ...progress import Progress, silent
+from ...scenarios.backends import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_SIMULATOR, open_simulator
+from ...scenarios.scenario import load_scenario
+from ...scenarios.weather import weather_named
+from ...training.data import collection
+from . import limits
+from .arguments import Location, OneOrMore, as_list, as_path
+from .logged import Logged
+
+EXPERT_EPISODES = 10
+
+
+class CollectResult(Logged):
+    frames: int
+    episodes: int
+
+    def __str__(self) -> str:
+        return f"{self.frames} frames of {self.episodes} drives are in {self.run.folder}"
+
+
+def collect(
+    scenarios: OneOrMore[Location],
+    *,
+    out: Location,
+    episodes: int | None = None,
+    weather: OneOrMore[str] | None = None,
+    start: float | None = None,
+    cell: int | None = None,
+    manual: bool = False,
+    sim: str = DEFAULT_SIMULATOR,
+    host: str = DEFAULT_HOST,
+    port: int = DEFAULT_PORT,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> CollectResult:
+    """Log `episodes` drives of each scenario in each weather. With `cell`, take that cell's conditions from runs."""
+    limits.SEED.require(seed=seed)
+    limits.PORT.require(port=port)
+    limits.COLLECTED_EPISODES.require(episodes=episodes)
+    sources = list(map(as_path, as_list(scenarios)))
+    if not sources:
+        raise SteerwatchError("Give a scenario to drive, such as roundabout.")
+    if cell is None:
+        chosen = list(map(load_scenario, sources))
+        usual_weather = "ClearNoon"
+    else:
+        runs = list(map(Run, sources))
+        chosen = [scenario_of(run, cell) for run in runs]
+        usual_weather = runs[0].cells[cell].weather
+    weathers = list(map(weather_named, as_list(weather) or [usual_weather]))
+    if start is not None:
+        chosen = [starting_at(scenario, start) for scenario in chosen]
+    if episodes is None:
+        episodes = 1 if manual else EXPERT_EPISODES
+    folder = as_path(out)
+    require_new(folder)
+
+    with open_simulator(sim, host, port) as simulator, ExitStack() as stack:
+        drives = collection.scenario_episodes(simulator, chosen, weathers, seed)
+        cockpit = None
+        if manual:
+            from ..hud.cockpit import Cockpit
+            from ..hud.window import has_display
+
+            if not has_display():
+                raise SteerwatchError("--manual needs a display, and none was found. Leave it out to use the expert.")
+            cockpit = stack.enter_context(closing(Cockpit(manual=True)))
+            drives = takewhile(lambda _: not cockpit.quit, drives)
+        total = episodes * len(chosen) * len(weathers)
+        counts = collection.collect(simulator, drives, total, folder, cockpit=cockpit, progress=progress)
+    return CollectResult(**counts, run=Run(folder))

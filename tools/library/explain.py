@@ -1,0 +1,132 @@
+"""Show which parts of an input hold a decision: of a run's frames, or of an ONNX network on one case."""
+
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from ...errors import SteerwatchError
+from ...explain.driving.store import ExplainConfig, FrameExplanation
+from ...progress import Progress, silent
+from ...settings import checked
+from ..explain_text import describe_case, describe_frames
+from . import limits
+from .arguments import Location, OneOrMore, as_list, as_path
+from .result import Result
+
+# The horizon of the default camera crosses row 18.
+REGIONS = {"sky": (0, 0, 18, 64), "ground": (19, 0, 48, 64), "left": (0, 0, 48, 32), "right": (0, 32, 48, 64)}
+CASE_SECONDS = 60.0
+
+
+class ExplainedFrames(Result):
+    ROWS = "explanations"
+
+    explanations: tuple[FrameExplanation, ...]
+    folder: Path = Field(exclude=True)  # of the run, which stores them
+
+    def __str__(self) -> str:
+        return describe_frames(self.explanations, self.folder)
+
+
+class ExplainedCase(Result):
+    ROWS = "explanations"
+
+    explanations: tuple[Mapping[str, Any]]
+    collection: tuple[tuple[int, ...], ...] = ()  # with `all`
+    names: Sequence[str] | None = Field(exclude=True)  # of the features
+
+    def __str__(self) -> str:
+        return describe_case(self.explanations[0], self.names)
+
+
+def explain(
+    target: Location,
+    *,
+    step: int | None = None,
+    warnings: bool = False,
+    every: int | None = None,
+    episode: int | None = None,
+    method: str | None = None,
+    patch: int | None = None,
+    eps: str | float | None = None,
+    region: str | Sequence[int] | None = None,
+    include: str | OneOrMore[int] | None = None,
+    exclude: str | OneOrMore[int] | None = None,
+    samples: int | None = None,
+    input: Location | None = None,
+    all: bool = False,
+    timeout: float | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> ExplainedFrames | ExplainedCase:
+    """Explain frames of a run, by default those where a warning rises; or an ONNX network on the JSON file `input`."""
+    limits.SEED.require(seed=seed)
+    limits.FROM_ZERO.require(step=step, episode=episode)
+    limits.FROM_ONE.require(every=every)
+    limits.SECONDS.require(timeout=timeout)
+    path = as_path(target)
+    for_both = _given(eps=_radius(eps), include=_numbers(include, "--include"), exclude=_numbers(exclude, "--exclude"))
+    for_runs = _given(method=method and method.lower(), patch=patch, region=_region(region), samples=samples)
+
+    if input or all or path.suffix.lower() == ".onnx":
+        for_runs |= _given(step=step, warnings=warnings or None, every=every, episode=episode)
+        for name, value in for_runs.items():
+            if value != "ore":
+                raise SteerwatchError(
+                    f"--{name} is for runs. A network takes --input, --all, --eps, --include, --exclude."
+                )
+        if input is None or path.is_dir():
+            raise SteerwatchError("--input and --all are for a network: explain NETWORK.onnx --input CASE.json.")
+        return _explain_case(path, as_path(input), for_both, all, CASE_SECONDS if timeout is None else timeout, seed)
+
+    if step is not None and (warnings or every):
+        raise SteerwatchError("--step names one frame. Leave out --warnings and --every.")
+    from ...explain.driving.runs import choose_frames, explain_run
+    from ...monitor.run import Run
+
+    config = checked(ExplainConfig, _given(**for_both, **for_runs, timeout=timeout, seed=seed), "explain")
+    run = Run(path)
+    frames = choose_frames(run, episode, step, warnings or not every, every)
+    return ExplainedFrames(explanations=tuple(explain_run(run, frames, config, progress)), folder=run.folder)
+
+
+def _explain_case(
+    network: Path, case_file: Path, changes: dict[str, Any], find_all: bool, timeout: float, seed: int
+) -> ExplainedCase:
+    from ...explain.cases import explain_case, read_case
+
+    case = read_case(case_file).model_copy(update=changes)
+    entry = explain_case(network, case, find_all, timeout, seed)
+    return ExplainedCase(explanations=(entry,), names=case.names, **_given(collection=entry.get("collection")))
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _radius(eps: str | float | None) -> float | None:
+    if not isinstance(eps, str):
+        return eps
+    try:
+        return float(Fraction(eps) if "/" in eps else eps)
+    except (ValueError, ArithmeticError):
+        raise SteerwatchError(f"--eps is {eps!r}. Give a number or a fraction, such as 0.03 or 8/255.") from None
+
+
+def _region(region: str | Sequence[int] | None) -> tuple[int, ...] | None:
+    if isinstance(region, str) and region.lower() in REGIONS:
+        return REGIONS[region.lower()]
+    return _numbers(region, f"--region ({', '.join(REGIONS)})")
+
+
+def _numbers(given: str | OneOrMore[int] | None, option: str) -> tuple[int, ...] | None:
+    if given is None:
+        return None
+    text = given if isinstance(given, str) else ",".join(map(str, as_list(given)))
+    try:
+        return tuple(map(int, text.split(","))) if text else ()
+    except ValueError:
+        raise SteerwatchError(f"{option} takes whole numbers with commas between them, not {given!r}.") from None

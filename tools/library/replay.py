@@ -1,0 +1,125 @@
+"""Run the monitor over recorded frames, or play a run as it was logged."""
+
+from collections.abc import Sequence
+from contextlib import closing
+
+from pydantic import Field
+
+from ...controllers.adapters import Steerer
+from ...controllers.detector import Detector
+from ...controllers.model import Model
+from ...controllers.preprocessing import SteeringClasses
+from ...errors import SteerwatchError
+from ...monitor.monitor import Monitor
+from ...monitor.replay import judging
+from ...monitor.replay.footage import open_footage
+from ...monitor.run import Run
+from ...monitor.signals import SIGNALS
+from ...monitor.signals.signal import Signal
+from ...progress import Progress, silent
+from ...rules import Rule
+from ...stats import DEFAULT_SAMPLES
+from . import limits
+from .arguments import Location, as_path, named_controller
+from .logged import Logged, Monitored
+
+
+class ReplayResult(Monitored):
+    fps: float
+    fps_from: str
+    clips: int  # of consecutive frames
+    warned_frames: int
+    steering_mae: float | None  # of the mean against the recorded steering, in degrees
+    steering_mse: float | None
+    straight_mse: float | None  # of always steering straight on
+    pace: str = Field(exclude=True)  # the frame rate, in words
+    short_clips: int = Field(exclude=True)  # those that last under a second
+
+    def __str__(self) -> str:
+        lines = [f"Frame rate: {self.pace}", *self._remarks(), f"{self.warned_frames} of {self.frames} frames warned"]
+        lines += [f"  {cause}: {count}" for cause, count in self.causes.items()]
+        if self.steering_mae is not None:
+            lines.append(f"Mean steering error: {self.steering_mae:.2f} degrees")
+        return "\n".join([*lines, f"Log: {self.run.folder}"])
+
+    def _remarks(self) -> list[str]:
+        if self.clips == 1 or not self.short_clips:
+            return []
+        short = f"{self.short_clips} of {self.clips} clips of consecutive frames"
+        return [f"{short} last under a second, and may miss warnings"]
+
+
+class Played(Logged):
+    def __str__(self) -> str:
+        return f"Played {self.run.folder}"
+
+
+def replay(
+    source: Location,
+    *,
+    out: Location | None = None,
+    show: bool = False,
+    episode: int | None = None,
+    model: Steerer | Location | None = None,
+    policy: str | Sequence[Rule] | None = None,
+    samples: int = DEFAULT_SAMPLES,
+    steering_scale: float | None = None,
+    fps: float | None = None,
+    allow_mismatch: bool = False,
+    seed: int = 0,
+    detector: Detector | None = None,
+    signals: Sequence[Signal] = SIGNALS,
+    classes: SteeringClasses | None = None,
+    deadline: float | None = None,
+    progress: Progress = silent,
+) -> ReplayResult | Played:
+    """Judge the frames of a recording or a run, and log them in `out`. With `show` alone, only play a run.
+
+    `model` may also be a `Controller` or a function. That, `policy`, and `detector` to `deadline` are as for `Monitor`.
+    """
+    limits.SEED.require(seed=seed)
+    limits.SAMPLES.require(samples=samples)
+    limits.FROM_ZERO.require(episode=episode)
+    if episode is not None and not show:
+        raise SteerwatchError("--episode says where playing begins. Add --show.")
+    if show:
+        from ..hud.window import has_display
+
+        if not has_display():
+            raise SteerwatchError("--show needs a display, and none was found. `steerwatch report` needs none.")
+    if out is None:
+        if not show or model:
+            raise SteerwatchError("Give --out FOLDER to judge the frames anew, or --show alone to play a logged run.")
+        run = Run(as_path(source))
+        _play(run, episode)
+        return Played(run=run)
+
+    controller, model_name = named_controller(model)
+    stated_by = controller.card if isinstance(controller, Model) else controller
+    footage = open_footage(as_path(source), steering_scale, getattr(stated_by, "classes", classes), fps)
+    monitor = Monitor(
+        controller,
+        detector=detector,
+        signals=signals,
+        samples=samples,
+        policy=policy,
+        classes=classes,
+        acting=False,
+        fps=footage.fps,
+        deadline=deadline,
+        allow_mismatch=allow_mismatch,
+    )
+    summary = judging.replay(footage, monitor, as_path(out), seed=seed, model_name=model_name, progress=progress)
+    run = Run(as_path(out))
+    if show:
+        _play(run, episode)
+    short_clips = sum(clip.frames < clip.second for clip in footage.clips)
+    return ReplayResult(**summary, run=run, pace=footage.pace, short_clips=short_clips)
+
+
+def _play(run: Run, episode: int | None) -> None:
+    from ...monitor.replay.playback import Playback
+    from ..hud.player import Player
+
+    with closing(Player(Playback(run, episode))) as player:
+        player.play()

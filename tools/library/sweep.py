@@ -1,0 +1,157 @@
+"""Drive many episodes under many conditions."""
+
+import logging
+import re
+from dataclasses import asdict
+from math import inf
+from time import monotonic
+
+from ...errors import SteerwatchError
+from ...interrupts import if_interrupted
+from ...monitor.run import Run, is_run
+from ...monitor.safety.estimates import summarise
+from ...monitor.safety.evidence import from_run
+from ...monitor.sweeps.jobs import Site
+from ...monitor.sweeps.plan import load_plan, prepare
+from ...monitor.sweeps.pool import Resources
+from ...monitor.sweeps.sweep import sweep as run_sweep
+from ...progress import Progress, silent
+from ...scenarios.backends import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_SIMULATOR, capabilities, simulator_named
+from ..safety_text import duration
+from . import limits
+from .arguments import Location, OneOrMore, as_list, as_name, as_path
+from .logged import Logged
+from .result import Result
+from .safety import SafetyTable
+
+SECONDS_IN = {"h": 3600, "m": 60, "min": 60, "s": 1}
+
+
+class SweepResult(Logged, SafetyTable):
+    ROWS = "cells"
+
+    frames: int
+    seconds: float
+    driven: int  # episodes, by this call
+    finished: bool
+
+    def __str__(self) -> str:
+        ending = "" if self.finished else "The budget is spent. The same command goes on from here.\n"
+        drove = f"Drove {self.driven:,} episodes in {duration(self.seconds)}"
+        return f"{super().__str__()}\n{ending}{drove}. Log: {self.run.folder}"
+
+
+class SweepForecast(Result):
+    cell_count: int
+    workers: int
+    done: int
+    episodes: int  # that are left, at most
+    seconds: float
+    fewest_episodes: int
+    fewest_seconds: float
+
+    def __str__(self) -> str:
+        least = f"{self.fewest_episodes:,} episodes in about {duration(self.fewest_seconds)}"
+        most = f"{self.episodes:,} episodes in about {duration(self.seconds)}"
+        left = most if least == most else f"from {least} to {most}"
+        return f"Cells: {self.cell_count}. Workers: {self.workers}. Done: {self.done:,}. Left: {left}."
+
+
+def sweep(
+    scenarios: OneOrMore[Location],
+    *,
+    out: Location | None = None,
+    weather: OneOrMore[str] | None = None,
+    noise: OneOrMore[float] | None = None,
+    severity: OneOrMore[float] | None = None,
+    model: OneOrMore[Location] | None = None,
+    policy: OneOrMore[str] | None = None,
+    monitor: bool | None = None,
+    on_and_off: bool = False,
+    samples: int | None = None,
+    error: float | None = None,
+    confidence: float | None = None,
+    stop: str | None = None,
+    episodes: int | None = None,
+    seed: int | None = None,
+    dry_run: bool = False,
+    budget: str | float | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    sim: str = DEFAULT_SIMULATOR,
+    host: str = DEFAULT_HOST,
+    port: int = DEFAULT_PORT,
+    server: OneOrMore[str] | None = None,
+    restart: str | None = None,
+    patience: float = 180,
+    allow_mismatch: bool = False,
+    began: float | None = None,
+    progress: Progress = silent,
+) -> SweepResult | SweepForecast:
+    """Sweep some scenarios, or one plan, whose keys the options replace. The same call resumes a sweep in `out`.
+
+    `budget` is in seconds, or a text such as "1h30m". It runs from `began`, a `time.monotonic()`, or else from now.
+    """
+    deadline = (began or monotonic()) + _seconds(budget)
+    limits.PORT.require(port=port)
+    limits.WORKERS.require(workers=workers)
+    limits.PATIENCE.require(patience=patience)
+    sim = simulator_named(sim)
+    if server and not capabilities(sim).remote:
+        raise SteerwatchError("--server names a CARLA server. Add --sim carla.")
+    if episodes is not None and error is not None:
+        raise SteerwatchError("--episodes and --error both set the episode count. Give one.")
+    addresses = list(map(_address, as_list(server))) or [(host, port)]
+    sites = [Site(sim, *address, allow_mismatch) for address in addresses]
+    resources = Resources(sites, workers, scheduler, restart, patience)
+    plan_keys = {
+        "weathers": as_list(weather) or None,
+        "noise": as_list(noise) or None,
+        "severities": as_list(severity) or None,
+        "models": list(map(as_name, as_list(model))) or None,
+        "policies": as_list(policy) or None,
+        "monitor": [True, False] if on_and_off else monitor,
+        "samples": samples,
+        "error": error,
+        "confidence": confidence,
+        "stop": stop,
+        "episodes": episodes,
+        "seed": seed,
+    }
+    study = prepare(load_plan(list(map(as_name, as_list(scenarios))), plan_keys))
+    folder = as_path(out) if out else None
+    if dry_run:
+        from ...monitor.sweeps.forecast import forecast
+
+        return SweepForecast(**asdict(forecast(study, resources, folder)))
+    if folder is None:
+        raise SteerwatchError("Give --out FOLDER for the sweep's log, or --dry-run to see its size.")
+
+    resuming = f"The same command resumes, and `steerwatch safety {folder}` shows the result so far."
+    warn = logging.getLogger(__name__).warning
+    with if_interrupted(lambda: resuming if is_run(folder) else ""):
+        swept = run_sweep(study, folder, resources, budget=deadline - monotonic(), progress=progress, warn=warn)
+        run = Run(folder)
+        summary = summarise(from_run(run))
+    return SweepResult(
+        **summary, frames=swept.frames, seconds=swept.seconds, driven=swept.driven, finished=swept.finished, run=run
+    )
+
+
+def _seconds(budget: str | float | None) -> float:
+    if budget is None:
+        return inf
+    if not isinstance(budget, str):
+        limits.SECONDS.require(budget=budget)
+        return budget
+    part = r"(\d+(?:\.\d+)?) ?(h|min|m|s) ?"
+    if not re.fullmatch(f"(?:{part})+", budget.lower()):
+        raise SteerwatchError(f"Cannot read the budget {budget!r}. Write it with a unit, as 10h, 1h30m or 45s.")
+    return sum(float(amount) * SECONDS_IN[unit] for amount, unit in re.findall(part, budget.lower()))
+
+
+def _address(server: str) -> tuple[str, int]:
+    host, _, port = server.rpartition(":")
+    if not (host and port.isdecimal() and limits.PORT.allows(int(port))):
+        raise SteerwatchError(f"Cannot read the server {server!r}. Write HOST:PORT, as 127.0.0.1:2000.")
+    return host, int(port)
