@@ -19,24 +19,28 @@ monitor = Monitor(load_model(sys.argv[1]))  # monitor
 client = carla.Client("127.0.0.1", int(sys.argv[2]) if len(sys.argv) > 2 else 2000)
 client.set_timeout(20)
 world = client.get_world()
-found, settings, actors = world.get_settings(), world.get_settings(), []
-settings.synchronous_mode, settings.fixed_delta_seconds = True, 0.05
+settings_before = world.get_settings()
+settings = world.get_settings()
+actors = []
+settings.synchronous_mode = True
+settings.fixed_delta_seconds = 0.05
 try:
     world.apply_settings(settings)
     library = world.get_blueprint_library()
     car = world.spawn_actor(library.find("vehicle.lincoln.mkz_2020"), world.get_map().get_spawn_points()[0])
     actors.append(car)
-    lens = library.find("sensor.camera.rgb")  # thresholds hold only for the camera that they were calibrated on
+    blueprint = library.find("sensor.camera.rgb")  # thresholds hold only for the camera that they were calibrated on
     for name, value in {"image_size_x": 256, "image_size_y": 192, "fov": 70, "motion_blur_intensity": 0}.items():
-        lens.set_attribute(name, str(value))
-    camera = world.spawn_actor(lens, carla.Transform(carla.Location(2.0, 0, 1.7), carla.Rotation(pitch=-7)), car)
+        blueprint.set_attribute(name, str(value))
+    camera = world.spawn_actor(blueprint, carla.Transform(carla.Location(2.0, 0, 1.7), carla.Rotation(pitch=-7)), car)
     actors.append(camera)
     images = Queue()
     camera.listen(images.put)
     car.apply_control(carla.VehicleControl(manual_gear_shift=True, gear=1))
     for _ in range(20):  # the car lands, and the camera connects
         world.tick()
-    steering, cruise = Steering.of(car.get_physics_control()), Cruise()
+    steering = Steering.of(car.get_physics_control())
+    cruise = Cruise()
 
     for step in range(200):
         frame = world.tick()
@@ -54,4 +58,4 @@ finally:
         if isinstance(actor, carla.Sensor):
             actor.stop()
         actor.destroy()
-    world.apply_settings(found)
+    world.apply_settings(settings_before)

@@ -45,6 +45,10 @@ class Episode:
     onset: float  # of the impairment, in seconds; infinite without one
     severity: float
 
+    @property
+    def impairment_kind(self) -> str | None:
+        return self.scenario.impairment.kind if self.scenario.impairment else None
+
 
 def draw_episode(scenario: Scenario, route: Route, weather: Weather, seed: int) -> Episode:
     rng = random_stream(seed, "episode")
@@ -52,9 +56,9 @@ def draw_episode(scenario: Scenario, route: Route, weather: Weather, seed: int) 
     x, y, yaw = route.pose(along, rng.uniform(*scenario.start.offset))
     start = Pose(x, y, yaw + radians(rng.uniform(*scenario.start.heading)))
     obstacles = tuple(_draw_obstacle(spec, rng) for spec in scenario.obstacles)
-    onset, severity = inf, 0.0
-    if impairment := scenario.impairment:
-        onset, severity = rng.uniform(*impairment.onset), rng.uniform(*impairment.severity)
+    impairment = scenario.impairment
+    onset = rng.uniform(*impairment.onset) if impairment else inf
+    severity = rng.uniform(*impairment.severity) if impairment else 0.0
     speed = scenario.speed / 3.6
     # Long enough to finish at the half speed that a warning asks for.
     horizon = scenario.horizon or 2 * route.length / speed + 5
@@ -65,12 +69,15 @@ def _draw_obstacle(spec: ObstacleSpec, rng: np.random.Generator) -> Obstacle:
     kind = spec.kind[rng.integers(len(spec.kind))]
     tint = np.array(hsv_to_rgb(rng.random(), rng.uniform(0, 0.8), 1))
     red, green, blue = np.minimum(tint * rng.uniform(*spec.shade) / tint.mean(), 1).tolist()
-    along, offset, heading = rng.uniform(*spec.along), rng.uniform(*spec.offset), radians(rng.uniform(*spec.heading))
+    along = rng.uniform(*spec.along)
+    offset = rng.uniform(*spec.offset)
+    heading = radians(rng.uniform(*spec.heading))
     motion = spec.motion or Motion()
     velocity = rng.uniform(*motion.along), rng.uniform(*motion.across)
     duration = inf
     if motion.until_offset and velocity[1]:
         duration = max((rng.uniform(*motion.until_offset) - offset) / velocity[1], 0)
     heading += atan2(velocity[1], velocity[0])
-    size, trigger = spec.size or KINDS[kind], rng.uniform(*motion.trigger)
+    size = spec.size or KINDS[kind]
+    trigger = rng.uniform(*motion.trigger)
     return Obstacle(kind, size, (red, green, blue), along, offset, heading, trigger, velocity, duration)

@@ -1,6 +1,6 @@
 """The driver whose steering the network learns. It knows the route and the obstacles."""
 
-from math import atan, degrees, exp, sqrt
+from math import atan, degrees, exp, inf, sqrt
 
 from ..clock import TICK
 from ..seeding import random_stream
@@ -11,8 +11,17 @@ from .simulator import WHEELBASE
 
 LOOKAHEAD = 6.0  # metres
 REACH = LOOKAHEAD - WHEELBASE / 2  # the same from the car's centre
-LATEST = 12.0  # metres before the parked car's centre
-PULL_OUT, CLEAR = 24.0, 5.0  # a pass begins and is complete this far before the parked car's centre
+LATEST = 12.0  # metres before the parked car's centre, at which a disturbed pass begins at the latest
+PULL_OUT = 24.0  # a pass begins this far before the parked car's centre
+CLEAR = 5.0  # and is complete this far before it
+
+WANDER = 2.5  # degrees: the standard deviation of a steady disturbance
+WANDER_SECONDS = 0.7  # for which it is correlated
+SWERVE = 11  # degrees: the most of a sudden one
+SWERVE_SECONDS = 0.7  # for which that lasts, on average
+CALM_SECONDS = 2.0  # between two of them
+FURTHEST_ASTRAY = 0.95  # metres from its lane's middle, beyond which the car is not disturbed
+LEAST_GAP = 3  # metres to an obstacle, likewise
 
 
 class Expert:
@@ -21,25 +30,30 @@ class Expert:
     def __init__(self, episode: Episode) -> None:
         self._episode = episode
         self._rng = random_stream(episode.seed, "expert")
-        self._wander = self._swerve = 0.0
+        self._wander = 0.0
+        self._swerve = 0.0
         spec = episode.scenario.route
         self._lanes = episode.route.lanes or Lanes(spec.lane_width, spec.lanes_left, spec.lanes_right)
         parked = (obstacle for obstacle in episode.obstacles if obstacle.velocity == (0, 0))
         self._ahead = sorted(parked, key=lambda obstacle: obstacle.along)
-        self._from = self._to = 0  # lanes, counted to the right of the route's
-        self._wakes = self._rng.uniform(LATEST, PULL_OUT + 2 * REACH)
+        self._from = 0  # a lane, counted to the right of the route's
+        self._to = 0
+        self._late_pull_out = self._rng.uniform(LATEST, PULL_OUT + 2 * REACH)
 
     def lane(self, along: float) -> float:
         """The offset from the route at which the expert wants to be."""
-        share = min(max((along - self._ahead[0].along + PULL_OUT) / (PULL_OUT - CLEAR), 0), 1) if self._ahead else 0
+        into_pass = along - self._ahead[0].along + PULL_OUT if self._ahead else 0
+        share = min(max(into_pass / (PULL_OUT - CLEAR), 0), 1)
         return self._lanes.width * (self._from + (self._to - self._from) * share * share * (3 - 2 * share))
 
     def _choose_lane(self, state: State) -> None:
         while self._ahead and state.along > self._ahead[0].along - CLEAR:
-            self._ahead, self._from = self._ahead[1:], self._to
+            self._ahead = self._ahead[1:]
+            self._from = self._to
         if not self._ahead:
             return
-        lanes, blocked = self._lanes, self._ahead[0].offset
+        lanes = self._lanes
+        blocked = self._ahead[0].offset
         free = [side for side in (self._from - 1, self._from + 1) if -lanes.left <= side <= lanes.right]
         if free and abs(blocked / lanes.width - self._from) < 0.6:
             # Pass on the side that the car already points to: a camera shows that, and a pass once begun goes on.
@@ -58,13 +72,14 @@ class Expert:
 
     def disturbance(self, state: State) -> float:
         """Degrees to add at the wheels, but not to the label, so that the data shows how to recover."""
-        keep = exp(-TICK / 0.7)
-        self._wander = keep * self._wander + 2.5 * sqrt(1 - keep**2) * self._rng.standard_normal()
-        if self._rng.random() < TICK / (0.7 if self._swerve else 2.0):
-            self._swerve = 0.0 if self._swerve else self._rng.uniform(-11, 11)
-        if self._ahead and self._wakes < self._ahead[0].along - state.along < PULL_OUT + REACH:  # begin the pass late
+        keep = exp(-TICK / WANDER_SECONDS)
+        self._wander = keep * self._wander + WANDER * sqrt(1 - keep**2) * self._rng.standard_normal()
+        if self._rng.random() < TICK / (SWERVE_SECONDS if self._swerve else CALM_SECONDS):
+            self._swerve = 0.0 if self._swerve else self._rng.uniform(-SWERVE, SWERVE)
+        to_parked_car = self._ahead[0].along - state.along if self._ahead else inf
+        if self._late_pull_out < to_parked_car < PULL_OUT + REACH:  # keep to the old lane for now
             return self._pursue(state, self._from * self._lanes.width) - self.steering(state)
-        if abs(state.offset - self.lane(state.along)) > 0.95 or state.gap < 3:
+        if abs(state.offset - self.lane(state.along)) > FURTHEST_ASTRAY or state.gap < LEAST_GAP:
             self._swerve = 0.0
             return 0.0
         return self._wander + self._swerve

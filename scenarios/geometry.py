@@ -18,8 +18,9 @@ class Pose(NamedTuple):
         return dx * cos(self.yaw) + dy * sin(self.yaw), dy * cos(self.yaw) - dx * sin(self.yaw)
 
     def moved(self, ahead: float, right: float = 0.0) -> "Pose":
-        c, s = cos(self.yaw), sin(self.yaw)
-        return Pose(self.x + ahead * c - right * s, self.y + ahead * s + right * c, self.yaw)
+        cos_yaw = cos(self.yaw)
+        sin_yaw = sin(self.yaw)
+        return Pose(self.x + ahead * cos_yaw - right * sin_yaw, self.y + ahead * sin_yaw + right * cos_yaw, self.yaw)
 
 
 class Footprint(NamedTuple):
@@ -30,10 +31,11 @@ class Footprint(NamedTuple):
 
 def gap(one: Footprint, other: Footprint) -> float:
     """The distance between two rectangles: 0 when they touch or overlap."""
-    apart, nearest = False, float("inf")
-    for box, guest in ((one, other), (other, one)):
+    apart = False  # whether some side of either has the other wholly beyond it
+    nearest = float("inf")
+    for box, second in ((one, other), (other, one)):
         corners = [
-            box.centre.relative(*guest.centre.moved(ahead * guest.length, right * guest.width)[:2])
+            box.centre.relative(*second.centre.moved(ahead * second.length, right * second.width)[:2])
             for ahead in (-0.5, 0.5)
             for right in (-0.5, 0.5)
         ]

@@ -47,7 +47,7 @@ class Route:
     lanes: Lanes | None = None  # as a map has them; without one, they are as the scenario says
 
     def __init__(self, points: Points) -> None:
-        along = _distances(points)
+        along = distances_along(points)
         self.length = float(along[-1])
         even = np.linspace(0, self.length, int(np.ceil(self.length / SPACING)) + 1)
         self.points = np.column_stack([np.interp(even, along, axis) for axis in points.T])
@@ -62,7 +62,7 @@ class Route:
         from scipy.interpolate import CubicHermiteSpline
 
         points = np.array([point[:2] for point in waypoints], float)
-        along = _distances(points)
+        along = distances_along(points)
         tangents = np.gradient(points, along, axis=0)
         if _is_lap(points, tangents):  # its ends are one place, with a neighbour on either side
             around = [along[-2] - along[-1], 0, along[1]]
@@ -78,7 +78,8 @@ class Route:
 
     def pose(self, along: float, offset: float = 0.0) -> Pose:
         """The pose `along` metres from the start and `offset` metres to the right."""
-        if along > self.length and (link := self.link):
+        if along > self.length and self.link:
+            link = self.link
             past = (along - self.length) % (link.length + self.length - link.onto)
             if link.bridge and past < link.length:
                 return link.bridge.pose(past, offset)
@@ -139,5 +140,6 @@ def _is_lap(points: Points, tangents: Points) -> bool:
     return bool(meet and tangents[0] @ tangents[-1] > np.cos(CORNER))
 
 
-def _distances(points: Points) -> Points:
+def distances_along(points: Points) -> Points:
+    """Metres from the first point to each, by way of those between."""
     return np.concatenate([[0], np.cumsum(np.hypot(*np.diff(points, axis=0).T))])

@@ -54,21 +54,10 @@ class EpisodeRunner:
 
     def observe(self, reading: Reading) -> tuple[Pixels | None, State]:
         self._along, offset = self.episode.route.locate(reading.pose.x, reading.pose.y, self._along)
-        car = Footprint(reading.pose, CAR_LENGTH, CAR_WIDTH)
-        sizes = reading.sizes or [obstacle.size[:2] for obstacle in self.episode.obstacles]
-        placed = zip(self._obstacles, sizes, strict=True)
-        nearest = min((gap(car, Footprint(pose, *size)) for pose, size in placed), default=inf)
         severity = self._severity()
-        state = State(
-            reading.pose,
-            reading.speed,
-            self._along,
-            offset,
-            0.0 if reading.collided else nearest,
-            severity,
-            self._obstacles,
-            self.episode.obstacles,
-        )
+        nearest = 0.0 if reading.collided else self._nearest_obstacle(reading)
+        actors = self.episode.obstacles
+        state = State(reading.pose, reading.speed, self._along, offset, nearest, severity, self._obstacles, actors)
         return None if reading.image is None else self._lens(reading.image, severity), state
 
     def outcome(self, state: State, abandoned: bool) -> Outcome | None:
@@ -93,10 +82,17 @@ class EpisodeRunner:
                 self._moving_for[index] += TICK
         moving = zip(episode.obstacles, self._moving_for, strict=True)
         self._obstacles = tuple(obstacle.pose(episode.route, seconds) for obstacle, seconds in moving)
-        weather, impairment = self.weather, episode.scenario.impairment
-        if impairment and impairment.kind == "fog" and 100 * self._severity() > weather.fog_density:
-            weather = replace(weather, fog_density=100 * self._severity(), fog_distance=0.0)
+        weather = self.weather
+        fog_density = 100 * self._severity() if episode.impairment_kind == "fog" else -inf
+        if fog_density > weather.fog_density:
+            weather = replace(weather, fog_density=fog_density, fog_distance=0.0)
         return Command(self._pending.popleft(), self._obstacles, weather)
+
+    def _nearest_obstacle(self, reading: Reading) -> float:
+        car = Footprint(reading.pose, CAR_LENGTH, CAR_WIDTH)
+        sizes = reading.sizes or [obstacle.size[:2] for obstacle in self.episode.obstacles]
+        placed = zip(self._obstacles, sizes, strict=True)
+        return min((gap(car, Footprint(pose, *size)) for pose, size in placed), default=inf)
 
     def _severity(self) -> float:
         impairment = self.episode.scenario.impairment

@@ -167,6 +167,7 @@ class Scenario(_Table):
 
     @property
     def in_town(self) -> RouteSpec:
+        """The route on a simulator that has CARLA's towns."""
         return self.carla or self.route
 
     @model_validator(mode="after")
@@ -206,7 +207,8 @@ def load_scenario(name: str | Path) -> Scenario:
     if not path.is_file():
         raise SteerwatchError(f"There is no scenario file at {path}. Give one, or one of {', '.join(built_in())}.")
     values = {"name": path.stem} | read_toml(path)
-    if isinstance(route := values.get("route"), dict) and isinstance(route.get("opendrive"), str):
+    route = values.get("route")
+    if isinstance(route, dict) and isinstance(route.get("opendrive"), str):
         if "\0" in route["opendrive"]:
             raise SteerwatchError(f"{path}: route.opendrive is no file's path. Write it with / between folders.")
         route["opendrive"] = str((path.parent / route["opendrive"]).resolve())

@@ -35,12 +35,12 @@ def _presets() -> dict[str, Weather]:
         sunset = "MidRainSunset" if sky == "MidRainy" else f"{sky}Sunset"
         sunset_fog = 2 if sky in ("Wet", "WetCloudy", "SoftRain") else fog
         night_cloud = {"SoftRain": 60, "MidRainy": 80}.get(sky, cloud)
+        night_fog = 100 if sky == "HardRain" else 60
+        night_fog_distance = 75 if sky in ("Clear", "Wet") else 0.75
         presets += [
             Weather(f"{sky}Noon", cloud, rain, puddles, 45, fog),
             Weather(sunset, cloud, rain, puddles, 15, sunset_fog),
-            Weather(
-                f"{sky}Night", night_cloud, rain, puddles, -90, 100 if rain == 100 else 60, 0.75 if cloud > 5 else 75
-            ),
+            Weather(f"{sky}Night", night_cloud, rain, puddles, -90, night_fog, night_fog_distance),
         ]
     presets.append(Weather("DustStorm", 100, 0, 0, 45, 2, dust_storm=100))
     return {preset.name: preset for preset in presets}

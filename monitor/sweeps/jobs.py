@@ -10,6 +10,7 @@ from ...scenarios.scenario import Scenario
 from ...scenarios.simulator import Capabilities, SimulatorInfo
 from ..logformat import Cell, LogChunk
 from ..loop.agent import EpisodeKey
+from ..signals.signal import SignalInfo
 
 
 def scenario_of(cell: Cell) -> Scenario:
@@ -36,6 +37,7 @@ class Job:
     site: Site
     cell: Cell
     keys: list[EpisodeKey]
+    signals: tuple[SignalInfo, ...]  # those that the run has columns for
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import count
-from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Event, Thread
 from time import monotonic
 
 from ...errors import SteerwatchError
 from ..logformat import LogChunk
+from ..run import Run
 from .jobs import CellSetup, End, Job, Message, NotDriven, Site, Worker
 from .plan import Study
 from .process import ProcessWorker
@@ -73,10 +73,11 @@ class _WorkerSlot:
 
 
 class WorkerPool:
-    def __init__(self, study: Study, resources: Resources, folder: Path, warn: Callable[[str], None]) -> None:
+    def __init__(self, study: Study, resources: Resources, run: Run, warn: Callable[[str], None]) -> None:
         self._study = study
         self._resources = resources
-        self._folder = folder
+        self._restart_log = run.folder / "restart.log"
+        self._signals = tuple(run.signals.values())
         self._warn = warn
         self._models = {digest: model.to_bytes() for digest, model in study.models.items()}
         self._messages: SimpleQueue[tuple[_WorkerSlot, Message]] = SimpleQueue()
@@ -143,7 +144,7 @@ class WorkerPool:
             keys = schedule.take(self._job_size, len(slots), slot.town, towns)
             if not keys:
                 return
-            slot.job = Job(slot.site, self._study.cells[keys[0].cell], keys)
+            slot.job = Job(slot.site, self._study.cells[keys[0].cell], keys, self._signals)
             slot.town = schedule.town(keys[0].cell) or slot.town
             Thread(target=self._work, args=(slot, slot.job), daemon=True).start()
 
@@ -190,6 +191,6 @@ class WorkerPool:
     def _restart(self, slot: _WorkerSlot) -> None:
         seconds = self._resources.patience * 2**slot.restarts  # the last wait may have been too short
         self._warn(f"{slot.name}: running the restart command, and waiting up to {seconds:g} s for an answer.")
-        slot.starting = Restart(self._resources.restart_command(slot.site), self._folder / "restart.log", seconds)
+        slot.starting = Restart(self._resources.restart_command(slot.site), self._restart_log, seconds)
         slot.restarts += 1
         self._closing.wait(STARTING_PAUSE)  # for the old server to go

@@ -49,10 +49,11 @@ def sweep(
     report_every = max(0.5, len(study.cells) / 50)  # seconds; a report takes longer with more cells
     report_at = 0.0
     with claimed(study, site.sim, out) as (writer, schedule):
-        results = _Results(Run(out), writer, schedule, warn)
+        run = Run(out)
+        results = _Results(run, writer, schedule, warn)
         if not schedule.finished:
             progress("Driving episodes", sum(schedule.done), sum(schedule.likely))
-            with closing(WorkerPool(study, resources, writer.folder, warn)) as pool:
+            with closing(WorkerPool(study, resources, run, warn)) as pool:
                 for job, message in pool.run(schedule, deadline):
                     results.add(job, message)
                     is_episode = not isinstance(message, CellSetup)

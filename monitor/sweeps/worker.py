@@ -61,12 +61,18 @@ class JobRunner:
             self._routes[scenario] = simulator.plan(scenario)
         route = self._routes[scenario]
         self._send(CellSetup(simulator.info, stored_route(route), route.town or "", route.lanes))
+        recorder = Recorder(self._deliver, "events", whole=True, signals=job.signals)
         for keys in batched(job.keys, simulator.capabilities.batch_size):
             episodes = [draw_episode(scenario, route, WEATHERS[cell.weather], key.seed) for key in keys]
-            self._drive_batch(simulator, monitor, episodes, keys)
+            self._drive_batch(simulator, monitor, recorder, episodes, keys)
 
     def _drive_batch(
-        self, simulator: Simulator, monitor: Monitor, episodes: Sequence[Episode], keys: Sequence[EpisodeKey]
+        self,
+        simulator: Simulator,
+        monitor: Monitor,
+        recorder: Recorder,
+        episodes: Sequence[Episode],
+        keys: Sequence[EpisodeKey],
     ) -> None:
         with ExitStack() as stack:
             try:
@@ -76,9 +82,8 @@ class JobRunner:
                     self._send(NotDriven(keys[0], str(error)))
                     return
                 for episode, key in zip(episodes, keys, strict=True):  # to find which of them is blocked
-                    self._drive_batch(simulator, monitor, [episode], [key])
+                    self._drive_batch(simulator, monitor, recorder, [episode], [key])
                 return
-            recorder = Recorder(self._deliver, "events", whole=True)
             run_agent(environment, NetworkDriver(monitor, keys), [recorder, self._heartbeat])
 
     def _deliver(self, chunk: LogChunk) -> None:

@@ -17,10 +17,10 @@ from .controls import CRUISING_THROTTLE, Cruise, Steering, gear_for
 from .messages import (
     START_PATIENCE,
     CameraMount,
+    ObstacleRequest,
     Pedals,
     Spawned,
     SpawnRequest,
-    StagedObstacle,
     SurfacePose,
     Tick,
     WeatherChoice,
@@ -37,7 +37,7 @@ class CarlaBatch:
         self._camera = camera
         self._poses = [obstacle.pose(episode.route) for obstacle in episode.obstacles]
         self._along = [obstacle.along for obstacle in episode.obstacles]
-        spawned: Spawned = call(3 * START_PATIENCE, "spawn", self._stage(episode))
+        spawned: Spawned = call(3 * START_PATIENCE, "spawn", self._spawn_request(episode))
         self._sizes = spawned.sizes
         self._steering = Steering.of(spawned.physics)
         self._cruise = Cruise()
@@ -55,14 +55,14 @@ class CarlaBatch:
         command = commands[0]
         moved = [index for index, pose in enumerate(command.obstacles) if pose != self._poses[index]]
         self._poses = list(command.obstacles)
-        spots = {index: self._spot(index) for index in moved}
-        self._tick = self._call(3, "step", self._pedals(command.control), spots, _choice(command.weather))
+        poses = {index: self._on_surface(index) for index in moved}
+        self._tick = self._call(3, "step", self._pedals(command.control), poses, _choice(command.weather))
 
-    def _stage(self, episode: Episode) -> SpawnRequest:
+    def _spawn_request(self, episode: Episode) -> SpawnRequest:
         camera = self._camera
         rendered = {"width": OVERSAMPLING * camera.width, "height": OVERSAMPLING * camera.height}
         obstacles = tuple(
-            StagedObstacle(obstacle.kind, obstacle.size[:2], obstacle.colour, self._spot(index))
+            ObstacleRequest(obstacle.kind, obstacle.size[:2], obstacle.colour, self._on_surface(index))
             for index, obstacle in enumerate(episode.obstacles)
         )
         start = SurfacePose(episode.start, *self._route.ground(episode.along))
@@ -75,7 +75,7 @@ class CarlaBatch:
         held = control.speed <= 0 and speed < CREEPING  # on a slope the foot brake lets the car creep
         return Pedals(throttle, self._steering.steer(control.steering, speed), brake, held)
 
-    def _spot(self, obstacle: int) -> SurfacePose:
+    def _on_surface(self, obstacle: int) -> SurfacePose:
         pose = self._poses[obstacle]
         self._along[obstacle], _ = self._route.locate(pose.x, pose.y, self._along[obstacle])
         height, pitch = self._route.ground(self._along[obstacle])

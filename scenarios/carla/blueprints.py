@@ -6,7 +6,7 @@ from random import Random
 import carla
 
 from ...errors import SteerwatchError
-from .messages import CameraMount, StagedObstacle
+from .messages import CameraMount, ObstacleRequest
 
 ROLE = "steerwatch"  # the role_name of every actor that we spawn, by which a later run knows our leftovers
 
@@ -57,7 +57,7 @@ class Blueprints:
     def collision_sensor(self) -> carla.ActorBlueprint:
         return self._make(self._matching("the collision sensor", ("sensor.other.collision",))[0])
 
-    def obstacle(self, obstacle: StagedObstacle, rng: Random) -> carla.ActorBlueprint:
+    def obstacle(self, obstacle: ObstacleRequest, rng: Random) -> carla.ActorBlueprint:
         name = rng.choice(self._matching(f"a {obstacle.kind}", *OBSTACLES[obstacle.kind]))
         colour = ",".join(str(round(255 * share)) for share in obstacle.colour)
         return self._make(name, color=colour, is_invincible="true")

@@ -28,7 +28,8 @@ LISTENING = 1.0  # seconds spent watching a synchronous world for another client
 
 class Connection:
     def __init__(self, server: Server) -> None:
-        self.server, self._found = server, None
+        self.server = server
+        self._snapshot = None
         try:
             # The client's default is a thread for each core, which only contend.
             self.client = carla.Client(server.host, server.port, 2)
@@ -43,25 +44,26 @@ class Connection:
         if fault := mismatch(self._version, self.client.get_client_version()):
             raise SteerwatchError(f"The CARLA server at {server} is version {self._version}, {fault}")
 
-    def take_over(self, found: WorldSnapshot | None) -> ServerInfo:
-        """`found` is given when an earlier client of this run died before it could hand the world back."""
-        self.wait_for(1 if found else START_PATIENCE)
+    def take_over(self, snapshot: WorldSnapshot | None) -> ServerInfo:
+        """`snapshot` is given when an earlier client of this run died before it could hand the world back."""
+        self.wait_for(1 if snapshot else START_PATIENCE)
         self.world = self.client.get_world()
         settings = fields_of(self.world.get_settings())
-        if settings["synchronous_mode"] and not found:
+        if settings["synchronous_mode"] and not snapshot:
             self._require_idle()
-        self._found = found or WorldSnapshot(settings, fields_of(self.world.get_weather()))
+        self._snapshot = snapshot or WorldSnapshot(settings, fields_of(self.world.get_weather()))
         self._step_synchronously()
         self.world.tick()  # until then, a world that was left synchronous shows no actors
-        if leftovers := [actor.id for actor in self.world.get_actors() if _is_ours(actor)]:
-            if not found and settings["synchronous_mode"]:  # these settings are a crashed run's, not the user's
-                self._found = WorldSnapshot(settings | FREE_RUNNING, self._found.weather)
+        leftovers = [actor.id for actor in self.world.get_actors() if _is_ours(actor)]
+        if leftovers:
+            if not snapshot and settings["synchronous_mode"]:  # these settings are a crashed run's, not the user's
+                self._snapshot = WorldSnapshot(settings | FREE_RUNNING, self._snapshot.weather)
             self.destroy(sorted(leftovers))
             self.world.tick()
         self.blueprints = Blueprints(self.world)
         towns = sorted({_town(path) for path in self.client.get_available_maps()})
         return ServerInfo(
-            release_of(self._version) or self._version, self.blueprints.car().id, tuple(towns), self._found
+            release_of(self._version) or self._version, self.blueprints.car().id, tuple(towns), self._snapshot
         )
 
     def town(self) -> tuple[str, str]:
@@ -72,10 +74,7 @@ class Connection:
 
     def load(self, town: str) -> None:
         self.world.tick()
-        moving = ("vehicle.", "walker.", "sensor.")
-        theirs = [
-            actor for actor in self.world.get_actors() if actor.type_id.startswith(moving) or _is_spawned_prop(actor)
-        ]
+        theirs = [actor for actor in self.world.get_actors() if _is_spawned(actor)]
         if theirs:
             raise SteerwatchError(
                 f"Loading {town} would destroy {len(theirs)} of another client's actors on {self.server}, such as "
@@ -103,13 +102,14 @@ class Connection:
 
     def hand_back(self, actors: Iterable[int], seconds: float) -> bool:
         """Whether it worked. Each step is sent whatever became of the last: a stalled server may yet wake to them."""
-        if (found := self._found) is None:
+        snapshot = self._snapshot
+        if snapshot is None:
             return True
         self.client.set_timeout(seconds)
         steps = (
             lambda: self.destroy(actors),
-            lambda: self.world.set_weather(filled(carla.WeatherParameters(), found.weather)),
-            lambda: self.world.apply_settings(filled(carla.WorldSettings(), found.settings)),
+            lambda: self.world.set_weather(filled(carla.WeatherParameters(), snapshot.weather)),
+            lambda: self.world.apply_settings(filled(carla.WorldSettings(), snapshot.settings)),
         )
         done = 0
         for step in steps:
@@ -140,7 +140,7 @@ class Connection:
     def _require_idle(self) -> None:
         ticks = 0
         with suppress(RuntimeError):
-            while ticks < 2:  # the first may be only the server's greeting
+            while ticks < 2:  # the first may be only the server's first state
                 self.world.wait_for_tick(LISTENING)
                 ticks += 1
             raise SimulatorError(
@@ -157,6 +157,7 @@ def _is_ours(actor: carla.Actor) -> bool:
     return actor.attributes.get("role_name") == ROLE
 
 
-def _is_spawned_prop(actor: carla.Actor) -> bool:
-    """Whether a prop was spawned by a client. Those that come with a map are made from plain meshes."""
-    return actor.type_id.startswith("static.prop.") and actor.type_id != "static.prop.mesh"
+def _is_spawned(actor: carla.Actor) -> bool:
+    """Whether a client put it there. The props that come with a map are made from plain meshes."""
+    kinds = ("vehicle.", "walker.", "sensor.", "static.prop.")
+    return actor.type_id.startswith(kinds) and actor.type_id != "static.prop.mesh"

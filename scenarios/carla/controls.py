@@ -10,9 +10,11 @@ from ...clock import TICK
 from ..simulator import WHEELBASE
 
 CRUISING_THROTTLE = 0.35  # a first guess; the integral finds the true one
-GAIN, INTEGRAL_GAIN = 0.5, 0.3  # throttle for each m/s short, and for each metre lost
+GAIN = 0.5  # throttle for each m/s short
+INTEGRAL_GAIN = 0.3  # and for each metre lost
 COASTING = 0.4  # m/s over the target that is shed without the brake
-BRAKE_GAIN, GENTLE_BRAKE = 0.3, 0.5  # for each m/s beyond that; the most that is used short of a stop
+BRAKE_GAIN = 0.3  # for each m/s beyond that
+GENTLE_BRAKE = 0.5  # the most that is used short of a stop
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,11 @@ class Steering:
     def of(cls, physics: Any) -> Self:
         """From a `carla.VehiclePhysicsControl`, whose wheels are placed in centimetres, front pair first."""
         wheels = [np.array([wheel.position.x, wheel.position.y, wheel.position.z]) / 100 for wheel in physics.wheels]
-        wheelbase, track = dist(wheels[0] + wheels[1], wheels[2] + wheels[3]) / 2, dist(wheels[0], wheels[1])
+        wheelbase = dist(wheels[0] + wheels[1], wheels[2] + wheels[3]) / 2
+        track = dist(wheels[0], wheels[1])
         if not 1.5 < wheelbase < 5:  # the wheels have no place until physics has run
-            wheelbase, track = WHEELBASE, 1.6
+            wheelbase = WHEELBASE
+            track = 1.6
         curve = tuple((point.x, point.y) for point in physics.steering_curve) or ((0.0, 1.0),)
         return cls(max(wheel.max_steer_angle for wheel in physics.wheels), curve, wheelbase, track)
 

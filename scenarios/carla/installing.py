@@ -25,7 +25,8 @@ def set_up(python: str | Path | None = None) -> Interpreter:
     that is looked for. Until that has worked, whatever was set up before stays in use.
     """
     given = None if python is None else ask(python)
-    if given is None and (working := _working()):  # nothing is written, so this works in a read-only home
+    working = None if given else _working()
+    if working:  # nothing is written, so this works in a read-only home
         return working
     try:
         home().mkdir(parents=True, exist_ok=True)
@@ -47,7 +48,8 @@ def _working() -> Interpreter | None:
     """What a command would use now, if it runs."""
     with suppress(SteerwatchError):
         client = find_client()
-        if _has_client(found := ask(client.python, client.folder)):
+        found = ask(client.python, client.folder)
+        if _has_client(found):
             return found
     return None
 
@@ -104,7 +106,8 @@ def _made_from(base: Interpreter) -> Interpreter:
     )
     try:
         for step in steps:
-            if (done := uv("--quiet", *step)).returncode:
+            done = uv("--quiet", *step)
+            if done.returncode:
                 raise _not_installed(base, done.stderr)
         made = ask(python, variables={"PYTHONPATH": ""})
         if not _has_client(made):

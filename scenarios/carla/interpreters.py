@@ -17,7 +17,7 @@ from .client import environment
 PATIENCE = 60  # seconds for an interpreter to answer
 
 # Any Python 3 can run this. A client tells its version only once it has an address, so it is given a socket of our own.
-QUESTION = """
+REPORT_ITSELF = """
 import sys
 sys.path = [folder for folder in [*sys.argv[1:], *sys.path] if folder]
 import json, os, platform, socket
@@ -59,7 +59,7 @@ def ask(python: str | Path, client_folder: str = "", variables: Mapping[str, str
         raise SteerwatchError(f"{python} is not a program. Give an interpreter's path, such as ENV/bin/python.")
     try:
         done = subprocess.run(
-            [program, "-c", QUESTION, client_folder],
+            [program, "-c", REPORT_ITSELF, client_folder],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -81,7 +81,8 @@ def installed(series: str) -> Interpreter | None:
     variables = {"PYENV_VERSION": series}  # pyenv's shims refuse to run a version that is not selected
     for path in _candidates(series, variables):
         with suppress(SteerwatchError):
-            if (found := ask(path, variables=variables)).series == series:
+            found = ask(path, variables=variables)
+            if found.series == series:
                 return found
     return None
 

@@ -59,10 +59,12 @@ def _forwards(waypoint: Any) -> bool:
 
 def _onward(key: LaneId, lanes: dict[LaneId, list[carla.Waypoint]]) -> set[LaneId]:
     """The lanes that one leads into, looking past any that are too short to hold a place."""
-    last, found = lanes[key][-1], set()
+    last = lanes[key][-1]
+    found = set()
     frontier = [last]
     for _ in range(8):
-        reached, frontier = [onward for waypoint in frontier for onward in waypoint.next(STEP / 2)], []
+        reached = [onward for waypoint in frontier for onward in waypoint.next(STEP / 2)]
+        frontier = []
         for waypoint in reached:
             lane = _lane_of(waypoint)
             if lane in lanes and (lane != key or _progress(waypoint) < _progress(last)):
@@ -81,7 +83,8 @@ def _place(waypoint: carla.Waypoint, lanes: dict[LaneId, list[carla.Waypoint]]) 
             count += 1
         beside.append(count)
     transform = waypoint.transform
-    at, turned = transform.location, transform.rotation
+    at = transform.location
+    turned = transform.rotation
     pitch = (turned.pitch + 180) % 360 - 180
     return Place(
         at.x, at.y, at.z, radians(turned.yaw), radians(pitch), waypoint.lane_width, waypoint.is_junction, *beside

@@ -44,7 +44,7 @@ class ServerInfo:
     version: str
     vehicle: str
     towns: tuple[str, ...]
-    found: WorldSnapshot
+    snapshot: WorldSnapshot
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class WeatherChoice:
 
 @dataclass(frozen=True)
 class CameraMount:
-    """As `simulator.Camera`, at the size that the server renders."""
+    """As `camera.Camera`, at the size that the server renders."""
 
     width: int
     height: int
@@ -66,11 +66,11 @@ class CameraMount:
 
 
 @dataclass(frozen=True)
-class StagedObstacle:
+class ObstacleRequest:
     kind: str
     size: tuple[float, float]  # length and width, as the scenario has them
     colour: tuple[float, float, float]
-    spot: SurfacePose
+    where: SurfacePose
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class SpawnRequest:
     speed: float
     weather: WeatherChoice
     camera: CameraMount
-    obstacles: tuple[StagedObstacle, ...]
+    obstacles: tuple[ObstacleRequest, ...]
     seed: int
 
 

@@ -10,7 +10,8 @@ SET_UP = "steerwatch setup carla"
 
 def release_of(version: str) -> str | None:
     """None for a source build that gives only its commit."""
-    return match[0] if (match := re.match(r"\d+\.\d+\.\d+", version)) else None
+    match = re.match(r"\d+\.\d+\.\d+", version)
+    return match[0] if match else None
 
 
 def is_supported(version: str) -> bool:

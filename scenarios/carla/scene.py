@@ -1,6 +1,6 @@
 """One episode's actors on the server: the car, its sensors and the obstacles."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import cos, degrees, hypot, pi, radians, sin
 from random import Random
 from typing import Any, NamedTuple
@@ -12,11 +12,12 @@ from ..failures import Blocked
 from ..geometry import Pose
 from .connection import Connection
 from .fields import plain
-from .messages import START_PATIENCE, Pedals, Spawned, SpawnRequest, StagedObstacle, SurfacePose, Tick, WeatherChoice
+from .messages import START_PATIENCE, ObstacleRequest, Pedals, Spawned, SpawnRequest, SurfacePose, Tick, WeatherChoice
 from .sensors import Sensors
 
 LIFTS = (0.3, 0.8)  # metres above the road to try a spawn at: on the road itself it collides
-SETTLING, RUN_UP = 12, 16  # ticks
+SETTLING = 12  # ticks
+RUN_UP = 16
 WALKER_CENTRE = 0.95  # metres; a walker's origin is there, and everything else's is on the ground
 DUSK = 5  # degrees of the sun's altitude, below which the car has its lights on
 
@@ -29,25 +30,27 @@ class _Placed(NamedTuple):
 
 
 class Scene:
-    def __init__(self, connection: Connection, stage: SpawnRequest) -> None:
-        self._connection, self._world, self._stage = connection, connection.world, stage
+    def __init__(self, connection: Connection, request: SpawnRequest) -> None:
+        self._connection = connection
+        self._world = connection.world
+        self._request = request
         self.actors: list[int] = []
-        self._sensors = Sensors(connection, stage.camera, self.actors)
+        self._sensors = Sensors(connection, request.camera, self.actors)
         self._collided = False
         self._first_frame = 0
 
     def spawn(self) -> Spawned:
         """Put everything in its place, and let the car settle."""
-        stage = self._stage
+        request = self._request
         self._connection.wait_for(START_PATIENCE)
-        self._connection.set_weather(stage.weather)  # first, or the camera is made with the last episode's rain on it
+        self._connection.set_weather(request.weather)  # first, or the camera is made with the last episode's rain on it
         # The run-up ends with a tick at speed, which brings the car to its start.
-        self._behind = stage.start.pose.moved(-stage.speed * self._connection.server.tick)
-        self._car = self._spawn(self._connection.blueprints.car(), stage.start._replace(pose=self._behind), LIFTS)
-        rng = Random(stage.seed)
-        self._obstacles = [self._place(obstacle, rng) for obstacle in stage.obstacles]
+        self._behind = request.start.pose.moved(-request.speed * self._connection.server.tick)
+        self._car = self._spawn(self._connection.blueprints.car(), request.start._replace(pose=self._behind), LIFTS)
+        rng = Random(request.seed)
+        self._obstacles = [self._place(obstacle, rng) for obstacle in request.obstacles]
         self._sensors.attach(self._car)
-        self._set_weather(stage.weather)  # again: some servers put no drops on a camera made after the rain began
+        self._set_weather(request.weather)  # again: some servers put no drops on a camera made after the rain began
 
         self._send([carla.command.ApplyVehicleControl(self._car.id, carla.VehicleControl(brake=1.0))])
         for _ in range(SETTLING):
@@ -60,13 +63,13 @@ class Scene:
         A car that is only given a velocity has standing wheels and no gear, and loses much of it at once.
         """
         settled = self._car.get_transform()
-        speed = self._stage.speed
+        speed = self._request.speed
         x, y, yaw = self._behind
         place = carla.Transform(
             carla.Location(x, y, settled.location.z),
             carla.Rotation(settled.rotation.pitch, degrees(yaw), settled.rotation.roll),
         )
-        velocity = carla.Vector3D(speed * cos(yaw), speed * sin(yaw), speed * sin(self._stage.start.pitch))
+        velocity = carla.Vector3D(speed * cos(yaw), speed * sin(yaw), speed * sin(self._request.start.pitch))
         # The gear is held throughout: while the wheels spin up, the automatic gearbox would change down.
         control = carla.VehicleControl(throttle, manual_gear_shift=True, gear=gear)
         for _ in range(RUN_UP):
@@ -77,7 +80,8 @@ class Scene:
                     carla.command.ApplyVehicleControl(self._car.id, control),
                 ]
             )
-            self._first_frame = self._frame = self._world.tick()
+            self._frame = self._world.tick()
+        self._first_frame = self._frame
         first = self._read(START_PATIENCE)
         self._connection.wait_for(1)
         return first
@@ -86,7 +90,7 @@ class Scene:
         if weather != self._weather:
             self._set_weather(weather)
         commands = [carla.command.ApplyVehicleControl(self._car.id, carla.VehicleControl(*pedals))]
-        self._send(commands + [_move(self._obstacles[index], spot) for index, spot in moved.items()])
+        self._send(commands + [_move(self._obstacles[index], where) for index, where in moved.items()])
         self._world.tick()
         self._frame += 1
         return self._read(1)
@@ -101,7 +105,8 @@ class Scene:
             raise SimulatorError(
                 f"Another client ticked the world at {self._connection.server} during the episode. Stop that client."
             )
-        if (car := snapshot.find(self._car.id)) is None:
+        car = snapshot.find(self._car.id)
+        if car is None:
             raise SimulatorError(
                 "The car has gone from the world: another client destroyed it, or it fell off the map."
             )
@@ -127,36 +132,41 @@ class Scene:
         if errors := self._connection.send(commands):
             raise SimulatorError(f"The server refused a command: {errors[0]}. Is another client removing our actors?")
 
-    def _place(self, obstacle: StagedObstacle, rng: Random) -> _Placed:
+    def _place(self, obstacle: ObstacleRequest, rng: Random) -> _Placed:
         """Obstacles have no physics of their own: the scenario moves them, the same on every simulator."""
         blueprint = self._connection.blueprints.obstacle(obstacle, rng)
-        lift = WALKER_CENTRE * blueprint.id.startswith("walker.")
+        lift = WALKER_CENTRE if blueprint.id.startswith("walker.") else 0.0
         prop = blueprint.id.startswith("static.")
-        spot = obstacle.spot
-        # A prop's bounding box lies along the world's axes as it is spawned, so it is turned only afterwards.
-        unturned = SurfacePose(spot.pose._replace(yaw=0.0), spot.height, 0.0)
-        actor = self._spawn(blueprint, unturned if prop else spot, [lift + more for more in (0.0,) * prop + LIFTS])
+        where = obstacle.where
+        if prop:  # its bounding box lies along the world's axes as it is spawned, so it is turned only afterwards
+            actor = self._spawn(blueprint, SurfacePose(where.pose._replace(yaw=0.0), where.height, 0.0), (0.0, *LIFTS))
+        else:
+            actor = self._spawn(blueprint, where, [lift + more for more in LIFTS])
         extent = actor.bounding_box.extent
         length, width = obstacle.size
         size = (2 * extent.x, 2 * extent.y) if min(extent.x, extent.y) > 0.05 else (length, width)
         crosswise = prop and width > 2 * length and size[0] > size[1]  # a barrier is to stand across the lane
-        placed = _Placed(actor.id, lift, crosswise * pi / 2, (size[1], size[0]) if crosswise else size)
-        self._send([carla.command.SetSimulatePhysics(actor.id, False)] * (not prop) + [_move(placed, spot)])
+        placed = (
+            _Placed(actor.id, lift, pi / 2, (size[1], size[0])) if crosswise else _Placed(actor.id, lift, 0.0, size)
+        )
+        no_physics = [] if prop else [carla.command.SetSimulatePhysics(actor.id, False)]
+        self._send([*no_physics, _move(placed, where)])
         return placed
 
-    def _spawn(self, blueprint: carla.ActorBlueprint, spot: SurfacePose, lifts: Any) -> Any:
+    def _spawn(self, blueprint: carla.ActorBlueprint, where: SurfacePose, lifts: Sequence[float]) -> Any:
         refusal = ""
         for lift in lifts:
             try:
-                actor = self._world.spawn_actor(blueprint, _transform(spot, lift))
+                actor = self._world.spawn_actor(blueprint, _transform(where, lift))
             except RuntimeError as error:
-                if "time-out" in (refusal := str(error)):
+                refusal = str(error)
+                if "time-out" in refusal:
                     raise
             else:
                 self.actors.append(actor.id)
                 return actor
-        x, y, _ = spot.pose
-        here = carla.Location(x, y, spot.height)
+        x, y, _ = where.pose
+        here = carla.Location(x, y, where.height)
         near = [other.type_id for other in self._world.get_actors() if other.get_location().distance(here) < 6]
         solid = [name for name in near if name.startswith(("vehicle.", "walker.", "static."))]
         raise Blocked(
@@ -165,10 +175,10 @@ class Scene:
         )
 
 
-def _transform(spot: SurfacePose, lift: float, turn: float = 0.0) -> carla.Transform:
-    (x, y, yaw), height, pitch = spot
+def _transform(where: SurfacePose, lift: float, turn: float = 0.0) -> carla.Transform:
+    (x, y, yaw), height, pitch = where
     return carla.Transform(carla.Location(x, y, height + lift), carla.Rotation(degrees(pitch), degrees(yaw + turn), 0))
 
 
-def _move(placed: _Placed, spot: SurfacePose) -> Any:
-    return carla.command.ApplyTransform(placed.actor, _transform(spot, placed.lift, placed.turn))
+def _move(placed: _Placed, where: SurfacePose) -> Any:
+    return carla.command.ApplyTransform(placed.actor, _transform(where, placed.lift, placed.turn))

@@ -66,7 +66,8 @@ class Sensors:
         if self._old_camera and self._handover:
             self._handover -= 1
             stand_in = self._required(self._old_camera, frame, seconds)
-            if (image := self._camera.event_of(frame, CONNECTING)) is None:
+            image = self._camera.event_of(frame, CONNECTING)
+            if image is None:
                 return stand_in
         else:
             image = self._required(self._camera, frame, seconds)
@@ -87,7 +88,8 @@ class Sensors:
                 self._listening.pop().actor.stop()
 
     def _required(self, camera: _Sensor, frame: int, seconds: float) -> Any:
-        if (image := camera.event_of(frame, seconds)) is not None:
+        image = camera.event_of(frame, seconds)
+        if image is not None:
             return image
         self._connection.wait_for(0.5)
         self._connection.world.get_settings()  # if the whole server has gone, say that instead

@@ -11,7 +11,7 @@ from ...errors import SimulatorError, SteerwatchError
 from ..episode import Episode
 from ..maps.planner import TownRoute, plan_route
 from ..maps.town import Town
-from ..scenario import RouteSpec, Scenario, built_in, load_scenario
+from ..scenario import Scenario, built_in, load_scenario
 from ..simulator import Capabilities, SimulatorInfo
 from .batch import CarlaBatch
 from .messages import LOAD_PATIENCE, START_PATIENCE, UNREACHABLE, Server, ServerInfo, WorldSnapshot
@@ -33,18 +33,18 @@ class CarlaSimulator:
     def __init__(self, host: str, port: int, camera: Camera = DEFAULT_CAMERA) -> None:
         self._server = Server(host, port, _timeout(), TICK)
         self._process: ClientProcess | None = None
-        self._found: WorldSnapshot | None = None  # while the world has yet to be handed back
+        self._snapshot: WorldSnapshot | None = None  # while the world has yet to be handed back
         self._loaded: str | None = None
-        self._has_loaded = False
+        self._has_loaded = False  # whether this client has loaded a town
         self._towns: dict[str, Town] = {}
         self._practice: dict[str, Practice] = {}
         self._practised = 0
-        greeting = self._connect()
-        self._available = greeting.towns
-        self.info = SimulatorInfo(name="carla", version=greeting.version, vehicle=greeting.vehicle, camera=camera)
+        server = self._connect()
+        self._available = server.towns
+        self.info = SimulatorInfo(name="carla", version=server.version, vehicle=server.vehicle, camera=camera)
 
     def plan(self, scenario: Scenario) -> TownRoute:
-        spec: RouteSpec = scenario.in_town
+        spec = scenario.in_town
         if spec.town is None:
             raise SteerwatchError(
                 f'The scenario {scenario.name} lies in no CARLA town. Add `town = "Town03"` or the like to its '
@@ -76,32 +76,35 @@ class CarlaSimulator:
 
     def close(self) -> None:
         """Remove our actors and restore the server's settings and weather."""
-        process, self._process, self._loaded = self._process, None, None
+        process = self._process
+        self._process = None
+        self._loaded = None
         if process is None:
             return
         patience = 2 * self._server.timeout
         status = process.close(patience)
-        if status not in (0, UNREACHABLE) and self._found:  # it crashed or hung, so another must clean up
+        if status not in (0, UNREACHABLE) and self._snapshot:  # it crashed or hung, so another must clean up
             process = ClientProcess()
             try:
                 with suppress(SteerwatchError):
-                    process.call(LAUNCH + patience, "connect", self._server, self._found)
+                    process.call(LAUNCH + patience, "connect", self._server, self._snapshot)
                     status = 0
             finally:
                 status = process.close(patience) or status
         if status == 0:
-            self._found = None
+            self._snapshot = None
 
     def _connect(self) -> ServerInfo:
-        self._process, self._has_loaded = ClientProcess(), False
-        owed = self._found
+        self._process = ClientProcess()
+        self._has_loaded = False
+        owed = self._snapshot
         try:
-            greeting = self._call(2 * START_PATIENCE + LAUNCH / self._server.timeout, "connect", self._server, owed)
+            server = self._call(2 * START_PATIENCE + LAUNCH / self._server.timeout, "connect", self._server, owed)
         except SteerwatchError:
-            self._found = owed
+            self._snapshot = owed
             raise
-        self._found = greeting.found
-        return greeting
+        self._snapshot = server.snapshot
+        return server
 
     def _call(self, timeouts: float, name: str, *arguments: Any) -> Any:
         if self._process is None:

@@ -42,9 +42,9 @@ class Session:
     def lanes(self, name: str, opendrive: str) -> list[MapLane]:
         return read_lanes(name, opendrive)
 
-    def connect(self, server: Server, found: WorldSnapshot | None) -> ServerInfo:
+    def connect(self, server: Server, snapshot: WorldSnapshot | None) -> ServerInfo:
         self._connection = Connection(server)
-        return self._connection.take_over(found)
+        return self._connection.take_over(snapshot)
 
     def town(self) -> tuple[str, str]:
         return self._connection.town()

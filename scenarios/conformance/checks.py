@@ -25,7 +25,8 @@ from ..weather import weather_named
 from . import probes
 from .probes import Failed
 
-ENLARGED = 4
+ENLARGED = 4  # times, for the pictures
+FURTHEST_START = 0.3  # metres from the car's place
 
 Probe = Callable[[Simulator], str]
 """Gives what it measured, or raises `Failed`."""
@@ -52,7 +53,7 @@ def all_checks(
         "practice roads": partial(_practice, simulator),
         **({"frames": partial(frames, simulator)} if frames else {}),
         **{f"scenario {each.name}": partial(_start, simulator, each, pictures) for each in scenarios},
-        "camera": partial(probes.camera, simulator),
+        "camera": partial(probes.image_timing, simulator),
         "weather": partial(probes.weather, simulator),
         "obstacles": partial(probes.obstacles, simulator, pictures),
         "steering": partial(probes.steering, simulator),
@@ -65,7 +66,7 @@ def all_checks(
 def check_simulator(name: str, host: str, port: int, out: Path, frames: Probe | None = None) -> Iterator[Check]:
     """Each result as it comes. Pictures go in the folder `out`. `frames` compares them with a model's."""
     pictures: dict[str, Pixels] = {}
-    name = simulator_named(name)
+    name = simulator_named(name)  # a mistyped one is the user's error, and no failed check
     with ExitStack() as stack:
         began = perf_counter()
         try:
@@ -73,7 +74,8 @@ def check_simulator(name: str, host: str, port: int, out: Path, frames: Probe | 
         except SteerwatchError as error:
             yield _failure("version", error, began)
             return
-        info, gone = simulator.info, False
+        info = simulator.info
+        gone = False
         yield Check("version", "passed", f"{info.name} {info.version}, driving {info.vehicle}", "", _since(began))
         for title, check in all_checks(simulator, pictures, frames).items():
             if gone:
@@ -83,14 +85,17 @@ def check_simulator(name: str, host: str, port: int, out: Path, frames: Probe | 
             try:
                 result = Check(title, "passed", check(), "", _since(began))
             except (Failed, SteerwatchError) as error:
-                result, gone = _failure(title, error, began), isinstance(error, SimulatorGone)
+                result = _failure(title, error, began)
+                gone = isinstance(error, SimulatorGone)
             while pictures:
                 _save(out, *pictures.popitem())
             yield result
 
 
 def _failure(name: str, error: Exception, began: float) -> Check:
-    detail, _, remedy = (error.args[0], "", error.args[1]) if isinstance(error, Failed) else str(error).partition(". ")
+    if isinstance(error, Failed):
+        return Check(name, "failed", error.detail, error.remedy, _since(began))
+    detail, _, remedy = str(error).partition(". ")
     return Check(name, "failed", detail, remedy, _since(began))
 
 
@@ -111,7 +116,8 @@ def _start(simulator: Simulator, scenario: Scenario, pictures: dict[str, Pixels]
     if reading.image is not None:
         pictures[scenario.name] = reading.image
     probes.picture(reading)
-    if (miss := dist(reading.pose[:2], episode.start[:2])) > 0.3 or reading.collided:
+    miss = dist(reading.pose[:2], episode.start[:2])
+    if miss > FURTHEST_START or reading.collided:
         problem = "in a collision" if reading.collided else f"{miss:.1f} m from its place"
         raise Failed(f"the car starts {problem}", f"Look at {scenario.name}.png, and clear what is in the way.")
     return f"{route.length:.0f} m{f' in {route.town}' if route.town else ''}"
@@ -125,9 +131,14 @@ def _practice(simulator: Simulator) -> str:
 def _expert_drive(simulator: Simulator) -> str:
     scenario = load_scenario("roundabout")
     episode = draw_episode(scenario, simulator.plan(scenario), weather_named("ClearNoon"), 0)
-    runner, expert, worst = EpisodeRunner(episode), Expert(episode), 0.0
+    runner = EpisodeRunner(episode)
+    expert = Expert(episode)
+    worst = 0.0
     with simulator.start([episode]) as batch:
-        while not (outcome := runner.outcome(state := runner.observe(batch.read(0))[1], abandoned=False)):
+        while True:
+            _, state = runner.observe(batch.read(0))
+            if outcome := runner.outcome(state, abandoned=False):
+                break
             worst = max(worst, abs(state.offset))
             batch.step({0: runner.command(Control(expert.steering(state), episode.speed))})
     if outcome is not Outcome.COMPLETED:

@@ -20,7 +20,9 @@ from ..simulator import WHEELBASE, Batch, Command, Control, Reading, Simulator
 from ..weather import weather_named
 
 CRUISE = 30 / 3.6
-STEERING_ERROR, SPEED_ERROR = 0.25, 0.12  # as shares of what was asked for
+STEERING_ERROR = 0.25  # as a share of what was asked for
+SPEED_ERROR = 0.12
+CREEP = 0.02  # metres in half a second, for a car that has not stopped
 LONGEST_STOP = 8.0  # metres from 30 km/h
 LEAST_RATE = 5  # ticks a second
 SHOWN_AT = 8.0  # metres from the camera to an obstacle's near end
@@ -29,14 +31,18 @@ Size = tuple[float, float, float]  # length, width, height
 
 
 class Failed(Exception):
-    """Its arguments are what was wrong and what to do."""
+    def __init__(self, detail: str, remedy: str) -> None:
+        super().__init__(detail, remedy)
+        self.detail = detail
+        self.remedy = remedy
 
 
 class Bench:
     """One car, with nothing between it and the simulator."""
 
     def __init__(self, batch: Batch, episode: Episode) -> None:
-        self._batch, self.weather = batch, episode.weather
+        self._batch = batch
+        self.weather = episode.weather
         self.obstacles = [obstacle.pose(episode.route) for obstacle in episode.obstacles]
         self.now = batch.read(0)
         self.sizes = [obstacle.size for obstacle in episode.obstacles]
@@ -64,18 +70,18 @@ def _bench(simulator: Simulator, speed: float = 0.3, kinds: Sequence[str] = ()) 
         yield Bench(batch, episode)
 
 
-def camera(simulator: Simulator) -> str:
+def image_timing(simulator: Simulator) -> str:
     """A van is put before the standing car, and must show in that very tick's image."""
-    lens = simulator.info.camera
+    camera = simulator.info.camera
     with _bench(simulator, kinds=["van"]) as bench:
         before = picture(bench.drive(8)[-1])
-        bench.obstacles[0] = _before(bench.now.pose, lens, bench.sizes[0])
-        shown = [_covered(before, picture(reading), lens, bench.sizes[0]) for reading in bench.drive(4)]
-    if before.shape != (lens.height, lens.width, 3):
+        bench.obstacles[0] = _in_front_of(bench.now.pose, camera, bench.sizes[0])
+        shown = [_covered(before, picture(reading), camera, bench.sizes[0]) for reading in bench.drive(4)]
+    if before.shape != (camera.height, camera.width, 3):
         raise Failed(f"images have the shape {before.shape}", "Use a server with CARLA's standard camera.")
     if not shown[0] > shown[-1] / 2:
         raise Failed("images lag behind their ticks", "Close every other client, and restart the server.")
-    return f"{lens.width}x{lens.height}, each image shows its own tick"
+    return f"{camera.width}x{camera.height}, each image shows its own tick"
 
 
 def weather(simulator: Simulator) -> str:
@@ -90,15 +96,18 @@ def weather(simulator: Simulator) -> str:
 
 
 def obstacles(simulator: Simulator, pictures: dict[str, Pixels]) -> str:
-    lens, unseen, shown = simulator.info.camera, [], []
+    camera = simulator.info.camera
+    unseen = []
+    shown = []
     with _bench(simulator, kinds=list(KINDS)) as bench:
         bench.drive(6)
         for index, kind in enumerate(KINDS):
-            before, waiting = picture(bench.drive(2)[-1]), bench.obstacles[index]
-            bench.obstacles[index] = _before(bench.now.pose, lens, bench.sizes[index])
+            before = picture(bench.drive(2)[-1])
+            waiting = bench.obstacles[index]
+            bench.obstacles[index] = _in_front_of(bench.now.pose, camera, bench.sizes[index])
             shown.append(picture(bench.drive(3)[-1]))
             bench.obstacles[index] = waiting
-            if _covered(before, shown[-1], lens, bench.sizes[index]) < 0.1:
+            if _covered(before, shown[-1], camera, bench.sizes[index]) < 0.1:
                 unseen.append(kind)
     pictures["obstacle-kinds"] = np.vstack([np.hstack(shown[: len(shown) // 2]), np.hstack(shown[len(shown) // 2 :])])
     if unseen:
@@ -137,9 +146,10 @@ def braking(simulator: Simulator) -> str:
     with _bench(simulator, CRUISE) as bench:
         began = bench.drive(5, CRUISE)[-1].pose
         readings = bench.drive(3 * RATE)
-    metres, creep = (dist(pose[:2], readings[-1].pose[:2]) for pose in (began, readings[-RATE // 2].pose))
-    measured = f"{metres:.1f} m from 30 km/h, and {'still moving' if creep > 0.02 else 'stays stopped'}"
-    if metres > LONGEST_STOP or creep > 0.02:
+    metres = dist(began[:2], bench.now.pose[:2])
+    creep = dist(readings[-RATE // 2].pose[:2], bench.now.pose[:2])
+    measured = f"{metres:.1f} m from 30 km/h, and {'still moving' if creep > CREEP else 'stays stopped'}"
+    if metres > LONGEST_STOP or creep > CREEP:
         raise Failed(measured, f"Warnings count on a stop within {LONGEST_STOP:g} m. Lower your scenarios' `speed`.")
     return measured
 
@@ -164,15 +174,16 @@ def picture(reading: Reading) -> Pixels:
     return reading.image
 
 
-def _before(car: Pose, lens: Camera, size: Size) -> Pose:
-    return car.moved(lens.ahead + SHOWN_AT + size[0] / 2)
+def _in_front_of(car: Pose, camera: Camera, size: Size) -> Pose:
+    return car.moved(camera.ahead + SHOWN_AT + size[0] / 2)
 
 
-def _covered(before: Pixels, after: Pixels, lens: Camera, size: Size) -> float:
+def _covered(before: Pixels, after: Pixels, camera: Camera, size: Size) -> float:
     """The share of an obstacle's expected outline in which the image has changed."""
     _, width, height = size
-    focal = lens.width / 2 / tan(radians(lens.fov / 2))
-    foot, scale = lens.height / 2 + focal * (tan(radians(lens.pitch)) + lens.above / SHOWN_AT), focal / SHOWN_AT
-    rows = slice(round(foot - height * scale), round(foot))
-    columns = slice(round((lens.width - width * scale) / 2), round((lens.width + width * scale) / 2))
+    scale = camera.focal_length / SHOWN_AT  # pixels a metre
+    foot = camera.horizon + camera.above * scale
+    left = (camera.width - width * scale) / 2
+    rows = slice(max(round(foot - height * scale), 0), round(foot))
+    columns = slice(max(round(left), 0), round(left + width * scale))
     return float((np.abs(after.astype(int) - before)[rows, columns].max(axis=2) > 15).mean())

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from math import cos, radians, sin, tan
+from math import cos, radians, sin
 
 import cv2
 import numpy as np
@@ -44,22 +44,26 @@ def _clouds() -> NDArray[np.float32]:
 
 
 class Renderer:
-    """One episode's view of a world, with its own scenery, skyline and rain."""
+    """One episode's view of a scene, with its own scenery, skyline and rain."""
 
-    def __init__(self, world: StaticScene, camera: Camera, seed: int) -> None:
+    def __init__(self, scene: StaticScene, camera: Camera, seed: int) -> None:
         rng = random_stream(seed, "scenery")
-        self._ground, self._camera = world.ground, camera
-        self._faces = np.concatenate([world.kerbs, scenery(world.roads, rng)])
+        self._ground = scene.ground
+        self._camera = camera
+        self._faces = np.concatenate([scene.kerbs, scenery(scene.roads, rng)])
         self._hills = (rng.uniform(0.01, 0.05) + 0.015 * tiling_noise(rng, (1, BEARINGS), 1.5)[0]).astype(np.float32)
         self._rng = random_stream(seed, "camera")
 
     def render(self, car: Pose, weather: Weather, obstacles: Sequence[Faces] = ()) -> Pixels:
-        camera, light = self._camera, light_of(weather)
+        camera = self._camera
+        light = light_of(weather)
         x, y, yaw = car.moved(camera.ahead)
-        pitch, focal = radians(camera.pitch), camera.width / 2 / tan(radians(camera.fov / 2))
+        pitch = radians(camera.pitch)
+        focal = camera.focal_length
         view = np.array([(x, y, camera.above, cos(yaw), sin(yaw), cos(pitch), sin(pitch), yaw, focal)], VIEW)[0]
-        shape = camera.height, camera.width
-        canvas, sunlit = np.zeros((3, *shape), np.float32), np.ones(shape, np.float32)
+        shape = camera.shape
+        canvas = np.zeros((3, *shape), np.float32)
+        sunlit = np.ones(shape, np.float32)
         things = (*obstacles, self._faces)
 
         def draw_things(mirror: float) -> None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 import cv2
@@ -14,6 +15,7 @@ from .roads import Road, clearance
 TEXEL = 0.08  # metres
 TILE = 256  # texels a side
 LEVELS = 5  # of detail, each half as fine as the last
+FRACTION_BITS = 4  # of the corners that OpenCV fills between
 PAVEMENT = 2.2  # metres
 DASH = 3  # metres painted, and as many left bare
 
@@ -33,12 +35,10 @@ def paint_ground(roads: list[Road], rng: np.random.Generator) -> Ground:
     for quads, colour in _paint(roads, rng):
         texels = (quads - origin) / TEXEL - 0.5
         reach = np.hstack([texels.min(axis=1) - 2, texels.max(axis=1) + 2]) // TILE
-        for quad, (left, top, right, bottom) in zip(
-            (texels * 16).astype(np.int32), reach.astype(int).tolist(), strict=True
-        ):
-            for row in range(top, bottom + 1):
-                for column in range(left, right + 1):
-                    strokes[row, column].append((quad, colour))
+        fixed_point = (texels * 2**FRACTION_BITS).astype(np.int32)
+        for quad, (left, top, right, bottom) in zip(fixed_point, reach.astype(int).tolist(), strict=True):
+            for row, column in product(range(top, bottom + 1), range(left, right + 1)):
+                strokes[row, column].append((quad, colour))
 
     grain = _grain(rng)
     bare = np.full((TILE, TILE, 4), grass, np.uint8)
@@ -46,40 +46,46 @@ def paint_ground(roads: list[Road], rng: np.random.Generator) -> Ground:
     tiles = np.empty((len(strokes) + 1, sum((TILE >> level) ** 2 for level in range(LEVELS))), np.uint32)
     tiles[0] = _levels(bare, grain)
     for number, ((row, column), painted) in enumerate(strokes.items(), 1):
-        tile, corner = bare.copy(), np.array([column, row], np.int32) * TILE * 16
+        tile = bare.copy()
+        corner = np.array([column, row], np.int32) * TILE * 2**FRACTION_BITS
         for quad, colour in painted:
-            cv2.fillConvexPoly(tile, quad - corner, colour, cv2.LINE_AA, 4)
-        index[row, column], tiles[number] = number, _levels(tile, grain)
+            cv2.fillConvexPoly(tile, quad - corner, colour, cv2.LINE_AA, FRACTION_BITS)
+        index[row, column] = number
+        tiles[number] = _levels(tile, grain)
     return Ground(origin, index, tiles)
 
 
 def _paint(roads: list[Road], rng: np.random.Generator) -> Iterator[tuple[Points, Colour]]:
     """Quadrilaterals and their colour, lowest coat first."""
-    asphalt, paving, line = rng.uniform(70, 115), rng.uniform(135, 175), rng.uniform(190, 240)
+    asphalt = rng.uniform(70, 115)
+    paving = rng.uniform(135, 175)
+    line = rng.uniform(190, 240)
     for road in roads:
         for outer, inner in ((road.left - PAVEMENT, road.left), (road.right + PAVEMENT, road.right)):
-            yield strip(road, outer, inner), (paving, paving * 0.97, paving * 0.92, 70)
+            yield _strip(road, outer, inner), (paving, paving * 0.97, paving * 0.92, 70)
     for road in roads:
-        yield strip(road, road.left, road.right), (asphalt, asphalt, asphalt * 1.04, 200)
+        yield _strip(road, road.left, road.right), (asphalt, asphalt, asphalt * 1.04, 200)
     for road in roads:
         for _ in range(len(road.line) // 25):  # repairs and stains
-            first, left = rng.integers(len(road.line) - 1), rng.uniform(road.left, road.right - 1.5)
+            first = rng.integers(len(road.line) - 1)
+            left = rng.uniform(road.left, road.right - 1.5)
             patch = Road(road.line[first : first + rng.integers(2, 6)], 0, 0, ())
-            yield strip(patch, left, left + rng.uniform(0.3, 1.5)), (*[asphalt * rng.uniform(0.75, 1.2)] * 3, 200)
+            yield _strip(patch, left, left + rng.uniform(0.3, 1.5)), (*[asphalt * rng.uniform(0.75, 1.2)] * 3, 200)
     for road in roads:
         others = [other for other in roads if other is not road]
         for offset, dashed, yellow in road.markings:
-            quads = strip(road, offset - 0.03, offset + 0.03)
+            quads = _strip(road, offset - 0.03, offset + 0.03)
             middles = quads.mean(axis=1)
             shown = np.minimum(clearance(others, middles), road.own_clearance(middles)) > -0.6  # lines end at junctions
             shown &= (np.arange(len(quads)) // DASH % 2 == 0) | (not dashed)
             yield quads[shown], (line, line * 0.82, line * 0.25, 150) if yellow else (line, line, line, 150)
 
 
-def strip(road: Road, one: float, other: float) -> Points:
+def _strip(road: Road, one: float, other: float) -> Points:
     """(quadrilaterals, 4, 2) between two offsets."""
-    a, b = road.beside(one), road.beside(other)
-    return np.stack([a[:-1], a[1:], b[1:], b[:-1]], axis=1)
+    edge = road.beside(one)
+    other_edge = road.beside(other)
+    return np.stack([edge[:-1], edge[1:], other_edge[1:], other_edge[:-1]], axis=1)
 
 
 def tiling_noise(rng: np.random.Generator, shape: tuple[int, int], roughness: float) -> NDArray[np.float32]:

@@ -12,7 +12,7 @@ Light = Any  # one record of LIGHT, which compiled code reads by attribute
 
 LIGHT = np.dtype(
     [(name, np.float32, 3) for name in ("towards_sun", "sun", "ambient", "zenith", "horizon", "cloud", "fog")]
-    + [(name, np.float32) for name in ("cloudiness", "extinction", "wetness", "rain", "headlamps")],
+    + [(name, np.float32) for name in ("cloudiness", "extinction", "wetness", "headlamps")],
     align=True,
 )
 
@@ -20,7 +20,8 @@ LIGHT = np.dtype(
 @lru_cache(256)
 def light_of(weather: Weather) -> Light:
     altitude = weather.sun_altitude_angle
-    cloudiness, dust = weather.cloudiness / 100, weather.dust_storm / 100
+    cloudiness = weather.cloudiness / 100
+    dust = weather.dust_storm / 100
 
     def by_altitude(night: tuple[float, ...], sunset: tuple[float, ...], noon: tuple[float, ...]) -> Any:
         return np.array(
@@ -33,16 +34,19 @@ def light_of(weather: Weather) -> Light:
     sand = np.array([0.72, 0.56, 0.36])
     density = weather.fog_density / 100
     # Fog that starts far off, as in CARLA's clear nights, leaves the road in view.
-    thickness = 0.9 * density**3 * (0.04 if altitude < 0 else 1) if weather.fog_distance < 10 else 0
+    by_night = 0.04 if altitude < 0 else 1
+    thickness = 0.9 * density**3 * by_night if weather.fog_distance < 10 else 0
 
     light = np.zeros(1, LIGHT)[0]
     light["towards_sun"] = cos(radians(max(altitude, 5))), 0, sin(radians(max(altitude, 5)))
     light["sun"] = by_altitude((0, 0, 0), (1.0, 0.66, 0.38), (0.72, 0.69, 0.62)) * (1 - 0.95 * cloudiness)
     light["ambient"] = by_altitude((0.12, 0.13, 0.18), (0.52, 0.49, 0.54), (0.56, 0.59, 0.66)) * (1 + 0.25 * cloudiness)
     light["zenith"] = by_altitude((0.01, 0.02, 0.05), (0.28, 0.36, 0.6), (0.27, 0.48, 0.86))
-    light["horizon"], light["cloud"], light["fog"] = horizon, cloud, horizon + dust * (sand - horizon)
+    light["horizon"] = horizon
+    light["cloud"] = cloud
+    light["fog"] = horizon + dust * (sand - horizon)
     light["cloudiness"] = cloudiness
     light["extinction"] = 0.002 + 0.015 * density + thickness + weather.precipitation / 10_000 + 0.04 * dust
-    light["wetness"], light["rain"] = weather.precipitation_deposits / 100, weather.precipitation / 100
+    light["wetness"] = weather.precipitation_deposits / 100
     light["headlamps"] = altitude < 5
     return light

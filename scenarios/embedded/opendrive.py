@@ -26,21 +26,21 @@ def read_town(file: str) -> Town:
 
 def town_roads(town: Town, route: Route | None = None) -> list[Road]:
     """A flat road for each run of like lanes: all of the town's, or those within sight of a route."""
-    seen = np.full(len(town.xy), route is None)
-    for near in town.tree.query_ball_point(route.points[::20], RUN_ON) if route else ():
-        seen[near] = True
+    seen = town.near(route.points[::20], RUN_ON) if route else np.ones(len(town.xy), bool)
     starts = {int(lane.places[0]): lane for lane in town.lanes if seen[lane.places].any()}
     roads = []
     while starts:
         lane = starts.pop(next(iter(starts)))
-        path, look = lane.places, _look(town, lane)
+        path = lane.places
+        look = _look(town, lane)
         # Every road is drawn against every other, so the fewer the better.
         while alike := [at for at in town.successors(path[-1]) if at in starts and _look(town, starts[at]) == look]:
             path = np.concatenate([path, starts.pop(alike[0]).places])
+        width, markings = look
         for onward in town.successors(path[-1]).tolist() or [None]:
             line = _line(town, path if onward is None else np.append(path, onward))
             if len(line) > 1:
-                roads.append(Road(line, -look[0] / 2 - SHOULDER, look[0] / 2 + SHOULDER, look[1]))
+                roads.append(Road(line, -width / 2 - SHOULDER, width / 2 + SHOULDER, markings))
             path = path[-1:]  # each further branch needs only its own first metre
     return roads
 
@@ -50,9 +50,10 @@ def _look(town: Town, lane: Lane) -> tuple[float, tuple[Marking, ...]]:
     width = max(round(float(np.median(town.width[lane.places])), 1), 1.0)
     markings = []
     for side, (kind, colour) in zip((-1, 1), lane.markings, strict=True):
-        dashed, shared = "Solid" not in kind, side > 0 and town.lanes_beside[lane.places[0], 1] > 0
-        if ("Solid" in kind or "Broken" in kind) and not shared:
-            markings.append(Marking(side * width / 2, dashed, colour == "Yellow"))
+        painted = "Solid" in kind or "Broken" in kind
+        shared = side > 0 and town.lanes_beside[lane.places[0], 1] > 0
+        if painted and not shared:
+            markings.append(Marking(side * width / 2, dashed="Solid" not in kind, yellow=colour == "Yellow"))
     return width, tuple(markings)
 
 

@@ -14,32 +14,37 @@ Section = tuple[float, float]  # length, curvature (positive to the right)
 def practice_scenario(seed: int) -> Scenario:
     rng = random_stream(seed, "practice")
     kind = rng.choice(["roundabout", "bends", "pass"], p=[0.35, 0.4, 0.25])
-    yaw, width = rng.uniform(-np.pi, np.pi), rng.uniform(3.3, 3.9)
+    yaw = rng.uniform(-np.pi, np.pi)
+    width = rng.uniform(3.3, 3.9)
     if kind == "roundabout":
         return Scenario(name="practice roundabout", route=_roundabout(rng, yaw, width))
     if kind == "bends":
-        sections = [(rng.uniform(8, 30), 0.0)]
-        while sum(length for length, _ in sections) < 105:
-            radius = np.exp(rng.uniform(np.log(11), np.log(90)))
-            turned = sum(length * curvature for length, curvature in sections)
-            side = -np.sign(turned) if abs(turned) > 0.7 else rng.choice([-1, 1])
-            sections += [(min(radius * rng.uniform(0.4, 1.5), 40), side / radius), (rng.uniform(1, 25), 0.0)]
-        left, right = (rng.random(2) < 0.15).astype(int).tolist()
-        points = _waypoints(_trace(sections, yaw))
-        route = RouteSpec(points=points, lane_width=width, lanes_left=left, lanes_right=right)
-        return Scenario(name="practice bends", route=route)
+        return Scenario(name="practice bends", route=_bends(rng, yaw, width))
     points = _waypoints(_trace([(75, rng.uniform(-1, 1) / 400)], yaw))
     return parked_car_scenario(RouteSpec(points=points, lane_width=width, lanes_left=1, lanes_right=1, oncoming=False))
 
 
+def _bends(rng: np.random.Generator, yaw: float, width: float) -> RouteSpec:
+    sections = [(rng.uniform(8, 30), 0.0)]
+    while sum(length for length, _ in sections) < 105:
+        radius = np.exp(rng.uniform(np.log(11), np.log(90)))
+        turned = sum(length * curvature for length, curvature in sections)
+        side = -np.sign(turned) if abs(turned) > 0.7 else rng.choice([-1, 1])  # so that the road never meets itself
+        sections.append((min(radius * rng.uniform(0.4, 1.5), 40), side / radius))
+        sections.append((rng.uniform(1, 25), 0.0))
+    left, right = (rng.random(2) < 0.15).astype(int).tolist()
+    return RouteSpec(points=_waypoints(_trace(sections, yaw)), lane_width=width, lanes_left=left, lanes_right=right)
+
+
 def _roundabout(rng: np.random.Generator, yaw: float, width: float) -> RouteSpec:
     radius = rng.uniform(17, 28)
-    entry, leave = rng.uniform(11, 28), rng.uniform(10, 22)
+    entry_radius = rng.uniform(11, 28)
+    exit_radius = rng.uniform(10, 22)
     sections = [
         (rng.uniform(22, 36), 0.0),
-        (entry * radians(rng.uniform(35, 58)), 1 / entry),
+        (entry_radius * radians(rng.uniform(35, 58)), 1 / entry_radius),
         (radius * radians(rng.uniform(3, 35)), -1 / radius),
-        (leave * radians(rng.uniform(35, 58)), 1 / leave),
+        (exit_radius * radians(rng.uniform(35, 58)), 1 / exit_radius),
         (rng.uniform(20, 30), 0.0),
     ]
     x, y, heading = _trace(sections[:2], yaw)[-1]

@@ -57,8 +57,9 @@ class Road:
         turn = np.angle((heading[near] * heading[own].conj()) ** 2) / 2
         middles = self.middle.data @ (1, 1j)
         aside = ((middles[near] - middles[own]) * np.exp(-1j * (np.angle(heading[own]) + turn / 2))).imag
-        other = (np.abs(near - own) > 2 * width) & ((np.abs(aside) > SAME_PLACE) | (np.abs(turn) > CROSSING))
-        return np.where(other, distances, np.inf).min(axis=1) - width / 2
+        far_along = np.abs(near - own) > 2 * width
+        another_way = (np.abs(aside) > SAME_PLACE) | (np.abs(turn) > CROSSING)
+        return np.where(far_along & another_way, distances, np.inf).min(axis=1) - width / 2
 
 
 def clearance(roads: list[Road], points: Points) -> Points:
@@ -66,7 +67,8 @@ def clearance(roads: list[Road], points: Points) -> Points:
     distances = np.full(len(points), np.inf)
     if not (roads and len(points)):
         return distances
-    least, most = np.array([road.middle.mins for road in roads]), np.array([road.middle.maxes for road in roads])
+    least = np.array([road.middle.mins for road in roads])
+    most = np.array([road.middle.maxes for road in roads])
     near = (least < points.max(axis=0) + REACH) & (most > points.min(axis=0) - REACH)
     for road in (roads[index] for index in np.flatnonzero(near.all(axis=1))):
         from_middle, _ = road.middle.query(points, distance_upper_bound=REACH)
@@ -92,7 +94,8 @@ def _lead_in(route: Route) -> float:
 
 
 def _street(line: Points, width: float, lanes_left: int, lanes_right: int, oncoming: bool) -> Road:
-    left, right = -(lanes_left + oncoming + 0.5) * width, (lanes_right + 0.5) * width
+    left = -(lanes_left + oncoming + 0.5) * width
+    right = (lanes_right + 0.5) * width
     markings = [Marking(left), Marking(right)]
     markings += [Marking((lane + 0.5) * width, dashed=True) for lane in range(-lanes_left, lanes_right)]
     markings += [Marking(left + width, yellow=True)] if oncoming else []
@@ -102,7 +105,8 @@ def _street(line: Points, width: float, lanes_left: int, lanes_right: int, oncom
 def _roundabout(ring: Roundabout, route: Route, width: float) -> list[Road]:
     """The two-lane ring, and an arm opposite each of the two that the route uses."""
     centre = np.array(ring.centre)
-    if (apart := np.hypot(*(route.points - centre).T).min()) > FURTHEST_RING:
+    apart = np.hypot(*(route.points - centre).T).min()
+    if apart > FURTHEST_RING:
         raise SteerwatchError(
             f"route.roundabout.centre is {apart:,.0f} m from the route; the limit is {FURTHEST_RING:,} m. Move it."
         )

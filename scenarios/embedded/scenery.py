@@ -5,7 +5,7 @@ import numpy as np
 from ..route import Points
 from .ground import PAVEMENT
 from .roads import Road, clearance
-from .shapes import Faces, place, with_normals
+from .shapes import COLOUR, Faces, place, with_normals
 
 KERB = 0.13  # metres high
 
@@ -30,7 +30,7 @@ def kerbs(roads: list[Road]) -> Faces:
             faces = np.zeros((len(edge) - 1, 6, 3), np.float32)
             faces[:, :4, :2] = np.stack([edge[:-1], edge[1:], edge[1:], edge[:-1]], axis=1)
             faces[:, 2:4, 2] = KERB
-            faces[:, 5] = np.where(np.arange(len(faces)) % 2, 0.66, 0.6)[:, None]
+            faces[:, COLOUR] = np.where(np.arange(len(faces)) % 2, 0.66, 0.6)[:, None]
             room = np.minimum.reduce([clearance(others, (edge[:-1] + edge[1:]) / 2), own[:-1], own[1:]])
             parts.append(faces[room > -0.1])
     return with_normals(np.concatenate(parts))

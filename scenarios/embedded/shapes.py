@@ -12,12 +12,18 @@ from ..route import Points
 
 Faces = NDArray[np.float32]
 """(faces, 6, 3): four corners, anticlockwise about the outward normal; the normal; the colour."""
+NORMAL = 4
+COLOUR = 5
 
 Colour = tuple[float, float, float]
 PAINT: Colour = (-1, -1, -1)  # a negative colour stands for that share of the thing's own
 DARKER: Colour = (-0.55, -0.55, -0.55)
-BLACK, WHITE, GLASS = (0.06, 0.06, 0.06), (0.9, 0.9, 0.9), (0.13, 0.17, 0.22)
-SKIN, BARK, RED = (0.7, 0.52, 0.42), (0.28, 0.2, 0.13), (0.7, 0.08, 0.06)
+BLACK = (0.06, 0.06, 0.06)
+WHITE = (0.9, 0.9, 0.9)
+GLASS = (0.13, 0.17, 0.22)
+SKIN = (0.7, 0.52, 0.42)
+BARK = (0.28, 0.2, 0.13)
+RED = (0.7, 0.08, 0.06)
 
 
 def _part(
@@ -104,11 +110,11 @@ def place(kind: str, poses: Points, sizes: Points, colours: Points) -> Faces:
     faces[:, :, :4, 0] = x + corners[..., 0] * np.cos(yaw) - corners[..., 1] * np.sin(yaw)
     faces[:, :, :4, 1] = y + corners[..., 0] * np.sin(yaw) + corners[..., 1] * np.cos(yaw)
     faces[:, :, :4, 2] = corners[..., 2]
-    faces[:, :, 5] = np.where(shape[:, 5] < 0, -shape[:, 5] * colours[:, None], shape[:, 5])
+    faces[:, :, COLOUR] = np.where(shape[:, COLOUR] < 0, -shape[:, COLOUR] * colours[:, None], shape[:, COLOUR])
     return with_normals(faces.reshape(-1, 6, 3))
 
 
 def with_normals(faces: Faces) -> Faces:
     normals = np.cross(faces[:, 2] - faces[:, 0], faces[:, 3] - faces[:, 1])
-    faces[:, 4] = normals / np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-12)
+    faces[:, NORMAL] = normals / np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-12)
     return faces

@@ -39,14 +39,14 @@ def _without_cusps(route: Route) -> Route:
 def _route(spec: RouteSpec) -> Route:
     if spec.opendrive is None:
         return _without_cusps(Route.through(spec.points))
-    from ..maps.planner import plan_route
+    from ..maps.planner import plan_route  # only maps need SciPy's graphs, which are slow to import
     from .opendrive import read_town
 
     return plan_route(read_town(spec.opendrive), spec)
 
 
 @lru_cache(8)
-def _world(spec: RouteSpec) -> StaticScene:
+def _scene(spec: RouteSpec) -> StaticScene:
     if spec.opendrive is None:
         roads = roads_about(_route(spec), spec)
     else:
@@ -65,7 +65,7 @@ class _Car:
     def __init__(self, episode: Episode, camera: Camera) -> None:
         self.episode = episode
         self.vehicle = Vehicle(episode.start, episode.speed)
-        self.renderer = Renderer(_world(episode.scenario.route), camera, episode.seed)
+        self.renderer = Renderer(_scene(episode.scenario.route), camera, episode.seed)
         self.weather = episode.weather
         self.obstacles: Sequence[Pose] = [obstacle.pose(episode.route) for obstacle in episode.obstacles]
 
@@ -83,7 +83,8 @@ class EmbeddedBatch:
     def step(self, commands: Mapping[int, Command]) -> None:
         for car, command in commands.items():
             own = self._cars[car]
-            own.weather, own.obstacles = command.weather, command.obstacles
+            own.weather = command.weather
+            own.obstacles = command.obstacles
             own.vehicle.advance(command.control, command.weather.precipitation_deposits / 100)
 
 

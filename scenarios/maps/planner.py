@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
 from ...errors import SteerwatchError
-from ..route import Lanes, Route
+from ..route import Lanes, Route, distances_along
 from ..scenario import RouteSpec
 from .town import Places, Town
 
@@ -16,6 +16,9 @@ ALIGNED = radians(45)
 MISS_COST = 10  # metres of route that are worth a metre's miss of a point
 LEAST_LEG = 3.0  # metres; closer points add nothing
 
+Point = tuple[float, ...]  # x, y and perhaps yaw in degrees
+Ways = dict[int, tuple[float, list[int]]]  # by their last place: the cost, and the places passed
+
 
 class TownRoute(Route):
     """A route that knows the lie of the road."""
@@ -23,8 +26,9 @@ class TownRoute(Route):
     def __init__(self, town: Town, path: Places) -> None:
         super().__init__(Route.through(town.waypoints(path, every=2)).points)
         self.town = town.name
-        self._along = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(town.xy[path], axis=0).T))])
-        self._height, self._pitch = town.height[path], town.pitch[path]
+        self._along = distances_along(town.xy[path])
+        self._height = town.height[path]
+        self._pitch = town.pitch[path]
         self.lanes = lanes_along(town, path)
 
     def ground(self, along: float) -> tuple[float, float]:
@@ -50,30 +54,37 @@ def plan_route(town: Town, spec: RouteSpec) -> TownRoute:
     # Lanes overlap in junctions, so each point keeps its best way from the start in every lane near it.
     ways = {place: (cost, [place]) for place, cost in _near(town, points[0]).items()}
     for before, point in pairwise(points):
-        longest, starts = 3 * dist(before[:2], point[:2]) + 30, list(ways)
-        metres, previous = dijkstra(town.graph, indices=starts, limit=longest, return_predecessors=True)
-        metres += np.array([[cost] for cost, _ in ways.values()])
-        onward = {}
-        for place, miss in _near(town, point).items():
-            best = int(metres[:, place].argmin())
-            if np.isfinite(metres[best, place]):
-                leg = [place]
-                while leg[-1] != starts[best]:
-                    leg.append(int(previous[best, leg[-1]]))
-                onward[place] = metres[best, place] + miss, ways[starts[best]][1] + leg[-2::-1]
-        if not onward:
-            raise SteerwatchError(
-                f"No lane of {town.name} leads from {_named(before)} to {_named(point)} within {longest:.0f} m. "
-                "Put the points in one lane, in its direction of travel, and add some between them at each turn."
-            )
-        ways = onward
+        ways = _extended(town, ways, before, point)
     path = np.array(min(ways.values())[1])
     if len(path) < 6:
         raise SteerwatchError(f"The route is only {len(path) - 1} m long in {town.name}. Move its points apart.")
     return TownRoute(town, path)
 
 
-def _near(town: Town, point: tuple[float, ...]) -> dict[int, float]:
+def _extended(town: Town, ways: Ways, before: Point, point: Point) -> Ways:
+    """The best ways to the places near `point`, from those to the places near the point `before` it."""
+    longest = 3 * dist(before[:2], point[:2]) + 30
+    starts = list(ways)
+    metres, previous = dijkstra(town.graph, indices=starts, limit=longest, return_predecessors=True)
+    metres += np.array([[cost] for cost, _ in ways.values()])
+    onward = {}
+    for place, miss in _near(town, point).items():
+        best = int(metres[:, place].argmin())
+        if np.isfinite(metres[best, place]):
+            leg = [place]  # backwards
+            while leg[-1] != starts[best]:
+                leg.append(int(previous[best, leg[-1]]))
+            _, path = ways[starts[best]]
+            onward[place] = metres[best, place] + miss, path + leg[-2::-1]
+    if not onward:
+        raise SteerwatchError(
+            f"No lane of {town.name} leads from {_named(before)} to {_named(point)} within {longest:.0f} m. "
+            "Put the points in one lane, in its direction of travel, and add some between them at each turn."
+        )
+    return onward
+
+
+def _near(town: Town, point: Point) -> dict[int, float]:
     """The places that a point may mean, and the cost of each one's miss."""
     places = np.array(town.tree.query_ball_point(point[:2], SNAP), int)
     if len(point) == 3:
@@ -89,5 +100,5 @@ def _near(town: Town, point: tuple[float, ...]) -> dict[int, float]:
     return dict(zip(places.tolist(), misses.tolist(), strict=True))
 
 
-def _named(point: tuple[float, ...]) -> str:
+def _named(point: Point) -> str:
     return f"({', '.join(f'{value:.1f}' for value in point)})"

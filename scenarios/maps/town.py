@@ -57,6 +57,13 @@ class Town:
     def successors(self, place: int) -> Places:
         return self.graph.indices[self.graph.indptr[place] : self.graph.indptr[place + 1]].astype(np.intp)
 
+    def near(self, points: NDArray[np.float64], metres: float) -> NDArray[np.bool_]:
+        """Whether each place is within so many metres of any of the points."""
+        found = np.zeros(len(self.xy), bool)
+        for places in self.tree.query_ball_point(points, metres):
+            found[places] = True
+        return found
+
     def waypoints(self, path: Places, every: int) -> tuple[tuple[float, ...], ...]:
         """A path's ends and every so many of its places, as (x, y, yaw in degrees)."""
         kept = path[np.linspace(0, len(path) - 1, max(len(path) // every, 2)).round().astype(int)]

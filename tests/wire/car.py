@@ -3,9 +3,14 @@
 from dataclasses import dataclass
 from math import pi
 
-LOCK, AXLES, TRACK = 70.0, 2.86, 1.6
+LOCK = 70.0
+AXLES = 2.86
+TRACK = 1.6
 STEERING_CURVE = [[0.0, 1.0], [20.0, 0.9], [60.0, 0.8], [120.0, 0.7]]
-THRUST, ROLLING, DRAG, BRAKES = 4.0, 0.6, 0.12, 7.5
+THRUST = 4.0
+ROLLING = 0.6
+DRAG = 0.12
+BRAKES = 7.5
 GEARS = (4.6, 3.0, 1.9, 1.45, 1.0, 0.75)
 FINAL_RATIO = 3.2
 WHEEL_RADIUS = 0.355

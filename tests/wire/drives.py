@@ -17,8 +17,8 @@ def episode_of(simulator, scenario="straight", weather="ClearNoon", seed=0, **ch
 def expert_drive(simulator, episode, *listeners):
     """Every step."""
     steps = []
-    with simulate(simulator, [episode], [EpisodeKey(0, 0, episode.seed)]) as world:
-        run_agent(world, ExpertDriver([episode]), [steps.append, *listeners])
+    with simulate(simulator, [episode], [EpisodeKey(0, 0, episode.seed)]) as environment:
+        run_agent(environment, ExpertDriver([episode]), [steps.append, *listeners])
     return steps
 
 

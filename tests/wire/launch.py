@@ -17,7 +17,8 @@ from steerwatch.scenarios.carla.interpreters import installed, uv
 
 class WireServer:
     def __init__(self, *maps):
-        self._maps, self.port = maps, 0
+        self._maps = maps
+        self.port = 0
         self.start()
 
     def start(self, silent_for=0.0):

@@ -7,7 +7,9 @@ from contextlib import suppress
 
 import msgpack
 
-COLLISION, RGB, WORLD = 0, 13, 17  # sensor types, as release 0.9.16 numbers them
+COLLISION = 0  # sensor types, as release 0.9.16 numbers them
+RGB = 13
+WORLD = 17
 WORLD_IN_0_9_15 = 16
 BOOL, INT, FLOAT, STRING, COLOUR = range(1, 6)  # attribute types; 0.9.15 numbers them from 0
 
@@ -28,7 +30,8 @@ class Ports:
     """`service` has a method for each call. One annotated `-> None` has the envelope of a call without a value."""
 
     def __init__(self, service, port):
-        self._service, self._selector = service, selectors.DefaultSelector()
+        self._service = service
+        self._selector = selectors.DefaultSelector()
         self._subscribers = {}
         self.port = self._listen(port, self._accept_caller)
         self._stream_port = self._listen(0, self._accept_subscriber)

@@ -77,12 +77,14 @@ class Service(Stepper):
         blocked = any(dist(actor.pose[:2], (x, y)) <= radius for x, y, radius in self.faults.blocked)
         if solid and (blocked or ground is None or any(map(actor.touches, self.actors.values()))):
             raise Refused("Spawn failed because of collision at spawn position")
-        actor.ground, self.actors[actor.id] = ground or 0.0, actor
+        actor.ground = ground or 0.0
+        self.actors[actor.id] = actor
         return self.describe(actor)
 
     def spawn_actor_with_parent(self, description, transform, parent, attachment, socket=None):
         actor = self._actor(description, transform)
-        actor.parent, self.actors[actor.id] = self._find(parent).id, actor
+        actor.parent = self._find(parent).id
+        self.actors[actor.id] = actor
         actor.connecting = self.faults.stream_lag
         actor.catch(self.weather)
         return self.describe(actor)
@@ -123,8 +125,11 @@ class Service(Stepper):
         self._find(actor).control = control
 
     def set_actor_transform(self, actor, transform) -> None:
-        found, ((x, y, z), (pitch, yaw, _)) = self._find(actor), transform
-        found.pose, found.z, found.pitch = Pose(x, y, radians(yaw)), z, pitch
+        found = self._find(actor)
+        (x, y, z), (pitch, yaw, _) = transform
+        found.pose = Pose(x, y, radians(yaw))
+        found.z = z
+        found.pitch = pitch
 
     def set_actor_target_velocity(self, actor, velocity) -> None:
         self._find(actor).speed = hypot(*velocity[:2])

@@ -46,9 +46,13 @@ class Faults:
 
 class Stepper:
     def __init__(self, maps, port):
-        self.maps, self.ports, self.ids = maps, Ports(self, port), count(100)
+        self.maps = maps
+        self.ports = Ports(self, port)
+        self.ids = count(100)
         self.frame = self.episode = self.loads = self._cues = 0
-        self._sceneries, self._past, self._next_free_tick = {}, deque(maxlen=8), 0.0
+        self._sceneries = {}
+        self._past = deque(maxlen=8)
+        self._next_free_tick = 0.0
         self.load(next(iter(maps)), True)
         self.reset()
 
@@ -57,7 +61,10 @@ class Stepper:
         return self.faults.version == "0.9.15"
 
     def reset(self):
-        self.faults, self.actors, self.settings, self.weather = Faults(), {}, FREE_RUNNING, FIRST_WEATHER
+        self.faults = Faults()
+        self.actors = {}
+        self.settings = FREE_RUNNING
+        self.weather = FIRST_WEATHER
 
     def inject(self, faults):
         self.faults = replace(self.faults, **faults)
@@ -66,8 +73,12 @@ class Stepper:
         if town not in self._sceneries:
             self._sceneries[town] = Scenery(town, self.maps[town])
             self._sceneries[town].warm_up()
-        self.town, self.scenery, self.actors, self.map_changed = town, self._sceneries[town], {}, True
-        self.episode, self.loads = self.episode + 1, self.loads + 1
+        self.town = town
+        self.scenery = self._sceneries[town]
+        self.actors = {}
+        self.map_changed = True
+        self.episode = self.episode + 1
+        self.loads = self.loads + 1
         self.settings = FREE_RUNNING if reset_settings else self.settings
 
     def tick_cue(self):
@@ -101,7 +112,9 @@ class Stepper:
             os._exit(1)
         if self._strikes("hang_in"):
             os.kill(os.getpid(), signal.SIGSTOP)
-        lost, garbled, faults = self._strikes("lose_image_in"), self._strikes("garble_in"), self.faults
+        lost = self._strikes("lose_image_in")
+        garbled = self._strikes("garble_in")
+        faults = self.faults
         self.frame += 1
         for actor in self.actors.values():
             if actor.physics and actor.type.startswith("vehicle."):
@@ -136,7 +149,8 @@ class Stepper:
         delta = self.settings[2][-1] or FREE_TICK
         parts = [struct.pack("<Qdf3iI", self.episode, monotonic(), delta, 0, 0, 0, self.map_changed)]
         for actor in self.actors.values():
-            (x, y, yaw), speed = actor.pose, actor.speed
+            x, y, yaw = actor.pose
+            speed = actor.speed
             pose = x, y, actor.z, actor.pitch, (degrees(yaw) + 180) % 360 - 180, 0
             parts.append(struct.pack("<IB6f9f54x", actor.id, 1, *pose, speed * cos(yaw), speed * sin(yaw), *[0] * 7))
         return b"".join(parts)

@@ -7,14 +7,16 @@ import numpy as np
 from steerwatch.scenarios.route import Route
 from steerwatch.scenarios.scenario import built_in, load_scenario
 
-WIDTH, SOLID = 3.5, "solid"
+WIDTH = 3.5
+SOLID = "solid"
 PRACTICE = [(0, 0, 0), (40, 0, 0), (62, 14, 60), (84, 28, 0), (110, 28, 0), (215, 28, 0)]
 
 
 def road(number, route, lanes=1, oncoming=False, before=12, after=20, links="", junction=-1, climb=0.0):
     """A road whose rightmost lane follows the route. OpenDRIVE's y and headings are the negatives of CARLA's."""
     along = np.linspace(-before, route.length + after, round((route.length + before + after) / 2) + 1)
-    step, poses = along[1] - along[0], [route.pose(each) for each in along]
+    step = along[1] - along[0]
+    poses = [route.pose(each) for each in along]
     arcs = "".join(
         f'<geometry s="{index * step}" x="{x}" y="{-y}" hdg="{-yaw}" length="{step}">'
         + (f'<arc curvature="{(yaw - then.yaw) / step}"/>' if abs(yaw - then.yaw) > 1e-5 else "<line/>")
@@ -66,7 +68,7 @@ def fork():
         contact = "start" if kind == "successor" else "end"
         return f'<{kind} elementType="{to}" elementId="{number}" contactPoint="{contact}"/>'
 
-    def piece(number, points, links, **more):
+    def section(number, points, links, **more):
         return road(number, Route.through(points), before=0, after=0, links=links, **more)
 
     turn = [(150 + 20 * np.sin(radians(a)), 20 - 20 * np.cos(radians(a)), a) for a in range(0, 91, 15)]
@@ -77,11 +79,11 @@ def fork():
     )
     return opendrive(
         [
-            piece(1, [(0, 0), (150, 0)], link("successor", 10, "junction"), oncoming=True, climb=0.02),
-            piece(2, [(150, 0), (180, 0)], link("predecessor", 1) + link("successor", 4), junction=10),
-            piece(3, turn, link("predecessor", 1) + link("successor", 5), junction=10),
-            piece(4, [(180, 0), (260, 0)], link("predecessor", 10, "junction")),
-            piece(5, [(170, 20), (170, 100)], link("predecessor", 10, "junction")),
+            section(1, [(0, 0), (150, 0)], link("successor", 10, "junction"), oncoming=True, climb=0.02),
+            section(2, [(150, 0), (180, 0)], link("predecessor", 1) + link("successor", 4), junction=10),
+            section(3, turn, link("predecessor", 1) + link("successor", 5), junction=10),
+            section(4, [(180, 0), (260, 0)], link("predecessor", 10, "junction")),
+            section(5, [(170, 20), (170, 100)], link("predecessor", 10, "junction")),
             f'<junction id="10">{ways}</junction>',
         ]
     )

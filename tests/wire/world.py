@@ -42,7 +42,8 @@ PROPS = {
     "barrier": (1.21, 0.37, 1.07),
     "cone": (0.34, 0.34, 0.59),
 }
-RAIN, DUST = 1, 13  # places in the weather's list
+RAIN = 1  # a place in the weather's list
+DUST = 13
 
 
 @dataclass
@@ -97,7 +98,9 @@ class Actor:
         car = Vehicle(self.pose, self.speed, self.wheels)
         target = 0.0 if brake >= 1 else max(self.speed + push * TICK, 0.0)
         car.advance(Control(copysign(degrees(atan(WHEELBASE / radius)), steer), target), wetness)
-        self.pose, self.speed, self.wheels = car.pose, car.speed, car.steering
+        self.pose = car.pose
+        self.speed = car.speed
+        self.wheels = car.steering
 
 
 class Scenery(Renderer):
@@ -106,7 +109,8 @@ class Scenery(Renderer):
     def __init__(self, name, opendrive):
         self.town = parse_town(name, opendrive)
         super().__init__(StaticScene.build(town_roads(self.town), 0), Camera(), 0)
-        self._all, self._centre = self._faces, None
+        self._all = self._faces
+        self._centre = None
 
     def warm_up(self):
         """Compile the renderer now, not while a client waits for its first image."""

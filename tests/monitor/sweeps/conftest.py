@@ -5,6 +5,8 @@ from contextlib import suppress
 import pytest
 from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.run import Run
+from steerwatch.monitor.safety.estimates import summarise
+from steerwatch.monitor.safety.evidence import from_run
 
 SHORT = """
 route = { points = [[0, 0], [12, 0]] }
@@ -21,7 +23,8 @@ def short(tmp_path_factory):
 
 class Sweeps:
     def __init__(self, cli):
-        self._cli, self.started = cli, []
+        self._cli = cli
+        self.started = []
 
     def start(self, *arguments, **options):
         command = [self._cli.path, "sweep", *map(str, arguments), "--json"]
@@ -41,6 +44,10 @@ class Sweeps:
             assert self.started[-1].poll() is None, self.started[-1].communicate()
             assert time.monotonic() < deadline
             time.sleep(0.02)
+
+    @staticmethod
+    def summary(folder):
+        return summarise(from_run(Run(folder)))
 
     @staticmethod
     def content(folder):

@@ -38,7 +38,9 @@ def cluster(tmp_path):
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_result(reference, cluster, sweeps, tmp_path):
-    (arguments, expected, _), (address, workers), out = reference, cluster, tmp_path / "run"
+    arguments, expected, _ = reference
+    address, workers = cluster
+    out = tmp_path / "run"
     process = sweeps.start(*arguments, "--scheduler", address, "--workers", 2, "--out", out)
     sweeps.wait_for(out, 1)
     victim = max(workers, key=lambda worker: len(psutil.Process(worker.pid).children()))

@@ -1,4 +1,4 @@
-"""The crew and the sweep's bookkeeping, with workers that drive nothing."""
+"""The pool and the sweep's bookkeeping, with workers that drive nothing."""
 
 import os
 import sys
@@ -8,9 +8,8 @@ from threading import Event
 import numpy as np
 import pytest
 from steerwatch.errors import SteerwatchError
-from steerwatch.monitor.logformat import CODES, ROW, LogChunk
-from steerwatch.monitor.sweeps import cluster
-from steerwatch.monitor.sweeps import pool as crew
+from steerwatch.monitor.logformat import DEFAULT_LAYOUT, LogChunk
+from steerwatch.monitor.sweeps import cluster, pool
 from steerwatch.monitor.sweeps.jobs import End, NotDriven, Site
 from steerwatch.monitor.sweeps.plan import Plan, prepare
 from steerwatch.monitor.sweeps.pool import Resources
@@ -20,9 +19,9 @@ from steerwatch.scenarios.runner import Outcome
 
 
 def stopped(key, cause=""):
-    rows = np.zeros(1, ROW)
+    rows = np.zeros(1, DEFAULT_LAYOUT.row)
     rows["episode"] = key.episode
-    rows["cause"] = CODES["cause"].index(cause)
+    rows["cause"] = DEFAULT_LAYOUT.codes["cause"].index(cause)
     return LogChunk(key, rows, outcome=Outcome.STOPPED)
 
 
@@ -44,8 +43,8 @@ class Scripted:
         pass
 
 
-def test_stopping_resuming_and_the_figures_agree_on_undecided_episodes(tmp_path, monkeypatch):
-    monkeypatch.setattr(crew, "ProcessWorker", Scripted)
+def test_stopping_resuming_and_the_figures_agree_on_undecided_episodes(sweeps, tmp_path, monkeypatch):
+    monkeypatch.setattr(pool, "ProcessWorker", Scripted)
     study = prepare(Plan(scenarios="straight", stop="sequential", error=0.15))
     safe = needed = 0
     while not study.rule.enough(safe, needed):
@@ -62,13 +61,15 @@ def test_stopping_resuming_and_the_figures_agree_on_undecided_episodes(tmp_path,
         sweep(study, tmp_path / "run", Resources(workers=2), warn=interrupt)
     for more in (True, False):
         result = sweep(study, tmp_path / "run", Resources(workers=3))
-        [cell] = result["cells"]
+        [cell] = sweeps.summary(result.folder)["cells"]
         assert (cell["episodes"], cell["safe"], cell["undecided"]) == (needed, safe, needed - safe)
-        assert result["finished"] and cell["finished"] and bool(result["driven"]) == more
+        assert result.finished and cell["finished"] and bool(result.driven) == more
 
 
-def test_seats_follow_the_size_of_a_cluster(tmp_path, monkeypatch):
-    busy, seen, grown = set(), [], Event()
+def test_slots_follow_the_size_of_a_cluster(tmp_path, monkeypatch):
+    busy = set()
+    seen = []
+    grown = Event()
 
     class Elastic(Scripted):
         """Grows to four threads during its first job, and shrinks to one when they are all at work."""
@@ -101,14 +102,14 @@ def test_a_server_that_listens_long_before_it_answers_is_restarted_once(tmp_path
         def drive(self, job, model):
             yield from [End("nothing answers")] if next(tries) < 12 else super().drive(job, model)
 
-    monkeypatch.setattr(crew, "ProcessWorker", Starting)
-    monkeypatch.setattr(crew, "listening", lambda _: True)
-    monkeypatch.setattr(crew, "PAUSES", (0.0,) * 4)
-    monkeypatch.setattr(crew, "STARTING_PAUSE", 0)
+    monkeypatch.setattr(pool, "ProcessWorker", Starting)
+    monkeypatch.setattr(pool, "listening", lambda _: True)
+    monkeypatch.setattr(pool, "PAUSES", (0.0,) * 4)
+    monkeypatch.setattr(pool, "STARTING_PAUSE", 0)
     resources = Resources([Site("carla")], restart=f'"{sys.executable}" -S -c pass')
     warnings = []
     result = sweep(prepare(Plan(scenarios="straight", episodes=2)), tmp_path / "run", resources, warn=warnings.append)
-    assert result["finished"] and sum("restart command" in warning for warning in warnings) == 1
+    assert result.finished and sum("restart command" in warning for warning in warnings) == 1
 
 
 @pytest.mark.parametrize(("status", "waits"), [(0, True), (1, False)])
@@ -117,10 +118,10 @@ def test_the_wait_for_a_server_has_a_limit(tmp_path, monkeypatch, status, waits)
         def drive(self, job, _):
             yield End("nothing answers")
 
-    monkeypatch.setattr(crew, "ProcessWorker", Deaf)
-    monkeypatch.setattr(crew, "listening", lambda _: False)
-    monkeypatch.setattr(crew, "PAUSES", (0.0, 0.0))
-    monkeypatch.setattr(crew, "STARTING_PAUSE", 0)
+    monkeypatch.setattr(pool, "ProcessWorker", Deaf)
+    monkeypatch.setattr(pool, "listening", lambda _: False)
+    monkeypatch.setattr(pool, "PAUSES", (0.0, 0.0))
+    monkeypatch.setattr(pool, "STARTING_PAUSE", 0)
     command = f'"{sys.executable}" -S -c "raise SystemExit({status})"'
     resources = Resources([Site("carla")], restart=command, patience=0.05 if waits else 3600)
     warnings = []
@@ -137,9 +138,9 @@ def test_a_windows_command_loses_its_quotation_marks_and_keeps_its_backslashes(m
 
 
 def test_too_few_samples_are_refused_when_a_sweep_begins(tmp_path, monkeypatch):
-    monkeypatch.setattr(crew, "ProcessWorker", Scripted)
+    monkeypatch.setattr(pool, "ProcessWorker", Scripted)
     study = prepare(Plan(scenarios="straight", episodes=2, samples=16))
     with pytest.raises(SteerwatchError, match="calibrated with 738"):
         sweep(study, tmp_path / "run")
-    assert sweep(study, tmp_path / "run", Resources([Site(allow_mismatch=True)]))["driven"] == 2
-    assert sweep(study, tmp_path / "run")["finished"]
+    assert sweep(study, tmp_path / "run", Resources([Site(allow_mismatch=True)])).driven == 2
+    assert sweep(study, tmp_path / "run").finished

@@ -27,10 +27,14 @@ def test_failures_that_finish_first_do_not_sway_the_stop(workers):
     for cell in range(2):
         k = n = 0
         while not study.rule.enough(k, n):
-            k, n = k + safe(study.key(cell, n)), n + 1
+            k = k + safe(study.key(cell, n))
+            n = n + 1
         expected += [study.key(cell, index).episode for index in range(n)]
 
-    schedule, rng, out, driven = Schedule(study, CARLA), np.random.default_rng(workers), [], []
+    schedule = Schedule(study, CARLA)
+    rng = np.random.default_rng(workers)
+    out = []
+    driven = []
     while not schedule.finished:
         while len(out) < workers and (keys := schedule.take(4, workers)):
             out += keys
@@ -52,13 +56,15 @@ def test_cells_advance_in_turn():
 
 def test_a_server_seldom_changes_town_and_two_servers_need_not():
     study = study_of("straight", "roundabout", weathers=["ClearNoon", "WetNoon"], episodes=200)
-    schedule, towns = Schedule(study, CARLA), [None]
+    schedule = Schedule(study, CARLA)
+    towns = [None]
     while keys := schedule.take(1, town=towns[-1]):
         towns.append(schedule.town(keys[0].cell))
     assert len(towns) == 801 and len(set(towns[1:13])) == 2
     assert sum(one != other for one, other in pairwise(towns)) <= 12
 
-    schedule, towns = Schedule(study, CARLA), [[None], [None]]
+    schedule = Schedule(study, CARLA)
+    towns = [[None], [None]]
     for _ in range(400):
         for own, other in (towns, towns[::-1]):
             own.append(schedule.town(schedule.take(1, 2, own[-1], {other[-1]})[0].cell))

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import socket
 import sys
 import time
 from contextlib import closing
@@ -48,13 +47,14 @@ def test_a_server_dies_and_the_users_command_restarts_it(carla_server, brief, sw
     _, errors = process.communicate(timeout=300)
     assert process.returncode == 0, errors
 
-    run, study = Run(tmp_path / "run"), prepare(Plan(scenarios=brief[0]))
+    run = Run(tmp_path / "run")
+    study = prepare(Plan(scenarios=brief[0]))
     assert list(run.episode_rows()) == [(n, 0, study.key(0, n).seed, 11, "timeout") for n in range(3)]
     assert run.settings["simulator"]["name"] == "carla"
     assert not carla_server.world()["actors"] and carla_server.world()["settings"] == before["settings"]
 
 
-def test_a_blocked_start_is_undecided_and_the_sweep_goes_on(carla_server, tmp_path):
+def test_a_blocked_start_is_undecided_and_the_sweep_goes_on(carla_server, sweeps, tmp_path):
     (tmp_path / "spread.toml").write_text('extends = "straight"\nhorizon = 0.2\nstart.along = [0, 90]')
     study = prepare(Plan(scenarios=str(tmp_path / "spread.toml"), episodes=3, samples=16))
     scenario = study.cells[0].scenario
@@ -64,30 +64,32 @@ def test_a_blocked_start_is_undecided_and_the_sweep_goes_on(carla_server, tmp_pa
     resources = Resources([Site("carla", port=carla_server.port, allow_mismatch=True)])
     for driven in (2, 0):
         result = sweep(study, tmp_path / "run", resources)
-        [cell] = result["cells"]
-        assert (result["driven"], cell["episodes"], cell["safe"], cell["undecided"]) == (driven, 3, 2, 1)
-        assert cell["finished"] and "1 of 3 episodes were not driven" in result["notes"][0]
+        summary = sweeps.summary(result.folder)
+        [cell] = summary["cells"]
+        assert (result.driven, cell["episodes"], cell["safe"], cell["undecided"]) == (driven, 3, 2, 1)
+        assert cell["finished"] and "1 of 3 episodes were not driven" in summary["notes"][0]
     assert Run(tmp_path / "run").episodes().episode.tolist() == [0, 2]
 
 
-def test_one_server_finishes_the_work_of_another_a_town_at_a_time(carla_server, brief, tmp_path, monkeypatch):
+def test_one_server_finishes_the_work_of_another_a_town_at_a_time(carla_server, brief, sweeps, tmp_path, monkeypatch):
     monkeypatch.setenv("STEERWATCH_CARLA_TIMEOUT", "2")
-    loads, warnings = carla_server.state()["loads"], []
+    loads = carla_server.state()["loads"]
+    warnings = []
     with closing(WireServer()) as doomed:
         doomed.inject(die_in=20)
         sites = [Site("carla", port=server.port, allow_mismatch=True) for server in (carla_server, doomed)]
         study = prepare(Plan(scenarios=brief, episodes=3, samples=16))
         result = sweep(study, tmp_path / "run", Resources(sites), warn=warnings.append)
-    assert [(cell["episodes"], cell["simulator"]) for cell in result["cells"]] == [(3, "carla")] * 2
+    assert [(cell["episodes"], cell["simulator"]) for cell in sweeps.summary(result.folder)["cells"]] == [
+        (3, "carla")
+    ] * 2
     assert any(f":{doomed.port}:" in warning for warning in warnings)
     assert 1 <= carla_server.state()["loads"] - loads <= 3  # taking the cells in strict turn needs 5 or 6
 
 
-def test_a_server_that_was_never_there_is_refused_and_leaves_no_run(brief, tmp_path, monkeypatch):
+def test_a_server_that_was_never_there_is_refused_and_leaves_no_run(brief, closed_port, tmp_path, monkeypatch):
     monkeypatch.setenv("STEERWATCH_CARLA_TIMEOUT", "0.5")
-    with socket.socket() as reserved:  # ours, and not listening
-        reserved.bind(("127.0.0.1", 0))
-        resources = Resources([Site("carla", port=reserved.getsockname()[1])])
-        with pytest.raises(SteerwatchError, match="No CARLA server answers"):
-            sweep(prepare(Plan(scenarios=brief[0])), tmp_path / "run", resources)
+    resources = Resources([Site("carla", port=closed_port)])
+    with pytest.raises(SteerwatchError, match="No CARLA server answers"):
+        sweep(prepare(Plan(scenarios=brief[0])), tmp_path / "run", resources)
     assert not (tmp_path / "run").exists()

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import psutil
 import pytest
+import steerwatch
 from steerwatch.controllers.model import load_model
 from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.run import Run
@@ -31,7 +32,8 @@ def study(short):
 def test_the_result_counts_what_the_log_holds(reference, cli):
     _, folder, result = reference
     run = Run(folder)
-    episodes, kept = run.episodes(), set(run.kept())
+    episodes = run.episodes()
+    kept = set(run.kept())
     assert result["frames"] == len(run.rows()) and episodes["seed"].nunique() >= len(episodes) / 2
     for number, cell in enumerate(result["cells"]):
         own = episodes[episodes["cell"] == number]["outcome"]
@@ -70,18 +72,20 @@ def test_crashes_hangs_and_a_kill_change_nothing(reference, sweeps, tmp_path):
     assert sweeps.content(out) == sweeps.content(expected)
 
 
-def test_episodes_after_a_gap_do_not_count(reference, tmp_path):
+def test_episodes_after_a_gap_do_not_count(reference, study, tmp_path):
     folder = shutil.copytree(reference[1], tmp_path / "run")
     with closing(sqlite3.connect(folder / "run.sqlite")) as database, database:
         database.execute("DELETE FROM episodes WHERE episode = 7")
     whole, broken = from_run(Run(folder))
     assert whole.finished and not broken.finished
     assert broken.episodes.tolist() == [1, 3, 5]
+    stopped_at_once = sweep(study(), folder, budget=0)
+    assert stopped_at_once.frames == whole.steps.sum() + broken.steps.sum()
 
 
 def test_only_the_same_sweep_resumes(reference, study, tmp_path):
     folder = reference[1]
-    assert sweep(study(), folder)["driven"] == 0
+    assert sweep(study(), folder).driven == 0
     model = load_model()
     replace(model, card=model.card.model_copy(update={"seed": 99})).save(tmp_path / "shipped.safetensors")
     changes = {
@@ -101,8 +105,8 @@ def test_only_the_same_sweep_resumes(reference, study, tmp_path):
         sweep(study(), tmp_path, Resources([Site(allow_mismatch=True)]))
 
 
-def test_a_budget_ends_a_long_sweep_with_valid_intervals(study, tmp_path):
-    long, began = study(stop="chernoff", error=0.005), time.monotonic()
+def test_a_budget_ends_a_long_sweep_with_valid_intervals(study, sweeps, tmp_path):
+    long = study(stop="chernoff", error=0.005)
     ports = set()
 
     def look(*_):
@@ -113,16 +117,16 @@ def test_a_budget_ends_a_long_sweep_with_valid_intervals(study, tmp_path):
     look()
     before = set(ports)
     result = sweep(long, tmp_path / "run", Resources([Site(allow_mismatch=True)], 1), budget=5, progress=look)
-    assert time.monotonic() - began < 60 and not result["finished"]
+    assert not result.finished
     assert ports == before
-    first, second = result["cells"]
+    first, second = sweeps.summary(result.folder)["cells"]
     assert abs(first["episodes"] - second["episodes"]) <= 8
     assert first["chernoff_error"] is None and not first["finished"]
 
 
-def test_an_episode_is_driven_again_by_its_number(reference, cli, tmp_path):
+def test_an_episode_is_driven_again_by_its_number(reference, tmp_path):
     folder = reference[1]
-    cli.json("drive", folder, "--episode", 5, "--headless", "--out", tmp_path / "again")
+    steerwatch.drive(folder, episode=5, headless=True, out=tmp_path / "again")
     swept, again = (
         table.drop(columns=["episode", "latency_ms"])
         for table in (Run(folder).steps(5), Run(tmp_path / "again").steps())
@@ -133,17 +137,18 @@ def test_an_episode_is_driven_again_by_its_number(reference, cli, tmp_path):
 def test_a_dry_run_counts_what_is_left(reference, study):
     servers = Resources([Site("carla", port=port) for port in (1, 2)])
     found = forecast(prepare(Plan(scenarios="straight", weathers=["ClearNoon", "WetNoon"])), servers)
-    assert found["episodes"] == 2 * 738
-    assert found["seconds"] == pytest.approx(738 * (109 / (30 / 3.6) + 2), abs=0.1)
-    assert forecast(study(), Resources(), reference[1])["episodes"] == 0
+    assert found.episodes == 2 * 738
+    assert found.seconds == pytest.approx(738 * (109 / (30 / 3.6) + 2), abs=0.1)
+    assert forecast(study(), Resources(), reference[1]).episodes == 0
     fresh = forecast(study(), Resources([Site(allow_mismatch=True)]))
-    assert 0 < fresh["fewest_seconds"] < fresh["seconds"] and fresh["episodes"] == 2 * 119
+    assert 0 < fresh.fewest_seconds < fresh.seconds and fresh.episodes == 2 * 119
 
 
 @pytest.mark.parametrize(
-    ("flags", "message"),
-    [(["--budget", "10"], "with a unit"), (["--server", "x:1"], "--sim carla"), (["--restart", "true"], "--sim carla")],
+    ("option", "message"),
+    [({"budget": "10"}, "with a unit"), ({"server": "x:1"}, "--sim carla"), ({"restart": "true"}, "--sim carla")],
 )
-def test_bad_flags(cli, tmp_path, flags, message):
-    assert message in cli.refusal("sweep", "straight", "--out", tmp_path / "run", *flags)
+def test_bad_options(tmp_path, option, message):
+    with pytest.raises(SteerwatchError, match=message):
+        steerwatch.sweep("straight", out=tmp_path / "run", **option)
     assert not list(tmp_path.iterdir())

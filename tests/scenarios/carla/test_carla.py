@@ -45,7 +45,8 @@ def test_the_expert_passes_the_parked_car_in_the_lane_that_the_town_has(simulato
 
 
 def test_obstacles_weather_and_collisions_reach_the_server(simulator, carla_server):
-    seen, fog = [], Impairment(kind="fog", severity=0.8, onset=0.5)
+    seen = []
+    fog = Impairment(kind="fog", severity=0.8, onset=0.5)
     episode = episode_of(simulator, "crossing", "WetNight", impairment=None)
     steps = expert_drive(simulator, episode, at_step(80, lambda: seen.append(carla_server.state())))
     car, walker, *sensors = seen[0]["actors"]
@@ -132,7 +133,8 @@ def test_the_car_starts_in_a_gear_that_holds_its_speed(simulator, speed):
 
 
 def test_episodes_in_a_row_leave_nothing_behind(simulator, carla_server):
-    episode, held = episode_of(simulator, "obstacle", horizon=0.1), []
+    episode = episode_of(simulator, "obstacle", horizon=0.1)
+    held = []
     for _ in range(12):
         expert_drive(simulator, episode)
         [client] = clients()

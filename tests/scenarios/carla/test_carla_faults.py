@@ -134,10 +134,8 @@ def test_a_server_that_hangs_is_put_right_when_it_wakes(server):
 
 
 def test_a_server_that_dies_leaves_the_log_intact(server, tmp_path):
-    monitor, dying = (
-        Monitor(load_model(), acting=False, allow_mismatch=True),
-        at_step(14, lambda: server.inject(die_in=1)),
-    )
+    monitor = Monitor(load_model(), acting=False, allow_mismatch=True)
+    dying = at_step(14, lambda: server.inject(die_in=1))
     with connect(server) as simulator:
         with pytest.raises(SimulatorError, match="stopped answering: nothing is listening"):
             drive(simulator, episode_of(simulator), monitor, tmp_path / "run", listeners=[dying])
@@ -186,7 +184,8 @@ def test_unusual_settings_are_overridden_and_then_restored(server):
 
 def test_a_world_that_another_client_is_stepping_is_left_alone(server):
     server.call("set_episode_settings", SYNCHRONOUS)
-    server.expected, done = server.world(), Event()
+    server.expected = server.world()
+    done = Event()
 
     def step():
         while not done.wait(0.02):

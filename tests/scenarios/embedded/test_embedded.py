@@ -26,8 +26,8 @@ def episode(name="straight", weather="ClearNoon", seed=0, **changes):
 
 def drive(episodes, driver=None):
     steps = [[] for _ in episodes]
-    with simulate(SIMULATOR, episodes, [EpisodeKey(n, 0, own.seed) for n, own in enumerate(episodes)]) as world:
-        run_agent(world, driver or ExpertDriver(episodes), [lambda step: steps[step.key.episode].append(step)])
+    with simulate(SIMULATOR, episodes, [EpisodeKey(n, 0, own.seed) for n, own in enumerate(episodes)]) as environment:
+        run_agent(environment, driver or ExpertDriver(episodes), [lambda step: steps[step.key.episode].append(step)])
     return steps
 
 
@@ -42,7 +42,8 @@ def picture(own):
 
 @pytest.mark.parametrize("steering", [-20, 5, 12])
 def test_the_car_turns_on_the_bicycle_models_circle(steering):
-    car, rear = Vehicle(Pose(0, 0, 0), 8.0, steering), []
+    car = Vehicle(Pose(0, 0, 0), 8.0, steering)
+    rear = []
     for _ in range(100):
         car.advance(Control(steering, 8.0))
         rear.append(car.pose.moved(-1.45)[:2])
@@ -59,7 +60,8 @@ def test_braking_distance_is_the_closed_form():
 
 def test_an_episode_repeats_exactly_whatever_shares_its_batch():
     one, other = (episode("crossing", "HardRainNoon", seed, horizon=2) for seed in (1, 2))
-    [alone], [different, together] = drive([one]), drive([other, one])
+    [alone] = drive([one])
+    [different, together] = drive([other, one])
     assert [step.observation.state for step in alone] == [step.observation.state for step in together]
     assert all(np.array_equal(a.observation.image, b.observation.image) for a, b in zip(alone, together, strict=True))
     assert alone[0].observation.state.pose != different[0].observation.state.pose
@@ -71,7 +73,8 @@ def test_a_box_appears_where_a_pinhole_camera_puts_it():
         picture(episode("straight", "ClearNight", start=CENTRED, obstacles=own)) for own in ([box], [])
     )
     changed = np.abs(with_box - without).sum(axis=2) > 25
-    focal, rows, columns = 64 / tan(radians(35)), *np.nonzero(changed)
+    focal = 64 / tan(radians(35))
+    rows, columns = np.nonzero(changed)
     assert rows.max() + 1 == pytest.approx(48 + focal * tan(atan(1.7 / 10) - radians(7)), abs=1.5)
     assert (columns.min(), columns.max() + 1) == pytest.approx((64, 64 + focal * 2 / 10), abs=1.5)
 

@@ -36,7 +36,8 @@ def scenario_file(folder, map_file, points):
 
 
 def test_a_route_follows_the_lanes_between_rough_points(town):
-    turning, straight = plan(town, (100, 1.2, 0), (171, 60)), plan(town, (100, 1.2), (220, -1))
+    turning = plan(town, (100, 1.2, 0), (171, 60))
+    straight = plan(town, (100, 1.2), (220, -1))
     assert turning.length == pytest.approx(50 + 10 * np.pi + 40, abs=1.5)
     assert dist(turning.pose(50 + 5 * np.pi)[:2], (150, 20)) == pytest.approx(20, abs=0.05)
     assert np.abs(straight.points[:, 1]).max() < 0.01
@@ -147,7 +148,8 @@ def test_built_in_routes_lie_on_the_real_towns_and_practice_keeps_off_them(outsi
     for spec, route in zip(specs, routes, strict=True):
         assert KDTree(route.points).query([point[:2] for point in spec.points])[0].max() < 0.8
         assert 85 < route.length < 130 and route.lanes.left >= spec.lanes_left
-    practice, reserved = Practice(town, routes), KDTree(np.concatenate([route.points for route in routes]))
+    practice = Practice(town, routes)
+    reserved = KDTree(np.concatenate([route.points for route in routes]))
     drawn = [plan_route(town, practice.scenario(seed).route) for seed in range(60)]
     assert min(reserved.query(route.points)[0].min() for route in drawn) > 4
     assert len({tuple(route.points[0] // 20) for route in drawn}) > 25
