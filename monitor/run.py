@@ -1,13 +1,13 @@
-"""Reading a run, finished or not."""
+"""Reading a run, finished or not, of this format or an older one."""
 
 from __future__ import annotations
 
-import json
-import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+import struct
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import batched
+from itertools import batched, groupby, pairwise
+from math import gcd
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,20 +15,22 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..camera import Pixels
+from ..camera import MAX_SIDE, Pixels
 from ..controllers.model import Model, load_model
-from ..controllers.preprocessing import VIEW
 from ..errors import SteerwatchError
-from ..settings import checked
-from .log.commits import error_name
-from .logformat import FAULTED, FORMAT, LOG_FILE, ROW, Cell, controller_failed
+from .faults import alerts
+from .log.migrations import StoredLog, format_2_actors, read_cell
+from .log.queries import LogReader, damaged
+from .logformat import FAULTED, LOG_FILE, Actor, ActorPose, Cell, Column, controller_failed
+from .signals.signal import SignalInfo
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# A query keeps the writer out for as long as it runs, so a long one is asked a page at a time.
 BLOBS_A_PAGE = 256
 ROWS_A_PAGE = 50_000
+MAX_ACTOR_ROWS = 50_000_000  # an episode's steps times its actors
+PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"  # the width and the height come next
 
 
 def is_run(path: Path) -> bool:
@@ -36,22 +38,30 @@ def is_run(path: Path) -> bool:
 
 
 class Run:
+    """The log in a run's folder. Reading it changes nothing there."""
+
     def __init__(self, path: str | Path) -> None:
         path = Path(path)
         if not is_run(path):
             raise SteerwatchError(f"{path} is not a run. Give the folder that --out named; it holds {LOG_FILE}.")
         self.folder = path if path.is_dir() else path.parent
-        [(found,)] = self._query("PRAGMA user_version")
-        if found != FORMAT:
-            older = "Make the run again." if found else "It ended before anything was logged."
-            remedy = "Upgrade steerwatch." if found > FORMAT else older
-            raise SteerwatchError(f"{path} has log format {found}, not {FORMAT}. {remedy}")
-        self.settings: dict[str, Any] = {key: json.loads(text) for key, text in self._query("SELECT * FROM settings")}
+        self._log = LogReader(self.folder / LOG_FILE)
+        self._stored = StoredLog(self.folder, self._log.query)
+        self.settings: dict[str, Any] = self._stored.settings
+        self.fps: float = self._stored.fps  # steps a second
+        self.schema: tuple[Column, ...] = self._stored.layout.columns
+        self.codes: dict[str, list[str]] = self._stored.layout.codes  # the names behind a coded column's numbers
+        self.signals: dict[str, SignalInfo] = {signal.name: signal for signal in self._stored.layout.signals}
+
+    @property
+    def alerts(self) -> dict[str, str]:
+        """What a warning says, for each cause that this run names."""
+        return {cause: cause for cause in self.codes["cause"]} | alerts(self.signals.values())
 
     @cached_property
     def cells(self) -> dict[int, Cell]:
-        rows = self._query("SELECT * FROM cells ORDER BY cell")
-        return {number: checked(Cell, json.loads(text), self.folder) for number, text in rows}
+        rows = self._log.query("SELECT * FROM cells ORDER BY cell")
+        return {number: read_cell(text, self.folder) for number, text in rows}
 
     def model(self, cell: int = 0) -> Model:
         return load_model(self.model_file(cell))
@@ -66,119 +76,143 @@ class Run:
         """One row an episode. `outcome` is missing where the episode was cut short."""
         import pandas as pd
 
-        columns = ["episode", "cell", "seed", "steps", "outcome"]
-        return pd.DataFrame(self.episode_rows(), columns=columns)
+        return pd.DataFrame(self.episode_rows(), columns=["episode", "cell", "seed", "steps", "outcome"])
 
     def episode_rows(self) -> Iterator[tuple[int, int, int, int, str | None]]:
         """The same, one at a time."""
-        return self._paged("episodes", ["episode"], "cell, seed, steps, outcome", ROWS_A_PAGE)
+        return self._log.paged("episodes", ["episode"], ["cell", "seed", "steps", "outcome"], ROWS_A_PAGE)
 
     def doubts(self, episodes: Sequence[int], steps: Sequence[int]) -> dict[int, str]:
         """Why an episode cannot show safety: for each of these that cannot, and for each that was not driven."""
         noted: dict[int, str] = {}
-        if self._query("SELECT 1 FROM sqlite_master WHERE name = 'doubts'"):
-            noted = dict(self._paged("doubts", ["episode"], "doubt", ROWS_A_PAGE))
+        if self._log.query("SELECT 1 FROM sqlite_master WHERE name = 'doubts'"):
+            noted = dict(self._log.paged("doubts", ["episode"], ["doubt"], ROWS_A_PAGE))
         unread = [pair for pair in zip(episodes, steps, strict=True) if pair[0] not in noted]
         for page in batched(unread, BLOBS_A_PAGE):
             columns = self.columns(["episode", "cause"], *zip(*page, strict=True))
-            failed = controller_failed(columns["cause"], self.settings["codes"]["cause"])
+            failed = controller_failed(columns["cause"], self.codes["cause"])
             noted |= dict.fromkeys(columns["episode"][failed].tolist(), FAULTED)
         return {episode: doubt for episode, doubt in noted.items() if doubt}
 
     def key(self, episode: int) -> tuple[int, int]:
         """An episode's cell and seed."""
-        for found in self._query(f"SELECT cell, seed FROM episodes {_only(episode)}"):
+        for found in self._log.query("SELECT cell, seed FROM episodes WHERE episode = ?", [int(episode)]):
             return found
         raise SteerwatchError(f"{self.folder} has no episode {episode}. `steerwatch report` and `export` list them.")
 
     def columns(self, names: Sequence[str], episodes: Sequence[int], steps: Sequence[int]) -> dict[str, NDArray[Any]]:
         """Some columns of the first `steps` of each of these episodes, given in rising order."""
-        table = np.empty(sum(steps), [(name, ROW[name]) for name in names if name in (ROW.names or ())])
-        kept, filled = list(table.dtype.names or ()), 0
+        row = self._stored.layout.row
+        known = [name for name in names if name in (row.names or ())]
+        table = np.empty(sum(steps), [(name, row[name]) for name in known])
+        filled = 0
         for at in range(0, len(episodes), BLOBS_A_PAGE):
             wanted = episodes[at : at + BLOBS_A_PAGE]
             counts = np.array(steps[at : at + BLOBS_A_PAGE])
             chosen = ",".join(str(int(episode)) for episode in wanted)
-            blobs = self._query(f"SELECT rows FROM steps WHERE episode IN ({chosen}) ORDER BY episode, first")
-            rows = self._unpack(blobs)
+            blobs = self._log.query(f"SELECT rows FROM steps WHERE episode IN ({chosen}) ORDER BY episode, first")
+            rows = self._stored.unpack(blob for (blob,) in blobs)
             if len(rows) > counts.sum():  # a drive that is still going on
                 rows = rows[rows["step"] < counts[np.searchsorted(wanted, rows["episode"])]]
             if len(rows) != counts.sum():
-                raise self._damaged("some steps are missing")
-            table[filled : filled + len(rows)] = rows[kept]
+                raise damaged(self.folder, "some steps are missing")
+            page = table[filled : filled + len(rows)]
+            page[:] = rows[known]
+            self._stored.require_known_codes(page)
             filled += len(rows)
-        return {name: table[name] for name in kept}
+        return {name: table[name] for name in known}
 
     def rows(self, episode: int | None = None) -> NDArray[Any]:
-        """Steps as stored: a structured array, with numbers for the columns in `settings["codes"]`."""
-        return self._unpack(self._paged("steps", ["episode", "first"], "rows", BLOBS_A_PAGE, episode))
+        """Steps as a structured array of `schema`, with numbers for the columns in `codes`."""
+        blobs = self._log.paged("steps", ["episode", "first"], ["rows"], BLOBS_A_PAGE, episode)
+        rows = self._stored.unpack(blob for _, _, blob in blobs)
+        self._stored.require_known_codes(rows)
+        return rows
 
     def steps(self, episode: int | None = None) -> pd.DataFrame:
-        """One row a frame."""
+        """One row a step."""
         import pandas as pd
 
         table = pd.DataFrame(self.rows(episode))
-        for column, names in self.settings.get("codes", {}).items():
+        for column, names in self.codes.items():
             table[column] = pd.Categorical.from_codes(table[column].to_numpy(), names, ordered=column == "warning")
         return table
 
+    def actors(self, episode: int) -> pd.DataFrame:
+        """A row for each step and each actor other than the car, in that order. Metres, and degrees of `yaw`."""
+        import pandas as pd
+
+        number, seed = self.key(episode)
+        rows = self.rows(episode)
+        if self._stored.format == 2:
+            actors, poses = format_2_actors(self.cells[number], seed, rows["along"])
+        else:
+            actors = self._log.query(f"SELECT {', '.join(Actor._fields)} FROM actors WHERE episode = {int(episode)}")
+            paged = self._log.paged("poses", ["episode", "actor", "step"], ["x", "y", "yaw"], ROWS_A_PAGE, episode)
+            poses = [pose[1:] for pose in paged]
+        if len(rows) * len(actors) > MAX_ACTOR_ROWS:
+            raise SteerwatchError(
+                f"Episode {episode} of {self.folder} has over {MAX_ACTOR_ROWS:,} poses. Query its `poses` table."
+            )
+        try:
+            bodies = pd.DataFrame(actors, columns=list(Actor._fields)).astype(Actor.__annotations__)
+            changes = pd.DataFrame(poses, columns=list(ActorPose._fields)).astype(ActorPose.__annotations__)
+        except (TypeError, ValueError):
+            raise damaged(self.folder, "an actor is not given in numbers") from None
+        grid = pd.DataFrame({"step": rows["step"].astype(int), "time": rows["time"]}).merge(bodies, "cross")
+        table = pd.merge_asof(grid, changes.sort_values("step"), on="step", by="actor")
+        return table.dropna(subset="x", ignore_index=True)
+
     def kept(self, episode: int | None = None) -> list[tuple[int, int]]:
         """The episode and step of each stored frame."""
-        return list(self._paged("frames", ["episode", "step"], "", ROWS_A_PAGE, episode))
+        return list(self._log.paged("frames", ["episode", "step"], [], ROWS_A_PAGE, episode))
 
     def view(self, episode: int, step: int) -> Pixels | None:
         """The RGB view at a step, if it was kept."""
-        found = self._query(f"SELECT png FROM frames {_only(episode)} AND step = {int(step)}")
+        found = self._log.query("SELECT png FROM frames WHERE episode = ? AND step = ?", [int(episode), int(step)])
         return self._decode(found[0][0]) if found else None
 
     def views(self, episode: int) -> Iterator[tuple[int, Pixels]]:
         """Each kept view of an episode, with its step."""
-        for _, step, png in self._paged("frames", ["episode", "step"], "png", BLOBS_A_PAGE, episode):
+        for _, step, png in self._log.paged("frames", ["episode", "step"], ["png"], BLOBS_A_PAGE, episode):
             yield step, self._decode(png)
 
-    def _unpack(self, blobs: Iterable[Any]) -> NDArray[Any]:
-        try:
-            return np.frombuffer(b"".join(row[-1] for row in blobs), ROW)
-        except (TypeError, ValueError):
-            raise self._damaged("some steps are cut short") from None
+    def clips(self, episode: int) -> list[range]:
+        """The steps of each unbroken series of frames, which are evenly spaced.
 
-    def _damaged(self, cause: object) -> SteerwatchError:
-        return SteerwatchError(f"Cannot read {self.folder}: {cause}. Restore the run from a copy.")
+        A sweep has many short ones. Within a drive's one, `view` is None where the camera gave nothing.
+        """
+        return self._clips.get(episode, [])
+
+    @cached_property
+    def _clips(self) -> dict[int, list[range]]:
+        kept = {episode: [step for _, step in frames] for episode, frames in groupby(self.kept(), itemgetter(0))}
+        if self.settings["kind"] == "sweep":
+            return {episode: _unbroken(steps) for episode, steps in kept.items()}
+        every = self.settings.get("every", 1)
+        if self.settings["kind"] == "collect":
+            every = gcd(*(gcd(*steps) for steps in kept.values())) or 1
+        lengths = {episode: steps for episode, _, _, steps, _ in self.episode_rows()}
+        if "clips" not in self.settings:
+            return {episode: [range(0, steps, every)] for episode, steps in lengths.items() if episode in kept}
+        # A replay has the clips of its source, as far as it got.
+        clips: dict[int, list[range]] = {}
+        for episode, first, frames, _ in self.settings["clips"]:
+            if reached := range(first, lengths.get(episode, 0), every)[:frames]:
+                clips.setdefault(episode, []).append(reached)
+        return clips
 
     def _decode(self, png: bytes) -> Pixels:
-        image = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR)
-        if image is None or image.shape[:2] != VIEW:
-            raise SteerwatchError(f"A frame in {self.folder} is damaged. Restore the run from a copy.")
+        image = None
+        if isinstance(png, bytes) and png.startswith(PNG_START) and len(png) > len(PNG_START) + 8:
+            if max(struct.unpack_from(">II", png, len(PNG_START))) > MAX_SIDE:
+                raise damaged(self.folder, f"a frame has over {MAX_SIDE:,} pixels a side")
+            image = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR)
+        if image is None:
+            raise damaged(self.folder, "a frame is damaged")
         return np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2RGB), np.uint8)
 
-    def _paged(
-        self, table: str, key: Sequence[str], others: str, size: int, episode: int | None = None
-    ) -> Iterator[Any]:
-        """The key and other columns of a table's rows, or of one episode's, in the order of the key."""
-        order = ", ".join(key)
-        select = f"SELECT {', '.join(filter(None, [order, others]))} FROM {table}"
-        within = "" if episode is None else f"AND episode <= {int(episode)}"
-        page = self._query(f"{select} {_only(episode)} ORDER BY {order} LIMIT {size}")
-        yield from page
-        while len(page) == size:
-            after = f"({order}) > ({', '.join('?' * len(key))})"
-            page = self._query(f"{select} WHERE {after} {within} ORDER BY {order} LIMIT {size}", page[-1][: len(key)])
-            yield from page
 
-    def _query(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
-        try:
-            with closing(sqlite3.connect(self.folder / LOG_FILE, timeout=30)) as database:
-                database.executescript("PRAGMA query_only = ON; PRAGMA trusted_schema = OFF;")
-                return database.execute(statement, values).fetchall()
-        except sqlite3.Error as error:
-            if error_name(error).startswith("SQLITE_BUSY"):
-                remedy = "Another program keeps it locked. Try again when that has finished."
-            elif error_name(error).startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
-                remedy = "Check that you may read it. Copy an interrupted run, whole, to where you may also write."
-            else:
-                raise self._damaged(error) from None
-            raise SteerwatchError(f"Cannot read {self.folder}: {error}. {remedy}") from None
-
-
-def _only(episode: int | None) -> str:
-    return "" if episode is None else f"WHERE episode = {int(episode)}"
+def _unbroken(steps: Sequence[int]) -> list[range]:
+    breaks = [at for at in range(1, len(steps)) if steps[at] != steps[at - 1] + 1]
+    return [range(steps[start], steps[end - 1] + 1) for start, end in pairwise([0, *breaks, len(steps)])]

@@ -1,1 +1,4 @@
-"""What logged episodes say about the monitor: its warnings, how well they foretell failure, and where."""
+"""What logged episodes say about the monitor: its warnings, how well they foretell failure, and where.
+
+These are the figures behind the report. Imports `safety`, `run`, `policy` and what they import.
+"""

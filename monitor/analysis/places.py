@@ -1,4 +1,4 @@
-"""Where cars go, hesitate and fail: on a hexagonal grid, and by stretch of the route."""
+"""Where cars go, hesitate and fail: on a hexagonal grid, and by segment of the route."""
 
 from dataclasses import dataclass
 from math import nan, sqrt
@@ -14,7 +14,8 @@ from .events import Kind
 PLACE_COLUMNS = ("x", "y", "along", "offset", "confidence", "mutual_information")
 ACROSS = 280  # a hexagon's radius is the map's length over this
 LEAST_RADIUS = 0.2  # metres
-STRETCH = 10.0  # metres
+GRID_ROWS = 2**26  # more than any map has
+SEGMENT = 10.0  # metres
 
 Places = NDArray[np.complex128]  # x + iy
 
@@ -33,8 +34,10 @@ class Heatmaps:
 
 def nearest_hexagons(places: Places, radius: float) -> Places:
     """The centre of each place's hexagon. The grid is two rectangular lattices, one amid the other."""
-    width, height = sqrt(3) * radius, 3 * radius
-    across, down = places.real / width, places.imag / height
+    width = sqrt(3) * radius
+    height = 3 * radius
+    across = places.real / width
+    down = places.imag / height
     one = np.rint(across) * width + 1j * np.rint(down) * height
     other = (np.floor(across) + 0.5) * width + 1j * (np.floor(down) + 0.5) * height
     return np.where(np.abs(places - one) <= np.abs(places - other), one, other)
@@ -47,31 +50,38 @@ def heatmaps(cell: Evidence, columns: Columns) -> Heatmaps | None:
         return None
     route = cell.route @ np.array([1, 1j])
     guide = route if len(route) else places[: cell.steps[0]]
-    turn = np.exp(-1j * np.angle(guide[np.abs(guide - guide[0]).argmax()] - guide[0]))
-    places, route = (places - guide[0]) * turn, (route - guide[0]) * turn
+    furthest = guide[np.abs(guide - guide[0]).argmax()]
+    turn = np.exp(-1j * np.angle(furthest - guide[0]))
+    places = (places - guide[0]) * turn
+    route = (route - guide[0]) * turn
     whole = route if len(route) else places
     radius = max(float(np.ptp(whole.real)) / ACROSS, float(np.ptp(whole.imag)) / ACROSS * 2, LEAST_RADIUS)
 
     snapped = nearest_hexagons(places, radius)
-    column, row = np.rint(snapped.real / radius / sqrt(0.75)), np.rint(snapped.imag / radius / 1.5)
-    _, first, hexagon = np.unique(column * 2**26 + row, return_index=True, return_inverse=True)
-    count, episodes = len(first), len(cell.steps)
+    column = np.rint(snapped.real / radius / sqrt(0.75))
+    row = np.rint(snapped.imag / radius / 1.5)
+    _, first, hexagon = np.unique(column * GRID_ROWS + row, return_index=True, return_inverse=True)
+    count = len(first)
+    episodes = len(cell.steps)
     pairs = np.sort(np.repeat(np.arange(episodes), cell.steps) * count + hexagon)
-    layers = {"visits": np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] % count, minlength=count) / episodes}
+    visited = pairs[np.diff(pairs, prepend=-1) > 0] % count  # once an episode
+    layers = {"visits": np.bincount(visited, minlength=count) / episodes}
     if "confidence" in columns:
         layers["uncertainty"] = _means(hexagon, 1 - columns["confidence"], count)
     if "mutual_information" in columns:
         layers["mutual_information"] = _means(hexagon, columns["mutual_information"], count)
     if cell.driven:
         layers["failures"] = np.bincount(hexagon[failure_rows(cell, columns["offset"])], minlength=count) / episodes
-    stops = places[(cell.steps.cumsum() - 1)[cell.outcomes == Outcome.STOPPED]]
+    ends = cell.steps.cumsum() - 1
+    stops = places[ends[cell.outcomes == Outcome.STOPPED]]
     layers = {name: values for name, values in layers.items() if np.isfinite(values).any()}
     return Heatmaps(route, cell.half_width, radius, snapped[first], layers, stops)
 
 
 def _means(groups: NDArray[Any], values: NDArray[Any], count: int) -> NDArray[np.float64]:
     known = np.isfinite(values)
-    sums, sizes = np.bincount(groups[known], values[known], count), np.bincount(groups[known], minlength=count)
+    sums = np.bincount(groups[known], values[known], count)
+    sizes = np.bincount(groups[known], minlength=count)
     return np.divide(sums, sizes, out=np.full(count, nan), where=sizes > 0)
 
 
@@ -85,22 +95,26 @@ class RouteSegment:
     begins: float  # metres along the route
 
 
-def weakest_stretches(cell: Evidence, columns: Columns, events: NDArray[Any], count: int = 2) -> list[RouteSegment]:
+def weakest_segments(cell: Evidence, columns: Columns, events: NDArray[Any], count: int = 2) -> list[RouteSegment]:
     """Those with failures or warnings, or else the one where the posterior is least sure."""
     if not cell.counts or not np.isfinite(columns["along"]).all():
         return []
-
-    def stretch(along: NDArray[Any]) -> NDArray[np.int64]:
-        return np.maximum(along // STRETCH, 0).astype(np.int64)
+    segments = _segment_at(columns["along"])
+    size = int(segments.max()) + 1
 
     def share(chosen: NDArray[Any]) -> list[float]:
-        once = np.unique(chosen["index"].astype(np.int64) * size + stretch(chosen["along"]))
-        return (np.bincount(once % size, minlength=size) / len(cell.steps)).tolist()
+        once_an_episode = np.unique(chosen["index"].astype(np.int64) * size + _segment_at(chosen["along"]))
+        return (np.bincount(once_an_episode % size, minlength=size) / len(cell.steps)).tolist()
 
-    numbers = stretch(columns["along"])
-    size, failure = int(numbers.max()) + 1, events["kind"] == Kind.FAILURE
-    doubt = _means(numbers, columns.get("mutual_information", np.full(len(numbers), nan)), size)
-    warned = events[~failure & (events["kind"] != Kind.MARKED)]
-    figures = share(events[failure]), share(warned), np.nan_to_num(doubt).tolist(), (np.arange(size) * STRETCH).tolist()
-    ranked = sorted(map(RouteSegment, *figures), reverse=True)[:count]
-    return [one for one in ranked if one.failed or one.warned] or [one for one in ranked[:1] if one.mutual_information]
+    is_failure = events["kind"] == Kind.FAILURE
+    failed = share(events[is_failure])
+    warned = share(events[~is_failure & (events["kind"] != Kind.MARKED)])
+    information = _means(segments, columns.get("mutual_information", np.full(len(segments), nan)), size)
+    begins = (np.arange(size) * SEGMENT).tolist()
+    ranked = sorted(map(RouteSegment, failed, warned, np.nan_to_num(information).tolist(), begins), reverse=True)
+    troubled = [segment for segment in ranked[:count] if segment.failed or segment.warned]
+    return troubled or [segment for segment in ranked[:1] if segment.mutual_information]
+
+
+def _segment_at(along: NDArray[Any]) -> NDArray[np.int64]:
+    return np.maximum(along // SEGMENT, 0).astype(np.int64)

@@ -6,7 +6,7 @@ pass through the same causal filter, at thresholds that were set on other drives
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -16,14 +16,14 @@ from numpy.typing import NDArray
 
 from ...clock import RATE
 from ...rules import Level, Rule
-from ..logformat import INFOS
 from ..policy import sustained
 from ..safety.evidence import SAFE, Columns, Evidence, failure_rows
+from ..signals.signal import SignalInfo
+from .signals import signals_of
 
 AHEAD = (1, 2, 3)  # seconds
 NOMINAL_PER_FAILURE = 10
 BETA = 3
-SIGNALS: tuple[str, ...] = tuple(INFOS)
 
 Scores = NDArray[np.floating[Any]]
 Flags = NDArray[np.bool_]
@@ -54,34 +54,39 @@ def evaluate(cells: Sequence[Evidence]) -> list[Prediction]:
     """The policy and each signal, over those cells where the monitor only watched. Give one controller's cells."""
     parts: dict[str, list[Columns]] = defaultdict(list)
     for cell in filter(predictable, cells):
-        columns = cell.columns(["step", "offset", "severity", "warning", *SIGNALS])
-        for name, score, raised in _detectors(columns, cell.cell.rules):
+        signals = signals_of(cell)
+        columns = cell.columns(["step", "offset", "severity", "warning", *signals])
+        for name, score, raised in _detectors(columns, signals.values(), cell.cell.rules):
             parts[name].append(_windows(cell, columns, score, raised))
-    return [
-        _prediction(name, {key: np.concatenate([part[key] for part in own]) for key in _keys(own)})
-        for name, own in parts.items()
-    ]
+    return [_prediction(name, _joined(own)) for name, own in parts.items()]
 
 
-def _keys(parts: Sequence[Columns]) -> set[str]:
-    return set.intersection(*map(set, parts))
+def _joined(parts: Sequence[Columns]) -> Columns:
+    shared = set.intersection(*map(set, parts))
+    return {key: np.concatenate([part[key] for part in parts]) for key in shared}
 
 
-def _detectors(columns: Columns, rules: Sequence[Rule]) -> Iterator[tuple[str, Scores, Flags | None]]:
+def _detectors(
+    columns: Columns, signals: Iterable[SignalInfo], rules: Sequence[Rule]
+) -> Iterator[tuple[str, Scores, Flags | None]]:
+    """Each one's name, its score at each step, and whether it is raised there."""
     level = columns["warning"].astype(np.float32)
     yield "any warning", level, level > Level.NONE
     yield "severe warning", (level == Level.SEVERE).astype(np.float32), level == Level.SEVERE
-    for signal in SIGNALS:
-        if np.isnan(columns[signal]).all():
+    for signal in signals:
+        if np.isnan(columns[signal.name]).all():
             continue
-        values, own = INFOS[signal].worse * columns[signal], [rule for rule in rules if rule.signal == signal]
-        held = {frames: sustained(values, frames, columns["step"]) for frames in {rule.frames for rule in own} or {1}}
-        raised = [held[rule.frames] >= np.float32(INFOS[signal].worse * rule.threshold) for rule in own]
-        yield signal, held[min(held)], np.any(raised, axis=0) if raised else None
+        badness = signal.worse * columns[signal.name]
+        own = [rule for rule in rules if rule.signal == signal.name]
+        lengths = {rule.frames for rule in own} or {1}
+        held = {frames: sustained(badness, frames, columns["step"]) for frames in lengths}
+        raised = [held[rule.frames] >= np.float32(signal.worse * rule.threshold) for rule in own]
+        yield signal.name, held[min(held)], np.any(raised, axis=0) if raised else None
 
 
 def _windows(cell: Evidence, columns: Columns, score: Scores, raised: Flags | None) -> Columns:
-    step, ends = columns["step"], failure_rows(cell, columns["offset"])
+    step = columns["step"]
+    ends = failure_rows(cell, columns["offset"])
     # (failures, seconds ahead, frames). A window from before the episode began has no warning.
     back = RATE * np.array(AHEAD)[:, None] + np.arange(RATE)
     driven = back <= step[ends][:, None, None]
@@ -112,7 +117,8 @@ def _windows(cell: Evidence, columns: Columns, score: Scores, raised: Flags | No
 
 
 def _prediction(name: str, found: Columns) -> Prediction:
-    clear, failures = ~found["impaired"], len(found["failure_score"])
+    clear = ~found["impaired"]
+    failures = len(found["failure_score"])
     windows = int(clear.sum())
     recall = f3 = auc = strict = lead = hourly = None
     if failures and windows:

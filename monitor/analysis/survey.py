@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..logformat import INFOS
 from ..safety.evidence import Columns, Evidence
 from .events import EVENT_COLUMNS, find_events
-from .places import PLACE_COLUMNS, Heatmaps, RouteSegment, heatmaps, weakest_stretches
-from .prediction import SIGNALS
+from .places import PLACE_COLUMNS, Heatmaps, RouteSegment, heatmaps, weakest_segments
+from .signals import signals_of
 
-TIMELINE = (*SIGNALS, "offset", "speed", "steering", "reference_steering", "warning")
+TIMELINE = ("offset", "speed", "steering", "reference_steering", "warning")  # beside the signals
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class Survey:
     evidence: Evidence
     events: NDArray[Any]
     maps: Heatmaps | None
-    stretches: list[RouteSegment]
+    segments: list[RouteSegment]  # the weakest
     causes: Counter[str]  # warned frames
 
     @property
@@ -43,12 +42,13 @@ def survey(cell: Evidence, marked: Collection[tuple[int, int]] = (), mapped: boo
     rows = [starts[episode] + step for episode, step in marked if episode in starts]
     if cell.run and cell.run.settings["kind"] != "sweep":
         rows += (cell.steps.cumsum() - 1).tolist()
-    events, causes = find_events(cell, columns, rows), Counter[str]()
+    events = find_events(cell, columns, rows)
+    causes = Counter[str]()
     if cell.run:
         counts = np.bincount(columns["cause"][columns["warning"] > 0]).tolist()
-        causes = +Counter(dict(zip(cell.run.settings["codes"]["cause"], counts, strict=False)))
+        causes.update({cause: count for cause, count in zip(cell.run.codes["cause"], counts, strict=False) if count})
     maps = heatmaps(cell, columns) if mapped else None
-    return Survey(cell, events, maps, weakest_stretches(cell, columns, events), causes)
+    return Survey(cell, events, maps, weakest_segments(cell, columns, events), causes)
 
 
 def timelines(cell: Evidence, indices: Sequence[int], points: int) -> tuple[NDArray[np.int64], Columns]:
@@ -56,14 +56,20 @@ def timelines(cell: Evidence, indices: Sequence[int], points: int) -> tuple[NDAr
 
     A point is the worst of the steps that it stands for, so that no brief warning is lost.
     """
-    columns, sizes = cell.columns(TIMELINE), np.minimum(cell.steps, points)
-    owner = np.repeat(np.arange(len(sizes)), sizes)
+    signals = signals_of(cell)
+    sizes = np.minimum(cell.steps, points)
+    owner = np.repeat(np.arange(len(sizes)), sizes)  # each point's episode
     within = np.arange(len(owner)) - np.repeat(sizes.cumsum() - sizes, sizes)
-    firsts, chosen = cell.starts[owner] + within * cell.steps[owner] // sizes[owner], np.isin(owner, indices)
+    firsts = cell.starts[owner] + within * cell.steps[owner] // sizes[owner]
+    chosen = np.isin(owner, indices)
     series = {}
-    for name, values in columns.items():
-        low, high = (pick.reduceat(values, firsts)[chosen].astype(np.float32) for pick in (np.fmin, np.fmax))
-        if np.isfinite(high).any():
-            furthest = np.where(np.abs(low) > np.abs(high), low, high)
-            series[name] = furthest if name not in SIGNALS else low if INFOS[name].worse < 0 else high
+    for name, values in cell.columns([*signals, *TIMELINE]).items():
+        low = np.fmin.reduceat(values, firsts)[chosen].astype(np.float32)
+        high = np.fmax.reduceat(values, firsts)[chosen].astype(np.float32)
+        if not np.isfinite(high).any():
+            continue
+        if name in signals:
+            series[name] = low if signals[name].worse < 0 else high
+        else:
+            series[name] = np.where(np.abs(low) > np.abs(high), low, high)
     return sizes[list(indices)], series

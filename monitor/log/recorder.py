@@ -1,7 +1,7 @@
-"""The listener that turns steps into pieces of a log."""
+"""The listener that turns steps into chunks of a log."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from math import degrees, isnan, nan
 from time import monotonic
@@ -11,112 +11,172 @@ import cv2
 import numpy as np
 
 from ...camera import DEFAULT_CAMERA, Pixels
+from ...clock import RATE
 from ...controllers.obstacle_detector import cell_of
-from ..logformat import CODES, ROW, SIGHTED, LogChunk
-from ..loop.agent import EpisodeKey, Step
+from ...errors import SteerwatchError
+from ...rules import Level
+from ...scenarios.geometry import Pose
+from ...scenarios.runner import Outcome, State
+from ..logformat import BUILT_IN_SIGNALS, Actor, ActorPose, Layout, LogChunk
 from ..signals.measures import UNMEASURED
+from ..signals.signal import SignalInfo
+from ..step import EpisodeKey, Step
 
-FLUSH_STEPS, FLUSH_SECONDS = 10, 0.5
+FLUSH_STEPS = 10
+FLUSH_SECONDS = 0.5
 # The frames kept, in steps from the event. Each takes about 25 kB, which adds up over a night.
 AROUND_WARNING = (-10, -5, -2, -1, 0, 1, 2, 5, 10)
 BEFORE_FAILURE = (-40, -30, -20, -15, -10, -5, -2, -1, 0)
 
-_CODE = {column: {name: code for code, name in enumerate(names)} for column, names in CODES.items()}
+
+@dataclass
+class _Pending:
+    """What has not gone to the sink yet."""
+
+    rows: list[tuple[Any, ...]] = field(default_factory=list)
+    frames: dict[int, bytes] = field(default_factory=dict)
+    actors: list[Actor] = field(default_factory=list)
+    poses: list[ActorPose] = field(default_factory=list)
+    since: float = field(default_factory=monotonic)
 
 
 @dataclass
-class _Episode:
-    rows: list[tuple[Any, ...]] = field(default_factory=list)
-    frames: dict[int, bytes] = field(default_factory=dict)
+class _OpenEpisode:
+    pending: _Pending = field(default_factory=_Pending)
+    last_poses: Sequence[Pose] = ()
+    level: Level = Level.NONE
     recent: deque[tuple[int, Pixels]] = field(default_factory=lambda: deque(maxlen=1 - BEFORE_FAILURE[0]))
-    level: int = 0
     wanted: set[int] = field(default_factory=set)  # steps whose frames are to be kept
-    flushed: float = field(default_factory=monotonic)
+
+    def note_actors(self, step: int, state: State) -> None:
+        """A pose is logged only when it changes."""
+        for number, (actor, pose) in enumerate(zip(state.actors, state.obstacles, strict=True)):
+            is_new = number >= len(self.last_poses)
+            if is_new:
+                self.pending.actors.append(Actor(number, actor.kind, *actor.size))
+            if is_new or pose != self.last_poses[number]:
+                self.pending.poses.append(ActorPose(number, step, pose.x, pose.y, degrees(pose.yaw)))
+        self.last_poses = state.obstacles
+
+    def views_near_events(self, step: Step) -> list[tuple[int, Pixels]]:
+        """Those that this step shows to be around a rising warning, or before a failure."""
+        self.recent.extend(_view(step))
+        level = step.decision.judgement.level if step.decision.judgement else Level.NONE
+        if level > self.level:
+            self.wanted.update(step.index + offset for offset in AROUND_WARNING)
+        if step.outcome and not step.outcome.safe:
+            self.wanted.update(step.index + offset for offset in BEFORE_FAILURE)
+        self.level = level
+        if step.index not in self.wanted:
+            return []
+        views = [(index, view) for index, view in self.recent if index in self.wanted]
+        others = [(index, view) for index, view in self.recent if index not in self.wanted]
+        self.recent = deque(others, self.recent.maxlen)
+        return views
 
 
 class Recorder:
     """`keep` is n for every nth frame, or "events" for those around rising warnings and before failures.
 
-    With `whole`, each episode goes to the sink in one piece, at its end.
+    With `whole`, each episode goes to the sink in one chunk, at its end. `signals` are the run's, and `fps` its steps
+    a second.
     """
 
     def __init__(
-        self, sink: Callable[[LogChunk], None], keep: int | Literal["events"] = 1, whole: bool = False
+        self,
+        sink: Callable[[LogChunk], None],
+        keep: int | Literal["events"] = 1,
+        whole: bool = False,
+        *,
+        signals: Sequence[SignalInfo] = BUILT_IN_SIGNALS,
+        fps: float = RATE,
     ) -> None:
-        self._sink, self._keep, self._whole = sink, keep, whole
-        self._open: dict[EpisodeKey, _Episode] = defaultdict(_Episode)
+        self._sink = sink
+        self._keep = keep
+        self._whole = whole
+        self._fps = fps
+        self._layout = Layout.of(signals)
+        self._signals = [signal.name for signal in signals]
+        self._codes = {
+            column: {name: code for code, name in enumerate(names)} for column, names in self._layout.codes.items()
+        }
+        self._open: dict[EpisodeKey, _OpenEpisode] = defaultdict(_OpenEpisode)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         for key, episode in self._open.items():
-            if episode.rows and not self._whole:
-                self._sink(_piece(key, episode, None))
+            if episode.pending.rows and not self._whole:
+                self._flush(key, episode, None)
 
     def __call__(self, step: Step) -> None:
         episode = self._open[step.key]
-        episode.rows.append(_row(step))
-        for index, view in self._views(step, episode):
-            episode.frames[index] = cv2.imencode(".png", cv2.cvtColor(view, cv2.COLOR_RGB2BGR))[1].tobytes()
-        due = len(episode.rows) >= FLUSH_STEPS or monotonic() - episode.flushed > FLUSH_SECONDS
-        if step.outcome or (due and not self._whole):
-            self._sink(_piece(step.key, episode, step))
+        pending = episode.pending
+        pending.rows.append(self._row(step))
+        if step.observation.state and step.observation.state.actors:
+            episode.note_actors(step.index, step.observation.state)
+        if isinstance(self._keep, int):
+            views = [] if step.index % self._keep else _view(step)
+        else:
+            views = episode.views_near_events(step)
+        for index, view in views:
+            pending.frames[index] = cv2.imencode(".png", cv2.cvtColor(view, cv2.COLOR_RGB2BGR))[1].tobytes()
+        is_due = len(pending.rows) >= FLUSH_STEPS or monotonic() - pending.since > FLUSH_SECONDS
+        if step.outcome or (is_due and not self._whole):
+            self._flush(step.key, episode, step.outcome)
         if step.outcome:
             del self._open[step.key]
 
-    def _views(self, step: Step, episode: _Episode) -> list[tuple[int, Pixels]]:
-        judgement, image = step.decision.judgement, step.observation.image
-        if isinstance(self._keep, int) and step.index % self._keep:
-            return []
-        if image is not None:
-            view = judgement.view if judgement and judgement.view is not None else DEFAULT_CAMERA.resample(image)
-            episode.recent.append((step.index, view))
-        level = judgement.level if judgement else 0
-        if self._keep != "events":
-            episode.wanted = {step.index}
-        elif level > episode.level:
-            episode.wanted.update(step.index + offset for offset in AROUND_WARNING)
-        if self._keep == "events" and step.outcome and not step.outcome.safe:
-            episode.wanted.update(step.index + offset for offset in BEFORE_FAILURE)
-        episode.level = level
-        if step.index not in episode.wanted:
-            return []
-        views = [(index, view) for index, view in episode.recent if index in episode.wanted]
-        others = (pair for pair in episode.recent if pair[0] not in episode.wanted)
-        episode.recent = deque(others, episode.recent.maxlen)
-        return views
+    def _flush(self, key: EpisodeKey, episode: _OpenEpisode, outcome: Outcome | None) -> None:
+        pending = episode.pending
+        episode.pending = _Pending()
+        rows = np.array(pending.rows, self._layout.row)
+        self._sink(LogChunk(key, rows, pending.frames, outcome, pending.actors, pending.poses))
+
+    def _row(self, step: Step) -> tuple[Any, ...]:
+        """In the order of `CORE_COLUMNS`, and then the signals."""
+        seen = step.observation
+        decision = step.decision
+        judgement = decision.judgement
+        place = (nan, nan)
+        motion = (nan, seen.speed, nan, nan, nan, nan)
+        if state := seen.state:
+            place = (state.pose.x, state.pose.y)
+            motion = (degrees(state.pose.yaw), state.speed, state.along, state.offset, state.gap, state.severity)
+        measures = judgement.measures if judgement else UNMEASURED
+        signals = {"confidence": measures.confidence, "mutual_information": measures.mutual_information}
+        signals.update(judgement.signals if judgement else {})
+        cause = judgement.cause if judgement else ""
+        if cause not in self._codes["cause"]:
+            raise SteerwatchError(f"The signal {cause!r} warned, but is not logged. Give it to the recorder too.")
+        return (
+            step.key.episode,
+            step.index,
+            step.index / self._fps,
+            *place,
+            seen.recorded,
+            *motion,
+            *decision.control,
+            seen.reference if isnan(decision.reference) else decision.reference,
+            judgement.mean_steering if judgement else nan,
+            measures.entropy,
+            measures.variation_ratio,
+            step.latency_ms,
+            *(cell_of(judgement.box) if judgement and judgement.box else (0, 0)),
+            judgement.level if judgement else Level.NONE,
+            self._codes["cause"][cause],
+            self._codes["driver"][decision.driver],
+            self._codes["weather"][seen.weather],
+            *[signals.get(name, nan) for name in self._signals],
+        )
 
 
-def _piece(key: EpisodeKey, episode: _Episode, last: Step | None) -> LogChunk:
-    piece = LogChunk(key, np.array(episode.rows, ROW), episode.frames, last.outcome if last else None)
-    episode.rows, episode.frames, episode.flushed = [], {}, monotonic()
-    return piece
-
-
-def _row(step: Step) -> tuple[Any, ...]:
-    seen, decision, judgement = step.observation, step.decision, step.decision.judgement
-    place = (nan, nan)
-    motion = (nan, seen.speed, nan, nan, nan, nan)
-    if state := seen.state:
-        place = state.pose[:2]
-        motion = degrees(state.pose.yaw), state.speed, state.along, state.offset, state.gap, state.severity
-    signals = judgement.signals if judgement else {}
-    return (
-        step.key.episode,
-        step.index,
-        *place,
-        seen.recorded,
-        *motion,
-        *decision.control,
-        seen.reference if isnan(decision.reference) else decision.reference,
-        judgement.mean_steering if judgement else nan,
-        *(judgement.measures if judgement else UNMEASURED)[1:5],
-        *(signals.get(name, nan) for name in SIGHTED),
-        step.latency_ms,
-        *(cell_of(judgement.box) if judgement and judgement.box else (0, 0)),
-        judgement.level if judgement else 0,
-        _CODE["cause"][judgement.cause if judgement else ""],
-        _CODE["driver"][decision.driver],
-        _CODE["weather"][seen.weather],
-    )
+def _view(step: Step) -> list[tuple[int, Pixels]]:
+    """The step's number and its view; nothing if the camera gave nothing."""
+    judgement = step.decision.judgement
+    if step.observation.image is None:
+        return []
+    if judgement and judgement.view is not None:
+        return [(step.index, judgement.view)]
+    return [(step.index, DEFAULT_CAMERA.resample(step.observation.image))]

@@ -1,7 +1,6 @@
-"""Writing a run. Each piece is one transaction, so a crash or a full disk loses only the pieces under way."""
+"""Writing a run. Each chunk is one transaction, so a crash or a full disk loses only the chunks under way."""
 
-import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -11,27 +10,43 @@ from typing import Any, Self
 from ...controllers.model import Model
 from ...errors import SteerwatchError
 from ...files import require_new
-from ..logformat import BLOCKED, CODES, DOUBTS_TABLE, LOG_FILE, SCHEMA, Cell, LogChunk
-from ..loop.agent import EpisodeKey
-from .commits import Committer, Statement
+from ..logformat import BLOCKED, BUILT_IN_SIGNALS, LOG_FILE, Cell, Layout, LogChunk
+from ..signals.signal import SignalInfo
+from ..step import EpisodeKey
+from .commits import Committer
+from .migrations import migrate
+from .statements import create_tables, put, put_actors, put_settings
 
 
 class RunWriter:
     """What is added reaches the disk within moments, and at the latest when the context is left."""
 
-    def __init__(self, folder: Path, backlog: int = 1) -> None:
-        """Add to the run in `folder`; `create` starts a new one. Up to `backlog` pieces may be on their way."""
+    def __init__(self, folder: Path, backlog: int = 1, *, _new: Layout | None = None) -> None:
+        """Add to the run in `folder`, migrating it if it is older; `create` starts a new one.
+
+        Up to `backlog` chunks may be on their way to the disk.
+        """
         self.folder = folder
+        self._layout = _new or migrate(folder)
         self._log = Committer(folder / LOG_FILE, backlog)
 
     @classmethod
-    def create(cls, folder: Path, kind: str, settings: Mapping[str, Any], backlog: int = 1) -> Self:
+    def create(
+        cls,
+        folder: Path,
+        kind: str,
+        settings: Mapping[str, Any],
+        signals: Sequence[SignalInfo] = BUILT_IN_SIGNALS,
+        backlog: int = 1,
+    ) -> Self:
+        layout = Layout.of(signals)
         require_new(folder)
         folder.mkdir()
-        made = datetime.now(UTC).isoformat(timespec="seconds")
-        settings = {"kind": kind, "steerwatch": version("steerwatch"), "created": made, "codes": CODES, **settings}
-        writer = cls(folder, backlog)
-        writer._log.submit([*((statement, ()) for statement in SCHEMA), *_setting(settings)])
+        created = datetime.now(UTC).isoformat(timespec="seconds")
+        settings = {"kind": kind, "steerwatch": version("steerwatch"), "created": created, **settings}
+        given = {key: value for key, value in settings.items() if key not in Layout.model_fields}
+        writer = cls(folder, backlog, _new=layout)
+        writer._log.submit([*create_tables(layout), *put_settings(given)])
         writer._log.flush()
         return writer
 
@@ -44,34 +59,31 @@ class RunWriter:
             self._log.close()
 
     def set(self, settings: Mapping[str, Any]) -> None:
-        self._log.submit(_setting(settings))
+        self._log.submit(put_settings(settings))
 
     def add_cell(self, number: int, cell: Cell, model: Model | None = None) -> None:
-        if model and not (copy := self.folder / f"{model.digest}.safetensors").exists():
-            model.save(copy)
-        self._log.submit([("INSERT OR REPLACE INTO cells VALUES (?, ?)", (number, cell.model_dump_json()))])
+        if model:
+            copy = self.folder / f"{model.digest}.safetensors"
+            if not copy.exists():
+                model.save(copy)
+        self._log.submit([put("cells", number, cell.model_dump_json())])
 
-    def add(self, piece: LogChunk) -> None:
-        key = piece.key
-        first = int(piece.rows["step"][0])
-        episode = (key.episode, key.cell, key.seed, first + len(piece.rows), piece.outcome)
-        statements: list[Statement] = [
-            ("INSERT OR REPLACE INTO episodes VALUES (?, ?, ?, ?, ?)", episode),
-            ("INSERT INTO steps VALUES (?, ?, ?)", (key.episode, first, piece.rows.tobytes())),
-            *(("INSERT INTO frames VALUES (?, ?, ?)", (key.episode, *frame)) for frame in piece.frames.items()),
+    def add(self, chunk: LogChunk) -> None:
+        if chunk.rows.dtype != self._layout.row:
+            raise SteerwatchError(f"These steps have other columns than {self.folder}. Record the run's own signals.")
+        key = chunk.key
+        first = int(chunk.rows["step"][0])
+        statements = [
+            put("episodes", key.episode, key.cell, key.seed, first + len(chunk.rows), chunk.outcome),
+            ("INSERT INTO steps VALUES (?, ?, ?)", (key.episode, first, chunk.rows.tobytes())),
+            *(("INSERT INTO frames VALUES (?, ?, ?)", (key.episode, *frame)) for frame in chunk.frames.items()),
+            *put_actors(key.episode, chunk.actors, chunk.poses),
         ]
-        if first == 0 and piece.outcome:
-            statements += _doubting(key, piece.doubt)
+        is_whole = first == 0 and chunk.outcome
+        if is_whole:
+            statements.append(put("doubts", key.episode, chunk.doubt))
         self._log.submit(statements)
 
     def add_blocked(self, key: EpisodeKey) -> None:
         """An episode that was not driven, because something stood on its start."""
-        self._log.submit(_doubting(key, BLOCKED))
-
-
-def _setting(settings: Mapping[str, Any]) -> list[Statement]:
-    return [("INSERT OR REPLACE INTO settings VALUES (?, ?)", (key, json.dumps(settings[key]))) for key in settings]
-
-
-def _doubting(key: EpisodeKey, doubt: str) -> list[Statement]:
-    return [(DOUBTS_TABLE, ()), ("INSERT OR REPLACE INTO doubts VALUES (?, ?)", (key.episode, doubt))]
+        self._log.submit([put("doubts", key.episode, BLOCKED)])

@@ -1,11 +1,10 @@
-"""Runs and recordings alike, as stretches of consecutive frames."""
+"""Runs and recordings alike, as clips of consecutive frames."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from itertools import groupby, pairwise
-from math import gcd, isnan, nan, radians
-from operator import itemgetter
+from itertools import pairwise
+from math import isnan, nan, radians
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -16,9 +15,9 @@ from ...errors import SteerwatchError
 from ...scenarios.geometry import Pose
 from ...scenarios.runner import Outcome, State
 from ...scenarios.simulator import SimulatorInfo
-from ..loop.agent import Observation
 from ..origins import origin_of
 from ..run import Run, is_run
+from ..step import Observation
 from .image_files import read_image
 from .recordings import read_recording
 from .timing import LEAST_FPS, MOST_FPS, Timing
@@ -27,7 +26,7 @@ FAILING = 5.0  # seconds before a collision, or leaving the safe set, that are n
 
 
 class Place(NamedTuple):
-    """Of a stretch in its run or recording."""
+    """Of a clip in its run or recording."""
 
     episode: int
     first: int  # step
@@ -72,17 +71,17 @@ class Clip:
 class Footage:
     path: Path
     origin: Origin
-    stretches: list[Clip]
+    clips: list[Clip]
     fps_from: Literal["time stamps", "--fps", "the run", "assumed"] = "assumed"
     logged: Callable[[int], Sequence[Observation]] = lambda episode: ()  # a run's steps, kept or not, without images
 
     @property
     def frames(self) -> int:
-        return sum(stretch.frames for stretch in self.stretches)
+        return sum(clip.frames for clip in self.clips)
 
     @property
     def fps(self) -> float:
-        return self.stretches[0].fps
+        return self.clips[0].fps
 
     @property
     def pace(self) -> str:
@@ -119,82 +118,53 @@ def _from_recording(path: Path, scale: float | None, limit: float, fps: float | 
             image = read_image(files[row])
             yield Observation(image, reference=degrees[row], recorded=recording.steering[row], speed=speeds[row])
 
-    clips = [range(*ends) for ends in pairwise((0, *timing.cuts, len(files)))]
-    stretches = [Clip(Place(0, rows.start, len(rows), len(rows)), read, timing.fps) for rows in clips]
-    footage = Footage(path, Origin(simulator="recording", frames=len(files)), stretches)
+    spans = [range(*ends) for ends in pairwise((0, *timing.cuts, len(files)))]
+    clips = [Clip(Place(0, rows.start, len(rows), len(rows)), read, timing.fps) for rows in spans]
+    footage = Footage(path, Origin(simulator="recording", frames=len(files)), clips)
     return replace(footage, fps_from="--fps" if fps else "time stamps") if known else footage
 
 
 def _from_run(run: Run) -> Footage:
-    kept = {episode: [step for _, step in frames] for episode, frames in groupby(run.kept(), itemgetter(0))}
-    if not kept:
+    frames = len(run.kept())
+    if not frames:
         raise SteerwatchError(f"{run.folder} holds no frames. Give a run made by drive, collect or replay.")
-    every = _every(run, kept)
-    fps = run.settings.get("fps", RATE) / every
     logged = lru_cache(1)(partial(_logged, run))
+    kept = lru_cache(1)(lambda episode: [step for _, step in run.kept(episode)])
 
     def read(episode: int, steps: range) -> Iterator[Observation]:
         rows = logged(episode)
-        if kept[episode] == list(steps):
+        if kept(episode) == list(steps):
             views = run.views(episode)  # quicker than one at a time
         else:
             views = ((step, run.view(episode, step)) for step in steps)
         return (replace(rows[step], image=view) for step, view in views)
 
-    seeds = {episode: seed for episode, _, seed, _, _ in run.episode_rows()}
-    places = _places(run, kept, every)
-    stretches = [Clip(place, read, fps, seeds[place.episode], every) for place in places]
+    replayed = {
+        (place.episode, place.first): place.nominal for place in map(Place._make, run.settings.get("clips", ()))
+    }
+    clips = []
+    for episode, _, seed, _, outcome in run.episode_rows():
+        for steps in run.clips(episode):
+            nominal = replayed.get((episode, steps.start), _nominal_frames(run, steps, outcome))
+            place = Place(episode, steps.start, len(steps), min(nominal, len(steps)))
+            clips.append(Clip(place, read, run.fps / steps.step, seed, steps.step))
     weathers = sorted({cell.weather for cell in run.cells.values()} - {""})
     info = run.settings.get("simulator")
     origin = origin_of(SimulatorInfo(**info), weathers) if info else Origin(simulator="recording")
-    origin = origin.model_copy(update={"frames": sum(map(len, kept.values()))})
-    return Footage(run.folder, origin, stretches, "the run", logged)
+    return Footage(run.folder, origin.model_copy(update={"frames": frames}), clips, "the run", logged)
 
 
-def _every(run: Run, kept: Mapping[int, list[int]]) -> int:
-    if run.settings["kind"] == "collect":
-        return gcd(*(gcd(*steps) for steps in kept.values())) or 1
-    return run.settings.get("every", 1)
-
-
-def _places(run: Run, kept: Mapping[int, list[int]], every: int) -> list[Place]:
-    if "clips" in run.settings:
-        return _replayed_clips(run, every)
+def _nominal_frames(run: Run, steps: range, outcome: str | None) -> int:
     if run.settings["kind"] == "sweep":
-        return _event_clips(kept)
-    failing = round(FAILING * RATE / every)
-    places = []
-    for episode, _, _, steps, outcome in run.episode_rows():
-        if episode in kept:
-            frames = len(range(0, steps, every))
-            failed = outcome is not None and not Outcome(outcome).safe
-            places.append(Place(episode, 0, frames, max(frames - failing, 0) if failed else frames))
-    return places
-
-
-def _event_clips(kept: Mapping[int, list[int]]) -> list[Place]:
-    """A sweep keeps only some frames around warnings and before failures, so none is nominal."""
-    places = []
-    for episode, steps in kept.items():
-        for _, clip in groupby(enumerate(steps), lambda pair: pair[1] - pair[0]):
-            unbroken = [step for _, step in clip]
-            places.append(Place(episode, unbroken[0], len(unbroken), 0))
-    return places
-
-
-def _replayed_clips(run: Run, every: int) -> list[Place]:
-    """Those of the replay's source, as far as the replay got."""
-    steps = {episode: count for episode, _, _, count, _ in run.episode_rows()}
-    places = []
-    for place in map(Place._make, run.settings["clips"]):
-        if frames := min(place.frames, len(range(place.first, steps.get(place.episode, 0), every))):
-            places.append(place._replace(frames=frames, nominal=min(place.nominal, frames)))
-    return places
+        return 0  # it keeps frames only around warnings and before failures
+    failed = outcome is not None and not Outcome(outcome).safe
+    failing = round(FAILING * RATE / steps.step) if failed else 0
+    return max(len(steps) - failing, 0)
 
 
 def _logged(run: Run, episode: int) -> list[Observation]:
     rows = run.rows(episode)
-    weathers = run.settings["codes"]["weather"]
+    weathers = run.codes["weather"]
     observations = []
     for values in rows.tolist():
         row = dict(zip(rows.dtype.names or (), values, strict=True))

@@ -31,9 +31,11 @@ def find_images(log: Path, names: Sequence[str]) -> list[Path]:
     home = log.absolute().parent
     follow = _follower()
     written = {name: PureWindowsPath(name) for name in names}
-    if deep := next((name for name, path in written.items() if len(path.parts) > MAX_DEPTH), None):
-        raise SteerwatchError(f"{log}: the path {deep[:60]}... is over {MAX_DEPTH} folders deep. Correct its row.")
-    exact = {name: file for name, path in written.items() if (file := _as_written(home, path, follow))}
+    for name, path in written.items():
+        if len(path.parts) > MAX_DEPTH:
+            raise SteerwatchError(f"{log}: the path {name[:60]}... is over {MAX_DEPTH} folders deep. Correct its row.")
+    followed = {name: _as_written(home, path, follow) for name, path in written.items()}
+    exact = {name: file for name, file in followed.items() if file}
     found = {name: file for name, file in exact.items() if not written[name].anchor}
     for search in (_beside_log, _beside_folder):
         guesses = {name: search(home, path.parts, follow) for name, path in written.items() if name not in found}
@@ -70,7 +72,8 @@ def _follower() -> Follow:
         return base.resolve()
 
     def follow(base: Path, parts: Parts) -> Path | None:
-        if not (parts and (folder := descend(base, parts[:-1]))):
+        folder = descend(base, parts[:-1]) if parts else None
+        if folder is None:
             return None
         entry = listing(folder).get(parts[-1]) or listing(folder).get(parts[-1].casefold())
         return folder / entry if entry and (folder / entry).is_file() else None
@@ -126,8 +129,8 @@ def _undisputed(
         if is_stamped(path.name) or fit == len(_named(path.parts)):
             return True
         leads_elsewhere = ".." in path.parts
-        rivalled = any(other != path and their_fit >= fit for their_fit, other in claims[file])
-        return fit == best[file.parent] and not leads_elsewhere and not rivalled
+        contested = any(other != path and their_fit >= fit for their_fit, other in claims[file])
+        return fit == best[file.parent] and not leads_elsewhere and not contested
 
     return {name: file for name, file in guesses.items() if undisputed(written[name], file)}
 

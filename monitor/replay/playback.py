@@ -1,17 +1,15 @@
-"""A logged run as a tape that can be stepped through."""
+"""Stepping through a logged run."""
 
-from math import radians
+from math import nan, radians
 
 import numpy as np
 
-from ...clock import RATE
 from ...controllers.obstacle_detector import box_at
 from ...errors import SteerwatchError
 from ...rules import Level
 from ...scenarios.geometry import Pose
 from ..analysis.events import rises
 from ..judgement import Judgement, warned_region
-from ..logformat import INFOS
 from ..monitor import Monitor
 from ..run import Run
 from ..signals.measures import UNMEASURED
@@ -23,16 +21,18 @@ class Playback:
     """Starts at the first step of `episode`, or of the run."""
 
     def __init__(self, run: Run, episode: int | None = None) -> None:
-        self.run, self.episodes = run, [row[0] for row in run.episode_rows()]
+        self.run = run
+        self.episodes = [row[0] for row in run.episode_rows()]
         if not self.episodes:
             raise SteerwatchError(f"{run.folder} holds no episode yet. Give another run.")
-        self.fps: float = run.settings.get("fps", RATE)
         self._monitors: dict[str, Monitor] = {}
         self._load(self.episodes[0] if episode is None else episode)
 
     def _load(self, episode: int) -> None:
         number, _ = self.run.key(episode)
-        self.episode, self.step, self.cell = episode, 0, self.run.cells[number]
+        self.episode = episode
+        self.step = 0
+        self.cell = self.run.cells[number]
         self.rows = self.run.rows(episode)
         self._kept = np.array([-HELD - 1, *(step for _, step in self.run.kept(episode))])
         if self.cell.model and self.cell.model not in self._monitors:
@@ -41,20 +41,24 @@ class Playback:
 
     def move(self, steps: int) -> bool:
         """Within the episode. False at its end."""
-        before, self.step = self.step, min(max(self.step + steps, 0), len(self.rows) - 1)
+        before = self.step
+        self.step = min(max(self.step + steps, 0), len(self.rows) - 1)
         return self.step != before
 
     def change_episode(self, by: int) -> bool:
-        if 0 <= (place := self.episodes.index(self.episode) + by) < len(self.episodes):
+        place = self.episodes.index(self.episode) + by
+        exists = 0 <= place < len(self.episodes)
+        if exists:
             self._load(self.episodes[place])
-            return True
-        return False
+        return exists
 
     def seek_warning(self, direction: int) -> bool:
         """To the next (1) or last (-1) step where a warning rises, in this episode or another."""
         for episode in self.episodes[self.episodes.index(self.episode) :: direction]:
-            steps = rises(self.run.rows(episode)["warning"], np.zeros(1, np.int64))[::direction]
-            if len(steps := steps[direction * (steps - self.step) > 0] if episode == self.episode else steps):
+            steps = rises(self.run.rows(episode)["warning"], [0])[::direction]
+            if episode == self.episode:
+                steps = steps[direction * (steps - self.step) > 0]
+            if len(steps):
                 self._load(episode)
                 self.step = int(steps[0])
                 return True
@@ -71,28 +75,38 @@ class Playback:
         kept = int(self._kept[np.searchsorted(self._kept, self.step, "right") - 1])
         return kept if self.step - kept <= HELD else None
 
+    def signals(self, step: int) -> dict[str, float]:
+        return {name: float(self.rows[name][step]) for name in self.run.signals}
+
     def judgement(self) -> Judgement:
         """As logged. The steering distribution is not in the log, so it is drawn afresh from the kept frame."""
-        row, shown = self.rows[self.step], self.shown
-        view = None if shown is None else self.run.view(self.episode, shown)
-        measures, frame = UNMEASURED, None
-        if view is not None and (monitor := self._monitors.get(self.cell.model)):
+        row = self.rows[self.step]
+        view = None if self.shown is None else self.run.view(self.episode, self.shown)
+        signals = self.signals(self.step)
+        measures = UNMEASURED._replace(
+            confidence=signals.get("confidence", nan),
+            mutual_information=signals.get("mutual_information", nan),
+            entropy=float(row["entropy"]),
+            variation_ratio=float(row["variation_ratio"]),
+        )
+        frame = None
+        monitor = self._monitors.get(self.cell.model)
+        if view is not None and monitor:
             fresh = monitor.judge(view)
             decision = round(float(monitor.classes.position(row["steering"])))
-            measures, frame = fresh.measures._replace(decision=decision), fresh.frame
-        measures = measures._replace(**{name: float(row[name]) for name in measures._fields[1:5]})
+            measures = measures._replace(decision=decision, distribution=fresh.measures.distribution)
+            frame = fresh.frame
         box = box_at(int(row["obstacle_row"]), int(row["obstacle_column"]))
-        signals = {name: float(row[name]) for name in INFOS}
-        level, cause = Level(int(row["warning"])), self.run.settings["codes"]["cause"][row["cause"]]
+        cause = self.run.codes["cause"][row["cause"]]
         return Judgement(
-            float(row["steering"]),
-            float(row["mean_steering"]),
-            level,
-            cause,
-            measures,
-            signals,
-            box,
-            warned_region(INFOS.get(cause), box),
-            view,
-            frame,
+            steering=float(row["steering"]),
+            mean_steering=float(row["mean_steering"]),
+            level=Level(int(row["warning"])),
+            cause=cause,
+            measures=measures,
+            signals=signals,
+            box=box,
+            where=warned_region(self.run.signals.get(cause), box),
+            view=view,
+            frame=frame,
         )

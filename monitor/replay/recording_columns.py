@@ -36,20 +36,20 @@ _IMAGE = re.compile(r"\.(jpe?g|png|bmp|webp|tiff?|ppm|pgm|avif)$", re.IGNORECASE
 _WORD = re.compile(r"°|[^\W\d_]+")
 
 
-class Column(NamedTuple):
+class MeasuredColumn(NamedTuple):
     place: int
     unit: float | None = None  # where the log names one: in degrees, seconds or m/s; NaN if it is none of ours
 
 
-class Layout(NamedTuple):
+class RecordingColumns(NamedTuple):
     table: Table  # without a header, its columns have no names
     image: int
-    steering: Column
-    time: Column | None
-    speed: Column | None
+    steering: MeasuredColumn
+    time: MeasuredColumn | None
+    speed: MeasuredColumn | None
 
 
-def find_layout(log: Path, rows: list[Row]) -> Layout:
+def find_columns(log: Path, rows: list[Row]) -> RecordingColumns:
     table = _table(log, rows)
     if not table.rows:
         raise SteerwatchError(f"{log} lists no images. Each row needs an image's name and then its steering.")
@@ -63,9 +63,9 @@ def find_layout(log: Path, rows: list[Row]) -> Layout:
     usual = after + 2 if udacity else after
     steering = _named(table, STEERING_NAMES, ANGLE_UNITS) or _unnamed_steering(table, usual, udacity)
     speed = _named(table, SPEED_NAMES, SPEED_UNITS)
-    if udacity and (not table.names or speed == Column(usual + 3)):
-        speed = Column(usual + 3, MPH)
-    return Layout(table, image, steering, _named(table, TIME_NAMES, TIME_UNITS), speed)
+    if udacity and (not table.names or speed == MeasuredColumn(usual + 3)):
+        speed = MeasuredColumn(usual + 3, MPH)
+    return RecordingColumns(table, image, steering, _named(table, TIME_NAMES, TIME_UNITS), speed)
 
 
 def _words(name: str) -> list[str]:
@@ -101,23 +101,23 @@ def _same_shape(cells: Sequence[str], first: Sequence[str]) -> bool:
     return list(map(_is_number, cells)) == list(map(_is_number, first))
 
 
-def _named(table: Table, aliases: Sequence[str], units: Mapping[str, float]) -> Column | None:
+def _named(table: Table, aliases: Sequence[str], units: Mapping[str, float]) -> MeasuredColumn | None:
     """The column with the first of these names that any has, alone or with a unit."""
     place = table.find(*aliases)
     if place is None:
         bare = ["".join(word for word in _words(name) if word not in {"in", *units}) for name in table.names]
         place = next((bare.index(alias) for alias in map(plain, aliases) if alias in bare), None)
-    return None if place is None else Column(place, _unit(table.names[place], units))
+    return None if place is None else MeasuredColumn(place, _unit(table.names[place], units))
 
 
 def _unit(name: str, units: Mapping[str, float]) -> float | None:
     return next((units[word] for word in _words(name) if word in units), None)
 
 
-def _unnamed_steering(table: Table, usual: int, udacity: bool) -> Column:
+def _unnamed_steering(table: Table, usual: int, udacity: bool) -> MeasuredColumn:
     if not table.names:
         _require_whole_cells(table, usual, 4 if udacity else 1)
-        return Column(usual)
+        return MeasuredColumn(usual)
     words = [set(_words(name)) for name in table.names]
     possible = [place for place, own in enumerate(words) if not own & NOT_STEERING]
     likely = [place for place in possible if "steer" in plain(table.names[place])]
@@ -130,8 +130,8 @@ def _unnamed_steering(table: Table, usual: int, udacity: bool) -> Column:
         )
     [place] = likely
     if "wheel" in words[place]:  # a steering wheel turns many times as far as the road wheels
-        return Column(place, nan)
-    return Column(place, _unit(table.names[place], ANGLE_UNITS))
+        return MeasuredColumn(place, nan)
+    return MeasuredColumn(place, _unit(table.names[place], ANGLE_UNITS))
 
 
 def _require_whole_cells(table: Table, first: int, count: int) -> None:

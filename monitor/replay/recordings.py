@@ -10,7 +10,7 @@ from ...camera import Pixels
 from ...errors import SteerwatchError
 from ..tabular.tables import read_rows, written_number
 from .image_files import find_images, read_image
-from .recording_columns import Layout, find_layout
+from .recording_columns import RecordingColumns, find_columns
 from .timing import Timing, UnusableStamps, times_in_cells, times_in_names, timing_of
 
 LOG_NAMES = ("driving_log.csv", "labels.csv", "data.txt")
@@ -22,7 +22,7 @@ MOST_SPEED = 1000.0  # m/s; a greater one is a sensor's mark for no reading
 @dataclass(frozen=True)
 class Recording:
     log: Path
-    layout: Layout
+    columns: RecordingColumns
     names: list[str]  # of the images, as the log has them
     steering: list[float]  # as the log has it
 
@@ -33,17 +33,18 @@ class Recording:
         if not 0 < abs(scale) < inf:
             raise SteerwatchError(f"--steering-scale must be a number other than 0, not {scale}.")
         angles = [value * scale for value in self.steering]
-        if (largest := max(map(abs, angles))) > 100 * MOST_DEGREES:
+        largest = max(map(abs, angles))
+        if largest > 100 * MOST_DEGREES:
             raise SteerwatchError(f"{self.log} has steering up to {largest:g} degrees. Check it and --steering-scale.")
         return angles
 
     def _own_scale(self, limit: float) -> float:
-        place, unit = self.layout.steering
+        place, unit = self.columns.steering
         largest = max(map(abs, self.steering))
         if unit is None and largest > MOST_FRACTION:
             doubt = f"steering up to {largest:g}, so it is not a fraction of full lock"
         elif unit is not None and (isnan(unit) or largest * unit > MOST_DEGREES):
-            doubt = f"{self.layout.table.names[place]} up to {largest:g}, which is not the road wheels' angle"
+            doubt = f"{self.columns.table.names[place]} up to {largest:g}, which is not the road wheels' angle"
         else:
             return unit or limit
         raise SteerwatchError(
@@ -53,15 +54,16 @@ class Recording:
 
     def speeds(self) -> list[float]:
         """In m/s, and NaN where the log does not say."""
-        if (column := self.layout.speed) is None:
+        column = self.columns.speed
+        if column is None:
             return [nan] * len(self.names)
-        speeds = (abs(written_number(cell)) * (column.unit or 1) for cell in self.layout.table.texts(column.place))
+        speeds = (abs(written_number(cell)) * (column.unit or 1) for cell in self.columns.table.texts(column.place))
         return [speed if speed <= MOST_SPEED else nan for speed in speeds]
 
     def timing(self) -> Timing | None:
         """From a column of time stamps, or those in the images' names. None without either."""
-        column = self.layout.time
-        cells = self.layout.table.texts(column.place) if column else []
+        column = self.columns.time
+        cells = self.columns.table.texts(column.place) if column else []
         try:
             times = times_in_cells(cells, column.unit) if column and any(cells) else times_in_names(self.names)
             return None if times is None else timing_of(times)
@@ -82,8 +84,8 @@ class Recording:
 def read_recording(path: str | Path) -> Recording:
     """A recording from its folder or its log."""
     log = _find_log(Path(path))
-    layout = find_layout(log, read_rows(log))
-    return Recording(log, layout, layout.table.texts(layout.image), layout.table.numbers(layout.steering.place))
+    columns = find_columns(log, read_rows(log))
+    return Recording(log, columns, columns.table.texts(columns.image), columns.table.numbers(columns.steering.place))
 
 
 def _find_log(path: Path) -> Path:

@@ -41,7 +41,8 @@ def is_stamped(name: str) -> bool:
 def times_in_names(names: Sequence[str]) -> Seconds | None:
     times = []
     for name in names:
-        if not (found := _STAMPED.search(name)):
+        found = _STAMPED.search(name)
+        if not found:
             return None
         year, month, day, hour, minute, second, milliseconds = map(int, found.groups())
         try:

@@ -43,12 +43,14 @@ def read_columns(
 ) -> tuple[Numbers, dict[str, Texts]]:
     """An optional column may be absent or have empty cells. One that is not all numbers is left out."""
     required = [*texts, *numbers]
-    numeric, textual = [*numbers, *optional_numbers], [*texts, *optional_texts]
+    numeric = [*numbers, *optional_numbers]
+    textual = [*texts, *optional_texts]
     if _is_parquet(path):
         return _from_parquet(path, required, numeric, textual)
-    if quick := _regular(path, required, numeric, textual):
+    if quick := _from_regular_csv(path, required, numeric, textual):
         return quick
-    table, found = read_table(path, *required), {}
+    table = read_table(path, *required)
+    found = {}
     for name, column in _places(table, numeric).items():
         try:
             found[name] = np.array(
@@ -68,7 +70,7 @@ def read_columns(
     return found, {name: _coded(pa.array(values)) for name, values in labels.items()}
 
 
-def _regular(
+def _from_regular_csv(
     path: Path, required: Sequence[str], numeric: Sequence[str], textual: Sequence[str]
 ) -> tuple[Numbers, dict[str, Texts]] | None:
     """Arrow's reading, if the table has no oddity. Otherwise `tables` reads it, or names the line at fault."""
@@ -77,10 +79,12 @@ def _regular(
         head = below_header(path, rows, [[name] for name in required])
         if head is None or not head.rows:
             return None
-        numbers, texts = _places(head, numeric), _places(head, textual)
+        numbers = _places(head, numeric)
+        texts = _places(head, textual)
         types = {f"f{column}": pa.float64() for column in numbers.values()}
         types |= {f"f{column}": pa.string() for column in texts.values()}
-        commas = any("," in text for column in numbers.values() for text in head.texts(column))
+        has_commas = any("," in text for column in numbers.values() for text in head.texts(column))
+        decimal_point = "," if has_commas else "."
         # Arrow's threads outlive the call. One that holds a Python file aborts the interpreter as that exits.
         with pa.OSFile(str(path)) as file:
             body = csv.read_csv(
@@ -88,7 +92,7 @@ def _regular(
                 csv.ReadOptions(skip_rows=head.rows[0].line - 1, autogenerate_column_names=True),
                 csv.ParseOptions(delimiter=separator[0]),
                 csv.ConvertOptions(
-                    column_types=types, include_columns=list(types), decimal_point=".,"[commas], null_values=MISSING
+                    column_types=types, include_columns=list(types), decimal_point=decimal_point, null_values=MISSING
                 ),
             )
     except (SteerwatchError, pa.ArrowException, UnicodeError):
@@ -157,10 +161,12 @@ def _from_parquet(
 
 
 def _places(table: Table, names: Sequence[str]) -> dict[str, int]:
-    return {name: column for name in names if (column := table.find(name)) is not None}
+    places = {name: table.find(name) for name in names}
+    return {name: place for name, place in places.items() if place is not None}
 
 
 def _coded(values: pa.Array) -> Texts:
-    coded, names = values.dictionary_encode(), {}
+    coded = values.dictionary_encode()
+    names = {}
     places = [names.setdefault(text.strip(), len(names)) for text in coded.dictionary.to_pylist()]
     return Texts(list(names), np.array(places)[coded.indices.to_numpy()])

@@ -14,6 +14,7 @@ from ...errors import SteerwatchError
 
 MAX_TABLE_BYTES = 2**30
 HEADER_WITHIN = 100  # rows
+SEPARATOR_WITHIN = 200  # lines
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 
 
@@ -36,9 +37,10 @@ def read_head(path: Path, lines: int | None) -> tuple[list[Row], str]:
             text = file.read() if lines is None else "".join(islice(file, lines))
     except UnicodeDecodeError:
         raise SteerwatchError(f"{path} is not UTF-8 text. Save it again as CSV UTF-8.") from None
-    separator = _separator(list(islice(filter(str.strip, io.StringIO(text)), 200)))
+    separator = _separator(list(islice(filter(str.strip, io.StringIO(text)), SEPARATOR_WITHIN)))
     if separator == ", ":
-        text, separator = text.replace(", ", "\t"), "\t"
+        text = text.replace(", ", "\t")
+        separator = "\t"
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     rows = []
     try:
@@ -77,7 +79,8 @@ def written_number(text: str) -> float:
 
 
 def number(text: str, path: Path, line: int) -> float:
-    if not isfinite(value := written_number(text)):
+    value = written_number(text)
+    if not isfinite(value):
         raise SteerwatchError(f"{path}, line {line}: expected a number but found {text!r}. Correct or remove the row.")
     return value
 
@@ -124,8 +127,9 @@ def below(path: Path, rows: list[Row], header: int) -> Table:
     """The table whose header is `rows[header]`."""
     names = rows[header].cells
     body = [row for row in rows[header + 1 :] if row.cells != names]  # joined files repeat the header
-    if wide := next((row for row in body if len(row.cells) > len(names)), None):
-        raise split_by_commas(path, wide.line)
+    for row in body:
+        if len(row.cells) > len(names):
+            raise split_by_commas(path, row.line)
     return Table(path, names, body)
 
 

@@ -5,16 +5,18 @@ from math import isfinite
 import numpy as np
 
 from ...clock import TICK
-from ...monitor.logformat import INFOS
 from ...monitor.replay.playback import Playback
 from .window import HISTORY, Hud, pygame
 
 KEYS = "Space  pause      Left, Right  step      N, P  next and previous warning      Up, Down  episode      Esc  quit"
+KEY_REPEAT_MS = 300  # before a held key repeats
 
 
 class Player:
-    def __init__(self, tape: Playback) -> None:
-        self.tape, self.paused, self.quit = tape, False, False
+    def __init__(self, playback: Playback) -> None:
+        self.playback = playback
+        self.paused = False
+        self.quit = False
         self._notice = ""
         self._open()
 
@@ -23,7 +25,7 @@ class Player:
         clock = pygame.time.Clock()
         while not self.quit:
             self.tick()
-            clock.tick(self.tape.fps)
+            clock.tick(self.playback.run.fps)
 
     def tick(self) -> None:
         for event in pygame.event.get():
@@ -32,16 +34,17 @@ class Player:
             elif event.type == pygame.KEYDOWN:
                 self._press(event.key)
         self._draw()
-        if not self.paused and not self.tape.move(1) and not self.tape.change_episode(1):
+        if not self.paused and not self.playback.move(1) and not self.playback.change_episode(1):
             self.quit = True
 
     def close(self) -> None:
         self.hud.close()
 
     def _open(self) -> None:
-        self._rules = self.tape.cell.rules
-        self.hud = Hud(f"steerwatch: {self.tape.run.folder.name}", KEYS, list(INFOS.values()), self._rules)
-        pygame.key.set_repeat(300, round(1000 * TICK))
+        self._rules = self.playback.cell.rules
+        run = self.playback.run
+        self.hud = Hud(f"steerwatch: {run.folder.name}", KEYS, list(run.signals.values()), self._rules)
+        pygame.key.set_repeat(KEY_REPEAT_MS, round(1000 * TICK))
 
     def _press(self, key: int) -> None:
         self._notice = ""
@@ -51,28 +54,40 @@ class Player:
             self.paused = not self.paused
         elif key in (pygame.K_LEFT, pygame.K_RIGHT):
             self.paused = True
-            self.tape.move(1 if key == pygame.K_RIGHT else -1)
+            self.playback.move(1 if key == pygame.K_RIGHT else -1)
         elif key in (pygame.K_UP, pygame.K_DOWN):
-            self.tape.change_episode(1 if key == pygame.K_DOWN else -1)
+            self.playback.change_episode(1 if key == pygame.K_DOWN else -1)
         elif key in (pygame.K_n, pygame.K_p):
             self.paused = True
-            if not self.tape.seek_warning(1 if key == pygame.K_n else -1):
+            if not self.playback.seek_warning(1 if key == pygame.K_n else -1):
                 self._notice = "no further warning"
 
     def _draw(self) -> None:
-        tape = self.tape
-        if tape.cell.rules != self._rules:
+        playback = self.playback
+        if playback.cell.rules != self._rules:
             self._open()
-        self.hud.begin(np.array(tape.cell.route).reshape(-1, 2))
-        for row in tape.rows[max(tape.step + 1 - HISTORY, 0) : tape.step + 1]:
-            self.hud.remember({signal: float(row[signal]) for signal in INFOS})
-        judgement, speed, shown = tape.judgement(), float(tape.rows[tape.step]["speed"]), tape.shown
-        status = [
-            "" if shown == tape.step else "no frame kept" if shown is None else f"frame of {shown / tape.fps:.2f} s",
-            f"episode {tape.episode}",
-            tape.cell.weather,
-            f"{speed * 3.6:.0f} km/h" if isfinite(speed) else "",
-            f"{tape.step / tape.fps:.2f} s",
-        ]
+        self.hud.begin(np.array(playback.cell.route).reshape(-1, 2))
+        for step in range(max(playback.step + 1 - HISTORY, 0), playback.step + 1):
+            self.hud.remember(playback.signals(step))
+        judgement = playback.judgement()
         notice = self._notice or ("paused" if self.paused else "replay")
-        self.hud.draw(judgement.view, judgement, tape.pose, status="    ".join(filter(None, status)), notice=notice)
+        self.hud.draw(judgement.view, judgement, playback.pose, status=self._status(), notice=notice)
+
+    def _status(self) -> str:
+        playback = self.playback
+        times = playback.rows["time"]
+        speed = float(playback.rows["speed"][playback.step])
+        frame = ""
+        if playback.shown is None:
+            frame = "no frame kept"
+        elif playback.shown != playback.step:
+            frame = f"frame of {times[playback.shown]:.2f} s"
+        speedometer = f"{speed * 3.6:.0f} km/h" if isfinite(speed) else ""
+        parts = [
+            frame,
+            f"episode {playback.episode}",
+            playback.cell.weather,
+            speedometer,
+            f"{times[playback.step]:.2f} s",
+        ]
+        return "    ".join(filter(None, parts))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...monitor.analysis.places import RouteSegment
 from ...monitor.safety.evidence import Evidence
+from ...scenarios.backends import DEFAULT_SIMULATOR
 from ...scenarios.scenario import Scenario, built_in, load_scenario
 
 RUN_UP = 15  # metres before a weak place at which collecting starts
@@ -26,10 +27,11 @@ def _run(cell: Evidence) -> str:
 
 
 def _sim(cell: Evidence) -> list[str]:
-    return ["--sim", name] if (name := cell.labels["simulator"]) not in (None, "embedded") else []
+    name = cell.labels["simulator"]
+    return [] if name in (None, DEFAULT_SIMULATOR) else ["--sim", name]
 
 
-def collect_command(cell: Evidence, stretch: RouteSegment | None = None) -> str:
+def collect_command(cell: Evidence, segment: RouteSegment | None = None) -> str:
     """Empty for trajectories that came without a scenario."""
     scenario = cell.cell.scenario
     if scenario is None:
@@ -38,25 +40,19 @@ def collect_command(cell: Evidence, stretch: RouteSegment | None = None) -> str:
     words += ["--weather", cell.cell.weather, *_sim(cell)]
     folder = f"{scenario.name} {cell.cell.weather} {cell.number}"
     # Obstacles and impairments are timed from the scenario's own start.
-    if (
-        stretch
-        and not (scenario.obstacles or scenario.impairment)
-        and stretch.begins > RUN_UP + scenario.start.along[1]
-    ):
-        words += ["--start", f"{stretch.begins - RUN_UP:g}"]
-    folder += f" at {stretch.begins:g}m" if stretch else ""
+    is_timed = bool(scenario.obstacles or scenario.impairment)
+    if segment and not is_timed and segment.begins > RUN_UP + scenario.start.along[1]:
+        words += ["--start", f"{segment.begins - RUN_UP:g}"]
+    folder += f" at {segment.begins:g}m" if segment else ""
     return shlex.join(["steerwatch", "collect", *words, "--episodes", "20", "--out", f"data/{slug(folder)}"])
 
 
-def again_commands(cell: Evidence) -> list[tuple[str, str]]:
+def rerun_commands(cell: Evidence) -> list[tuple[str, str]]:
     """What each does, and the command, which lacks only an episode's number at its end."""
     if cell.run is None:
         return []
     commands = {"Play it as it was logged:": ["replay", _run(cell), "--show"]}
     if cell.counts and cell.cell.model:
-        commands["Drive again from the same start, which need not end the same way:"] = [
-            "drive",
-            _run(cell),
-            *_sim(cell),
-        ]
+        purpose = "Drive again from the same start, which need not end the same way:"
+        commands[purpose] = ["drive", _run(cell), *_sim(cell)]
     return [(purpose, shlex.join(["steerwatch", *words, "--episode"])) for purpose, words in commands.items()]

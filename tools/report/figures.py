@@ -21,7 +21,8 @@ from ...monitor.analysis.places import Heatmaps
 from ...rules import Level
 from ..safety_text import Row, printable
 
-WIDTH, DPI = 11.0, 100  # inches, and pixels to the inch
+WIDTH = 11.0  # inches
+DPI = 100
 LEVEL_COLOURS = {Level.SLOW: "#b59a1c", Level.STANDARD: "#dd7a1e", Level.SEVERE: "#c62f2f"}
 LAYERS = {  # title, scale, colours
     "visits": ("Visits", "share of episodes", "Blues"),
@@ -49,7 +50,8 @@ def _figure(height: float, **options: Any) -> Iterator[Figure]:
 
 
 def _png(figure: Figure) -> bytes:
-    canvas, file = FigureCanvasAgg(figure), io.BytesIO()
+    canvas = FigureCanvasAgg(figure)
+    file = io.BytesIO()
     canvas.draw()
     picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
     picture.quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(file, "png")
@@ -65,11 +67,15 @@ def heatmap(maps: Heatmaps, layer: str, top: float, name: str) -> bytes:
     title, scale, colours = LAYERS[layer]
     edges = _boundaries(maps)
     everything = np.concatenate([maps.centres, *edges])
-    left, right, upper, lower = (edge(axis) for axis in (everything.real, everything.imag) for edge in (np.min, np.max))
+    left, right = everything.real.min(), everything.real.max()
+    upper = everything.imag.min()
+    lower = everything.imag.max()
     margin = 4 * maps.radius
-    length, depth = right - left + 2 * margin, lower - upper + 2 * margin
+    length = right - left + 2 * margin
+    depth = lower - upper + 2 * margin
     inches = min(max((WIDTH - 0.4) * depth / length, 0.6), 5.0)
-    with _figure(height := inches + 1.05) as figure:
+    height = inches + 1.05
+    with _figure(height) as figure:
         axes = figure.add_axes((0.2 / WIDTH, 0.7 / height, 1 - 0.4 / WIDTH, inches / height))
         values = maps.layers[layer]
         shown = values > 0 if layer == "failures" else np.isfinite(values)
@@ -127,7 +133,8 @@ def comparison(conditions: Sequence[str], controllers: Sequence[str], cells: Map
     with _figure(min(height, 40), layout="constrained") as figure:
         safety, completion = figure.subplots(1, 2, sharey=True, width_ratios=(2, 1))
         for (row, column), cell in cells.items():
-            y, colour = row + 0.8 * ((column + 0.5) / len(controllers) - 0.5), f"C{column}"
+            y = row + 0.8 * ((column + 0.5) / len(controllers) - 0.5)
+            colour = f"C{column}"
             safety.plot(cell["interval"], [y, y], color=colour, lw=2)
             if cell["episodes"]:
                 safety.plot(cell["estimate"], y, "o", color=colour, ms=5)
@@ -147,7 +154,8 @@ def distances(cells: Sequence[tuple[str, int, Mapping[Level, NDArray[np.float32]
     none = {Level.NONE: np.empty(0, np.float32)}
     rows = [(name, count, level, metres) for name, count, found in cells for level, metres in (found or none).items()]
     with _figure(0.9 + 0.42 * len(rows), layout="constrained") as figure:
-        axes, rng = figure.subplots(), np.random.default_rng(0)
+        axes = figure.subplots()
+        rng = np.random.default_rng(0)
         for row, (_, count, level, metres) in enumerate(rows):
             words = f"{level.label}: {len(metres)} of {count}" if level else f"no warning in {count}"
             axes.annotate(words, (1.01, row), xycoords=("axes fraction", "data"), va="center")
@@ -165,7 +173,8 @@ def distances(cells: Sequence[tuple[str, int, Mapping[Level, NDArray[np.float32]
 
 def decision_maps(maps: Mapping[str, NDArray[np.float64]]) -> bytes:
     with _figure(2.9, layout="constrained") as figure:
-        panels, image = figure.subplots(1, 3), None
+        panels = figure.subplots(1, 3)
+        image = None
         for axes, side in zip(panels, ("left", "straight", "right"), strict=True):
             axes.set_axis_off()
             axes.set_title(f"Steering {side}" + ("" if side in maps else ": no frame explained"))

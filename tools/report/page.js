@@ -4,13 +4,9 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const byId = (id) => document.getElementById(id);
 const KINDS = ["end", "slow", "standard", "severe", "failure"];
-const TITLES = {
-  confidence: "Confidence", mutual_information: "Mutual information", obstacle: "Obstacle", hazard: "Hazard",
-  obscured: "Obscured", novelty: "Novelty", offset: "Offset (m)", speed: "Speed (m/s)", steering: "Steering (°)",
-  reference_steering: "Recorded steering (°)",
-};
 const PAGE = 200;
 const UNKNOWN = 255;
+const PLOT = { left: 190, width: 900, height: 44, gap: 14 };
 
 function add(parent, tag, attributes = {}, text = "") {
   const drawn = tag === "svg" || parent instanceof SVGElement;
@@ -38,7 +34,7 @@ const events = data.events.map(([place, at, step, kind, cause, along, gap, confi
     outcome: own.outcomes[at],
     time: own.timed ? step / own.rate : null,
     event: kind === 0 && more.explained ? "explained" : KINDS[kind],
-    cause: data.causes[cause] ?? cause,
+    cause: own.alerts[cause] ?? cause,
   };
 });
 const COLUMNS = [
@@ -75,8 +71,8 @@ function list() {
     const row = add(body, "tr", { class: `level${event.kind}`, tabindex: 0 });
     for (const [field, , decimals] of COLUMNS) {
       const value = event[field];
-      const kind = field === "event" ? "event" : decimals === undefined ? "text" : "";
-      add(row, "td", { class: kind }, typeof value === "number" ? value.toFixed(decimals) : value ?? "");
+      const alignment = decimals === undefined ? "text" : "";
+      add(row, "td", { class: field === "event" ? field : alignment }, typeof value === "number" ? value.toFixed(decimals) : value ?? "");
     }
     row.addEventListener("click", () => show(event, row));
     row.addEventListener("keydown", ({ key }) => key === "Enter" && show(event, row));
@@ -104,8 +100,14 @@ for (const field of FILTERS) {
     if (value) add(byId(`filter-${field}`), "option", { value }, value);
   }
 }
-byId("filters").addEventListener("input", () => ((limit = PAGE), list()));
-byId("more").addEventListener("click", () => ((limit += 5 * PAGE), list()));
+byId("filters").addEventListener("input", () => {
+  limit = PAGE;
+  list();
+});
+byId("more").addEventListener("click", () => {
+  limit += 5 * PAGE;
+  list();
+});
 list();
 
 // One event
@@ -116,7 +118,8 @@ function show(event, row) {
   const detail = byId("detail");
   detail.replaceChildren();
   const when = event.own.timed ? `${event.time.toFixed(2)} s (step ${event.step})` : `point ${event.step + 1}`;
-  const cause = event.cause ? `, ${event.kind % 4 ? "" : "warning: "}${event.cause}` : "";
+  const isWarning = !["end", "failure"].includes(KINDS[event.kind]);
+  const cause = event.cause ? `, ${isWarning ? "" : "warning: "}${event.cause}` : "";
   add(detail, "h3", {}, `${event.cell}, episode ${event.episode}: ${event.event} at ${when}${cause}`);
   if (event.rule) {
     const [target, rule] = event.rule;
@@ -151,7 +154,8 @@ function drawFrames(detail, event) {
   }
   const strip = add(detail, "div", { class: `strip level${event.kind}` });
   for (const step of event.frames ?? []) {
-    const [now, source] = [step === event.step, data.frames[`${event.place}/${event.episode}/${step}`]];
+    const now = step === event.step;
+    const source = data.frames[`${event.place}/${event.episode}/${step}`];
     const picture = addPicture(strip, source, `${(step / event.own.rate).toFixed(2)} s`, now ? "now" : "");
     if (now && event.region) {
       const [left, top, right, bottom] = event.region.map((share) => 100 * share);
@@ -162,21 +166,23 @@ function drawFrames(detail, event) {
 }
 
 function drawTimeline(detail, { own, at, step }) {
-  const [left, width, height, gap] = [190, 900, 44, 14];
-  const [points, steps] = [own.points[at], own.steps[at]];
+  const { left, width, height, gap } = PLOT;
+  const points = own.points[at];
+  const steps = own.steps[at];
   const first = own.points.slice(0, at).reduce((sum, count) => sum + count, 0);
   const bytes = (name) => Array.from(atob(own.series[name].bytes).slice(first, first + points), (c) => c.charCodeAt(0));
-  const names = Object.keys(TITLES).filter((name) => own.series[name]);
+  const names = Object.keys(own.series).filter((name) => own.series[name].label !== null);
   const bottom = names.length * (height + gap) - gap;
   const svg = add(detail, "svg", { id: "timeline", role: "img", viewBox: `0 0 1100 ${bottom + 22}` });
   const x = (share) => left + width * share;
 
   names.forEach((name, row) => {
-    const { low, high, lines } = own.series[name];
+    const { label, unit, low, high, lines } = own.series[name];
     const top = row * (height + gap);
     const y = (share) => top + 2 + (height - 4) * (1 - share);
     add(svg, "rect", { class: "panel", x: left, y: top, width, height });
-    add(svg, "text", { x: 0, y: top + height / 2 + 4 }, TITLES[name]);
+    add(svg, "text", { x: 0, y: top + height / 2 + (unit ? -2 : 4) }, label);
+    if (unit) add(svg, "text", { x: 0, y: top + height / 2 + 12 }, `(${unit})`);
     for (const [value, level] of [[high, top + 10], [low, top + height]]) {
       add(svg, "text", { x: left - 4, y: level, "text-anchor": "end" }, Number(value.toPrecision(2)));
     }

@@ -18,10 +18,10 @@ from ...explain.concepts.results import stored_theories
 from ...explain.driving.store import FrameExplanation, decision_maps, stored_explanations
 from ...files import require_new, write_new
 from ...monitor.analysis.events import first_distances
-from ...monitor.analysis.places import STRETCH
+from ...monitor.analysis.places import SEGMENT
 from ...monitor.analysis.prediction import evaluate, predictable
+from ...monitor.analysis.signals import signals_of
 from ...monitor.analysis.survey import Survey, survey
-from ...monitor.logformat import CAUSES
 from ...monitor.safety.estimates import summarise
 from ...monitor.safety.evidence import Evidence
 from ...monitor.safety.identity import NO_EVIDENCE
@@ -31,8 +31,8 @@ from .. import safety_text
 from ..safety_text import LABELS, Row
 from . import figures
 from .advice import collect_command, slug
-from .log import Log
 from .pictures import data_uri
+from .warning_log import WarningLog
 
 HERE = Path(__file__).parent
 WEAKEST = 8  # rows in each table of weak cells and places
@@ -43,7 +43,8 @@ class Report:
     """`maps` is how many cells get heatmaps, the weakest first."""
 
     def __init__(self, cells: Sequence[Evidence], maps: int = 24, progress: Progress = silent) -> None:
-        self._cells = cells = counted_once(cells)
+        cells = counted_once(cells)
+        self._cells = cells
         self._progress = progress
         self.figures: dict[str, bytes] = {}
         self._names = safety_text.names([cell.labels for cell in cells])
@@ -57,7 +58,8 @@ class Report:
             self._explained[source] = {}
             for found in stored_explanations(run.folder):
                 self._explained[source].setdefault((found.episode, found.step), []).append(found)
-        self._theories = {key: found for key, run in self._runs.items() if (found := stored_theories(run.folder))}
+        theories = {source: stored_theories(run.folder) for source, run in self._runs.items()}
+        self._theories = {source: stored for source, stored in theories.items() if stored}
         self._surveys: list[Survey] = []
         for place, cell in enumerate(cells):
             self._surveys.append(survey(cell, self._explained.get(cell.source, ()), place in self._weakest[:maps]))
@@ -77,7 +79,7 @@ class Report:
         environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
         return environment.get_template("page.html").render(
             text=safety_text,
-            causes=CAUSES,
+            signal_labels={name: info.label for cell in self._cells for name, info in signals_of(cell).items()},
             sources=list(dict.fromkeys(cell.source for cell in self._cells)),
             made=f"steerwatch {version('steerwatch')}, {datetime.now():%Y-%m-%d %H:%M}",
             summary=self._summary,
@@ -90,21 +92,22 @@ class Report:
             comparison=self._comparison(),
             weak_cells=self._weak_cells(),
             weak_places=self._weak_places(),
-            stretch=STRETCH,
+            segment=SEGMENT,
             heatmaps=self._heatmaps(),
             cell_count=len(self._weakest),
             distances=self._distances(),
             predictions=self.predictions,
             decision_maps=self._decision_maps(),
             analyses=[one for place, one in enumerate(analyses) if one not in analyses[:place]],
-            log=Log(self._surveys, self._explained, self._theories).data(self._names),
+            log=WarningLog(self._surveys, self._explained, self._theories).data(self._names),
             style=(HERE / "page.css").read_text("utf-8"),
             script=script,
             script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
 
     def _soundness(self, place: int) -> tuple[float, float]:
-        if (row := self._rows.get(place)) is None:
+        row = self._rows.get(place)
+        if row is None:
             return inf, inf
         return row["estimate"] or 0, row["completion"] or 0
 
@@ -115,11 +118,14 @@ class Report:
     def _comparison(self) -> dict[str, Any] | None:
         """The cells as a grid of conditions by controllers."""
         rows = list(self._rows.values())
-        down, across = safety_text.names(rows, (*LABELS[:4], "simulator")), safety_text.names(rows, LABELS[4:7], ())
+        down = safety_text.names(rows, (*LABELS[:4], "simulator"))
+        across = safety_text.names(rows, LABELS[4:7], ())
         conditions: dict[tuple[str, int], int] = {}
-        controllers, grid = list(dict.fromkeys(across)), {}
+        controllers = list(dict.fromkeys(across))
+        grid = {}
         for row, condition, controller in zip(rows, down, across, strict=True):
-            column, repeat = controllers.index(controller), 0
+            column = controllers.index(controller)
+            repeat = 0
             while (conditions.get((condition, repeat)), column) in grid:  # the same cell in another run
                 repeat += 1
             grid[conditions.setdefault((condition, repeat), len(conditions)), column] = row
@@ -136,10 +142,12 @@ class Report:
         return [(self._names[place], self._rows[place], collect_command(self._cells[place])) for place in places]
 
     def _weak_places(self) -> list[tuple[str, Any, str]]:
-        found = sorted(
-            ((one, -place) for place, own in enumerate(self._surveys) for one in own.stretches), reverse=True
-        )
-        return [(self._names[-back], one, collect_command(self._cells[-back], one)) for one, back in found[:WEAKEST]]
+        found = [(segment, place) for place, own in enumerate(self._surveys) for segment in own.segments]
+        found.sort(key=lambda pair: pair[0], reverse=True)
+        return [
+            (self._names[place], segment, collect_command(self._cells[place], segment))
+            for segment, place in found[:WEAKEST]
+        ]
 
     def _heatmaps(self) -> list[tuple[str, list[tuple[str, str]]]]:
         mapped = [(place, maps) for place in self._weakest if (maps := self._surveys[place].maps)]
@@ -160,11 +168,11 @@ class Report:
         return drawn
 
     def _distances(self) -> str:
-        rows = [
-            (name, len(own.evidence.steps), first_distances(own.events))
-            for name, own in zip(self._names, self._surveys, strict=True)
-            if own.evidence.counts and (cell := own.evidence.cell).rules and cell.scenario and cell.scenario.obstacles
-        ]
+        rows = []
+        for name, own in zip(self._names, self._surveys, strict=True):
+            cell = own.evidence.cell
+            if own.evidence.counts and cell.rules and cell.scenario and cell.scenario.obstacles:
+                rows.append((name, len(own.evidence.steps), first_distances(own.events)))
         return self._keep("warnings-against-distance", figures.distances(rows[:MAX_ROWS])) if rows else ""
 
     def _predictions(self) -> list[dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Iterator
+from math import ceil
 from typing import Any
 
 import cv2
@@ -9,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...camera import Pixels
-from ...controllers.preprocessing import FRAME, VIEW
+from ...controllers.preprocessing import FRAME
 from ...explain.driving.store import FrameExplanation
 
 ZOOM = 4  # pixels of an overlay to one of PilotNet's frame
-OUTLINE, REGION = (255, 214, 10), (70, 200, 255)
+OUTLINE = (255, 214, 10)
+REGION = (70, 200, 255)
+MAX_SIDE = 640  # pixels of a picture in the page
 
 
 def data_uri(content: bytes, kind: str = "png") -> str:
@@ -21,13 +24,18 @@ def data_uri(content: bytes, kind: str = "png") -> str:
 
 
 def jpeg(image: Pixels, quality: int = 75) -> str:
+    height, width = image.shape[:2]
+    scale = MAX_SIDE / max(height, width)
+    if scale < 1:
+        size = (ceil(scale * width), ceil(scale * height))
+        image = np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA), np.uint8)
     options = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
     return data_uri(cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), options)[1].tobytes(), "jpeg")
 
 
 def overlays(found: FrameExplanation, view: Pixels | None) -> Iterator[tuple[str, Pixels]]:
     """Each picture of an explanation, with its caption."""
-    view = np.full((*VIEW, 3), 128, np.uint8) if view is None else view
+    view = np.full((*FRAME, 3), 128, np.uint8) if view is None else view
     picture = np.asarray(cv2.resize(view, (FRAME[1] * ZOOM, FRAME[0] * ZOOM), interpolation=cv2.INTER_LINEAR), np.uint8)
     for part in found.decisions:
         why = f"Why {part.steering:+g}°, for {part.samples} samples"

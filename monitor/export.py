@@ -12,26 +12,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import csv, parquet
 
-from ...errors import SteerwatchError
-from ...files import new_file
-from ..run import Run
-from ..safety.evidence import from_run
-from ..safety.trajectories.exported import About
-from ..safety.logged import shared_numbers
+from ..errors import SteerwatchError
+from ..files import new_file
+from .logformat import EPISODE_COLUMNS
+from .run import Run
+from .safety.evidence import from_run
+from .safety.logged import shared_numbers
+from .safety.trajectories.exported import About
 
 EPISODES_AT_ONCE = 256
-ADDED = {
-    "scenario": pa.string(),
-    "seed": pa.int64(),
-    "outcome": pa.string(),
-    "run": pa.string(),
-    "cell": pa.int64(),
-    "model": pa.string(),
-    "monitor": pa.bool_(),
-    "policy": pa.string(),
-    "counted": pa.bool_(),
-}
-"""The columns that are the same throughout an episode."""
+NOT_TEXT = {"seed": pa.int64(), "cell": pa.int64(), "monitor": pa.bool_(), "counted": pa.bool_()}  # of EPISODE_COLUMNS
 
 
 def export(run: Run, out: Path) -> int:
@@ -40,16 +30,19 @@ def export(run: Run, out: Path) -> int:
     if suffix not in (".csv", ".parquet"):
         raise SteerwatchError(f"Cannot tell a format from {out.name!r}. End --out with .csv or .parquet.")
     writing = csv.CSVWriter if suffix == ".csv" else parquet.ParquetWriter  # pyright: ignore[reportPrivateImportUsage]
-    schema = _table(run, run.rows(-1), dict.fromkeys(ADDED), []).schema
+    schema = _table(run.rows(-1), run.codes, dict.fromkeys(EPISODE_COLUMNS), []).schema
     written = 0
     with new_file(out), closing(writing(out, schema)) as writer:
         for tables in batched(_episodes(run, for_spreadsheets=suffix == ".csv"), EPISODES_AT_ONCE):
-            writer.write_table(joined := pa.concat_tables(tables))
+            joined = pa.concat_tables(tables)
+            writer.write_table(joined)
             written += len(joined)
     return written
 
 
 def _episodes(run: Run, for_spreadsheets: bool) -> Iterator[pa.Table]:
+    text = _not_a_formula if for_spreadsheets else str
+    codes = {column: list(map(text, names)) for column, names in run.codes.items()}
     cells = {cell.number: cell for cell in from_run(run)}
     shared = shared_numbers(run)
     about = {number: About.of(cell).model_dump(mode="json") for number, cell in cells.items()}
@@ -59,13 +52,13 @@ def _episodes(run: Run, for_spreadsheets: bool) -> Iterator[pa.Table]:
     for episode, number, seed, steps, outcome in episodes:
         cell = cells[shared[number]]
         labels = cell.identity.labels
-        same = {
-            "scenario": _as_text(labels.scenario) if for_spreadsheets else labels.scenario,
+        constants = {
+            "scenario": text(labels.scenario),
             "seed": seed,
             "outcome": outcome or "",
             "run": cell.identity.run,
             "cell": cell.number,
-            "model": _as_text(labels.model) if for_spreadsheets else labels.model,
+            "model": text(labels.model),
             "monitor": labels.monitor,
             "policy": labels.policy or "",
             "counted": episode in counted,
@@ -74,18 +67,23 @@ def _episodes(run: Run, for_spreadsheets: bool) -> Iterator[pa.Table]:
         # cells that have no steps, spread over its rows since a spreadsheet's cells are small.
         told = [about[cell.number], *stepless]
         stepless = []
-        yield _table(run, run.rows(episode)[:steps], same, [told[row::steps] for row in range(min(len(told), steps))])
+        spread = [told[row::steps] for row in range(min(len(told), steps))]
+        yield _table(run.rows(episode)[:steps], codes, constants, spread)
 
 
-def _table(run: Run, rows: NDArray[Any], same: dict[str, Any], about: list[list[Any]]) -> pa.Table:
-    columns = {key: pa.array(np.ascontiguousarray(rows[key]), from_pandas=True) for key in rows.dtype.names or ()}
-    columns |= {key: pa.array(names).take(columns[key]) for key, names in run.settings.get("codes", {}).items()}
-    columns |= {key: pa.repeat(pa.scalar(same[key], kind), len(rows)) for key, kind in ADDED.items()}
+def _table(
+    rows: NDArray[Any], codes: dict[str, list[str]], constants: dict[str, Any], about: list[list[Any]]
+) -> pa.Table:
+    columns = {name: pa.array(np.ascontiguousarray(rows[name]), from_pandas=True) for name in rows.dtype.names or ()}
+    for name, meanings in codes.items():
+        columns[name] = pa.array(meanings).take(columns[name])
+    for name, value in constants.items():
+        columns[name] = pa.repeat(pa.scalar(value, NOT_TEXT.get(name, pa.string())), len(rows))
     texts = pa.array([json.dumps(cells, separators=(",", ":")) for cells in about], pa.string())
     columns["about"] = pa.concat_arrays([texts, pa.nulls(len(rows) - len(texts), pa.string())])
     return pa.table(columns)
 
 
-def _as_text(name: str) -> str:
-    """A spreadsheet would run a name that begins like a formula."""
+def _not_a_formula(name: str) -> str:
+    """A spreadsheet would run a name that begins like one."""
     return f"'{name}" if name.lstrip()[:1] in tuple("=+-@") else name
