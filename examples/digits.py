@@ -20,7 +20,8 @@ from steerwatch.training.fit_posterior import fit_vi
 from steerwatch.training.networks import to_dense
 from torch import nn
 
-METHODS, DIGITS = ("lrp", "ig", "shap"), 3
+METHODS = ("lrp", "ig", "shap")
+DIGITS = 3
 
 
 def train(images: torch.Tensor, labels: torch.Tensor) -> BayesianNetwork:
@@ -43,13 +44,15 @@ def main(source: str, picture: str) -> None:
     decisions = np.array([network.mean.logits(image).argmax() for image in new])
     print(f"Accuracy on {len(new)} new digits: {np.mean(decisions == data['y_test']):.1%}")
 
-    figure, rng = Figure(figsize=(12, 2.3 * DIGITS), layout="constrained"), np.random.default_rng(0)
+    figure = Figure(figsize=(12, 2.3 * DIGITS), layout="constrained")
+    rng = np.random.default_rng(0)
     background = known[rng.choice(len(known), 16)]
     for row, image in zip(figure.subplots(DIGITS, 2 * len(METHODS)), rng.choice(new, DIGITS), strict=True):
         problem = Problem.ball(network.mean, image, 0)
         for method, (left, right) in zip(METHODS, row.reshape(-1, 2), strict=True):
             scores = sample_scores(network, problem, method, background=background if method == "shap" else None)
-            found, plain = score_covering(scores, timeout=1), threshold_covering(scores)
+            found = score_covering(scores, timeout=1)
+            plain = threshold_covering(scores)
             print(f"{problem.decision} by {method.upper()}: {len(found.features)} pixels cover {found.probability}")
             print(f"  in the threshold form, {len(plain.features)} pixels cover {plain.probability}")
             red = np.isin(np.arange(784), found.features)[:, None]

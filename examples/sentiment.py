@@ -22,7 +22,10 @@ from steerwatch.training.fit_posterior import fit_vi
 from steerwatch.training.networks import to_array, to_dense
 from torch import nn
 
-LENGTH, DIMENSIONS, VOCABULARY, NEIGHBOURS = 25, 5, 5000, 3
+LENGTH = 25
+DIMENSIONS = 5
+VOCABULARY = 5000
+NEIGHBOURS = 3
 CLASSES = "negative", "positive"
 Sentences = list[list[str]]
 
@@ -81,7 +84,8 @@ def main(train_file: str, test_file: str) -> None:
 
     explained = []
     for words in sentences[:30]:
-        problem, costs = embedding.problem(network.mean, words, k=NEIGHBOURS), text.simple_costs(words, embedding)
+        problem = embedding.problem(network.mean, words, k=NEIGHBOURS)
+        costs = text.simple_costs(words, embedding)
         explained.append((words, explain_bayesian(network, problem, samples=10, costs=costs, timeout=1)[0].ensemble))
     used = [use for use in text.word_uncertainty(explained) if use.probability > 0 and use.occurrences > 1]
     print(f"\nFeature uncertainty over {len(explained)} sentences, the least and the most:")

@@ -1,1 +1,7 @@
-"""Proved explanations, feature scores and concept theories."""
+"""Why a network decides as it does: proved explanations, relevance scores and concept theories.
+
+A `problem` is explained by `ore` (optimal robust explanations) or, over a `bayesian` network, by `bore`. Those stand on
+`search`, which stands on `verify`, which reads `networks`. `scores` (LRP, IG, SHAP) and `covering` prove nothing.
+`driving` applies all these to logged frames, `cases` to ONNX files and `text` to sentences; `concepts` induces rules.
+Imports `monitor`, `scenarios`, `controllers` and root modules; never `training` or `tools`.
+"""

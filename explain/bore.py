@@ -1,9 +1,10 @@
-"""Bayes-optimal robust explanations, and the probability that a decision is robust."""
+"""Bayes-optimal robust explanations (B-OREs), and the probability that a decision is robust."""
 
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,9 +14,10 @@ from ..stats import chernoff_samples
 from .bayesian import BayesianNetwork
 from .estimates import ProbabilityEstimate, estimate
 from .networks.network import Network
-from .ore import SAME_COST, Explanation, Features, Search, checked_timeout
 from .problem import Problem
+from .search.anytime import Search, checked_timeout, just_below
 from .search.ensemble import Ensemble
+from .search.explanation import Explanation, Features
 from .verify.relaxation import SharedBounds
 from .verify.verifier import Verifier, start_clock
 
@@ -44,25 +46,40 @@ class BayesianExplanation:
         return min(own.lower_bound for own in self.ensemble.explanations)
 
 
-class _Samples:
+class _Judged(NamedTuple):
+    """What one fresh sample says of a B-ORCE. None is undecided."""
+
+    optimal: bool | None
+    robust: bool | None
+    best_found: bool = False  # it is the best set proved, though not proved to be the best
+
+
+class _Verifiers:
     """Verifiers for one posterior sample after another, each given what the others found."""
 
-    def __init__(self, network: BayesianNetwork, problem: Problem, seed: int, deadline: float, shares: float) -> None:
-        self._problem, self._seed, self.deadline, self.shares = problem, seed, deadline, shares
+    def __init__(self, network: BayesianNetwork, problem: Problem, seed: int) -> None:
+        self._problem = problem
+        self._seed = seed
         self._bounds = SharedBounds(len(network.trunk))
         self._last: dict[int, Verifier] = {}
 
-    def verifier(self, network: Network, decision: int | None = None) -> Verifier:
+    def of(self, network: Network, decision: int | None = None) -> Verifier:
         verifier = Verifier(self._problem.of(network, decision), self._seed, self._bounds)
         if last := self._last.get(verifier.problem.decision):
-            verifier.mixes, verifier.attacker.memory = last.mixes, last.attacker.memory
+            verifier.mixes = last.mixes
+            verifier.attacker.memory = last.attacker.memory
         self._last[verifier.problem.decision] = verifier
         return verifier
 
+    def share_out(self, deadline: float, shares: float) -> None:
+        self._deadline = deadline
+        self._shares = shares
+
     def allot(self, shares: float = 1) -> float:
         """The deadline for the next sample. Time that one leaves goes to the rest."""
-        now, self.shares = time.monotonic(), self.shares - shares
-        return now + (self.deadline - now) * shares / (self.shares + shares)
+        now = time.monotonic()
+        self._shares -= shares
+        return now + (self._deadline - now) * shares / (self._shares + shares)
 
 
 def explain_bayesian(
@@ -75,55 +92,64 @@ def explain_bayesian(
     seed: int = 0,
     progress: Progress = silent,
 ) -> list[BayesianExplanation]:
-    """One reason for each decision that the samples make, the commonest first. `problem` gives the input, the box and
-    the tolerance. `samples` choose each B-ORCE and as many fresh ones judge it, which would otherwise flatter it."""
-    start, rng = start_clock(), np.random.default_rng(seed)
-    source = _Samples(network, problem, seed, start + CHOOSING * checked_timeout(timeout), samples + HEAD_START - 1)
+    """One for each decision that the samples make, the commonest first.
+
+    `problem` gives the input, the box and the tolerance. `samples` choose each B-ORCE, and as many fresh ones judge it,
+    since those that chose it would flatter it.
+    """
+    start = start_clock()
+    rng = np.random.default_rng(seed)
+    verifiers = _Verifiers(network, problem, seed)
+    verifiers.share_out(start + CHOOSING * checked_timeout(timeout), samples + HEAD_START - 1)
     found: dict[int, list[Explanation]] = defaultdict(list)
     popular: dict[int, Counter[Features]] = defaultdict(Counter)
     for done, sample in enumerate(network.networks(samples, rng)):
-        deadline = source.allot(1 if done else HEAD_START)
-        search = Search(source.verifier(sample), costs)
+        deadline = verifiers.allot(1 if done else HEAD_START)
+        search = Search(verifiers.of(sample), costs)
         decision = search.verifier.problem.decision
-        hints = popular[decision] or sum(popular.values(), Counter[Features]())
-        explanation = search.run(deadline, True, [features for features, _ in hints.most_common(HINTS)])
+        hints = _commonest(popular[decision] or sum(popular.values(), Counter[Features]()))
+        explanation = search.run(deadline, every=True, hints=hints)
         found[decision].append(explanation)
         popular[decision].update(features for features in explanation.collection if len(features) < problem.features)
         progress("Explaining posterior samples", done + 1, samples)
     ensembles = {decision: Ensemble(problem.features, tuple(own)) for decision, own in found.items()}
 
-    source.deadline, source.shares = start + timeout, samples
-    trials: dict[int, list[tuple[bool | None, bool | None, bool]]] = defaultdict(list)
+    verifiers.share_out(start + timeout, samples)
+    judged: dict[int, list[_Judged]] = defaultdict(list)
     for done, sample in enumerate(network.networks(samples, rng)):
-        deadline, verifier = source.allot(), source.verifier(sample)
-        if (decision := verifier.problem.decision) in ensembles:
-            hints = [features for features, _ in popular[decision].most_common(HINTS)]
-            trials[decision].append(_judge(Search(verifier, costs), ensembles[decision].covering, hints, deadline))
+        deadline = verifiers.allot()
+        verifier = verifiers.of(sample)
+        decision = verifier.problem.decision
+        if decision in ensembles:
+            covering = ensembles[decision].covering
+            judged[decision].append(_judge(Search(verifier, costs), covering, _commonest(popular[decision]), deadline))
         progress("Judging on fresh samples", done + 1, samples)
 
-    def reason(decision: int) -> BayesianExplanation:
-        optimal, robust, likely = ([trial[k] for trial in trials[decision]] for k in range(3))
-        return BayesianExplanation(
-            decision, ensembles[decision], estimate(optimal, likely=likely.count(True)), estimate(robust)
-        )
+    explanations = []
+    for decision in sorted(found, key=lambda decision: -len(found[decision])):
+        fresh = judged[decision]
+        optimal = estimate([one.optimal for one in fresh], likely=sum(one.best_found for one in fresh))
+        robust = estimate([one.robust for one in fresh])
+        explanations.append(BayesianExplanation(decision, ensembles[decision], optimal, robust))
+    return explanations
 
-    return [reason(decision) for decision in sorted(found, key=lambda decision: -len(found[decision]))]
+
+def _commonest(sets: Counter[Features]) -> list[Features]:
+    return [features for features, _ in sets.most_common(HINTS)]
 
 
-def _judge(
-    search: Search, covering: Features, hints: list[Features], deadline: float
-) -> tuple[bool | None, bool | None, bool]:
-    """Whether the set is optimal, whether it is robust, and whether it is the best proved though not proved best."""
-    fixed, search.deadline = search.verifier.problem.mask(covering), deadline
+def _judge(search: Search, covering: Features, hints: list[Features], deadline: float) -> _Judged:
+    fixed = search.verifier.problem.mask(covering)
+    search.deadline = deadline
     if search.test(fixed).counterexample is not None:
-        return False, False, False
+        return _Judged(optimal=False, robust=False)
     explanation = search.run(deadline, hints=hints)
     robust = search.settle(fixed).holds
-    if robust is False or explanation.cost < search.cost(fixed) * (1 - SAME_COST):
-        return False, robust, False
+    if robust is False or explanation.cost < just_below(search.cost(fixed)):
+        return _Judged(optimal=False, robust=robust)
     if robust and search.optimal:
-        return True, True, False
-    return None, robust, bool(robust)
+        return _Judged(optimal=True, robust=True)
+    return _Judged(optimal=None, robust=robust, best_found=bool(robust))
 
 
 def robustness(
@@ -143,11 +169,13 @@ def robustness(
     Unless `samples` is given, the Chernoff bound sets their number from the error and the confidence.
     """
     samples = chernoff_samples(error, confidence) if samples is None else samples
-    source = _Samples(network, problem, seed, start_clock() + checked_timeout(timeout), samples + HEAD_START - 1)
-    mask, trials = problem.mask(fixed), []
+    verifiers = _Verifiers(network, problem, seed)
+    verifiers.share_out(start_clock() + checked_timeout(timeout), samples + HEAD_START - 1)
+    mask = problem.mask(fixed)
+    verdicts = []
     for done, sample in enumerate(network.networks(samples, np.random.default_rng(seed))):
-        deadline = source.allot(1 if done else HEAD_START)
+        deadline = verifiers.allot(1 if done else HEAD_START)
         holds = replace(problem, network=sample).holds_at(problem.point)
-        trials.append(holds and source.verifier(sample, problem.decision).decide(mask, deadline).holds)
+        verdicts.append(holds and verifiers.of(sample, problem.decision).decide(mask, deadline).holds)
         progress("Verifying posterior samples", done + 1, samples)
-    return estimate(trials, confidence)
+    return estimate(verdicts, confidence)

@@ -52,7 +52,8 @@ class Case(Settings):
         if self.eps is not None and self.lower is None and self.upper is None:
             return Problem.ball(network, self.input, self.eps, self.groups, valid=self.valid, tolerance=self.tolerance)
         if self.eps is None and self.lower is not None and self.upper is not None:
-            low, high = np.maximum(self.lower, self.valid[0]), np.minimum(self.upper, self.valid[1])
+            low = np.maximum(self.lower, self.valid[0])
+            high = np.minimum(self.upper, self.valid[1])
             return Problem.box(network, self.input, low, high, self.groups, tolerance=self.tolerance)
         raise SteerwatchError('A case must say how far the input may move: give "eps", or "lower" and "upper".')
 
@@ -88,22 +89,21 @@ def read_case(path: Path) -> Case:
 def explain_case(
     network: Path, case: Case, every: bool = False, timeout: float = 60.0, seed: int = 0
 ) -> dict[str, Any]:
-    problem, extras = case.problem(load_onnx(network)), {}
+    problem = case.problem(load_onnx(network))
     if case.names is not None and len(case.names) != problem.features:
         raise SteerwatchError(
             f'The case has {len(case.names)} "names". Give one for each of {problem.features} features.'
         )
     deadline = start_clock() + timeout
+    extras = {}
     if case.protected:
         holds = check_bias(problem, case.protected, timeout / 2, seed).holds
-        extras["biased"], timeout = None if holds is None else not holds, max(deadline - start_clock(), 0)
+        extras["biased"] = None if holds is None else not holds
+        timeout = max(deadline - start_clock(), 0)
     found = explain(
         problem, costs=case.costs, include=case.include, exclude=case.exclude, every=every, timeout=timeout, seed=seed
     )
     if every:
         extras |= {"collection": found.collection, "complete": found.complete}
-    return (
-        {"step": None, "features": problem.features, "eps": case.eps, "decision": problem.decision}
-        | found.summary()
-        | extras
-    )
+    posed = {"step": None, "features": problem.features, "eps": case.eps, "decision": problem.decision}
+    return posed | found.summary() | extras

@@ -8,19 +8,22 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint
+from scipy.sparse import block_array, csr_array, diags_array, eye_array
 
 from ..errors import SteerwatchError
 from .estimates import ProbabilityEstimate, estimate
 from .networks.network import Doubles, Mask
-from .ore import Features, features_of
+from .search.explanation import Features, features_of
 from .solver import solve
 
 THRESHOLD = 0.15  # delta, as a share of a sample's highest score
 SHARE = 0.3  # gamma, as a share of the total of its scores above delta
 EXACT_LIMIT = 5000  # scores above the threshold in the largest problem that goes to the solver
-STRICTLY = 1e-5
+STRICTLY = 1e-5  # the solver knows no strict inequality, so a sum that falls short does so by this
+WHOLE = 1 - 1e-12  # a sum of 1, less its rounding
+AGREEMENTS = 1, 0.95, 0.9, 0.8, 0.6, 0  # shares of the samples that must have a feature, one for each ranking
+RANKING_SAMPLES = 100
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ def covers(weights: Doubles, chosen: Mask) -> Mask:
 
 
 def _fits(total: Doubles, highest: Doubles, lowest: Doubles) -> Mask:
-    return (lowest > 0) & (total >= 1 - 1e-12) & (total - highest < 1 - 1e-12)
+    return (lowest > 0) & (total >= WHOLE) & (total - highest < WHOLE)
 
 
 def _above(scores: Doubles, threshold: float) -> Doubles:
@@ -74,40 +77,48 @@ def _above(scores: Doubles, threshold: float) -> Doubles:
 
 def _best_prefix(weights: Doubles) -> Mask:
     """The best set that begins a ranking: by agreement, by mean score, or by any one sample's scores."""
-    agreement, mean = (weights > 0).mean(0), weights.mean(0)
-    best, features = (0, 0), np.array([], int)
-    for key in (*(mean * (agreement >= least) for least in (1, 0.95, 0.9, 0.8, 0.6, 0)), *weights[:100]):
+    agreement = (weights > 0).mean(0)
+    mean = weights.mean(0)
+    rankings = [mean * (agreement >= least) for least in AGREEMENTS] + list(weights[:RANKING_SAMPLES])
+    best = (0, 0)
+    features = np.array([], int)
+    for key in rankings:
         order = np.argsort(-key, kind="stable")[: np.count_nonzero(key)]
+        if not order.size:
+            continue
         own = weights[:, order]
-        counts = _fits(own.cumsum(1), np.maximum.accumulate(own, 1), np.minimum.accumulate(own, 1)).sum(0)
-        if counts.size and (merit := (int(counts.max()), -int(counts.argmax()))) > best:
-            best, features = merit, order[: counts.argmax() + 1]
+        covered = _fits(own.cumsum(1), np.maximum.accumulate(own, 1), np.minimum.accumulate(own, 1)).sum(0)
+        merit = int(covered.max()), -int(covered.argmax())  # the most samples, and then the fewest features
+        if merit > best:
+            best = merit
+            features = order[: covered.argmax() + 1]
     return np.isin(np.arange(weights.shape[1]), features)
 
 
 def _improve(weights: Doubles, chosen: Mask, timeout: float) -> tuple[Mask, bool]:
     """Look for a set that covers more samples, by a mixed-integer program."""
     useful = weights.any(0)
-    own, covered = weights[:, useful], covers(weights, chosen).sum()
+    own = weights[:, useful]
+    covered = covers(weights, chosen).sum()
     samples, features = own.shape
     sample, feature = np.nonzero(own)
-    pairs, total, absent = np.arange(len(sample)), own.sum(1), own == 0
-    diagonal, array = sparse.diags_array, sparse.csr_array
-    of_sample, of_feature = (
-        array((np.ones(len(pairs)), (pairs, index)), (len(pairs), size))
-        for index, size in ((sample, samples), (feature, features))
-    )
+    pairs = np.arange(len(sample))
+    total = own.sum(1)
+    absent = own == 0
+    of_sample = csr_array((np.ones(len(pairs)), (pairs, sample)), (len(pairs), samples))
+    of_feature = csr_array((np.ones(len(pairs)), (pairs, feature)), (len(pairs), features))
     # Columns: features chosen, samples covered, and which chosen feature each sample leaves out. Rows, all upper
     # limits: a covered sample has every chosen feature, reaches 1, and falls short without the one that it leaves out.
     blocks = [
-        ([array(absent * 1.0), diagonal(absent.sum(1) * 1.0), None], absent.sum(1)),
-        ([array(-own), sparse.eye_array(samples), None], np.zeros(samples)),
-        ([array(own), diagonal(total), -of_sample.T @ diagonal(own[sample, feature])], total + 1 - STRICTLY),
+        ([csr_array(absent * 1.0), diags_array(absent.sum(1) * 1.0), None], absent.sum(1)),
+        ([csr_array(-own), eye_array(samples), None], np.zeros(samples)),
+        ([csr_array(own), diags_array(total), -of_sample.T @ diags_array(own[sample, feature])], total + 1 - STRICTLY),
         ([None, None, of_sample.T], np.ones(samples)),
-        ([-of_feature, None, sparse.eye_array(len(pairs))], np.zeros(len(pairs))),
-        ([None, array(-np.ones((1, samples))), None], [-covered]),
+        ([-of_feature, None, eye_array(len(pairs))], np.zeros(len(pairs))),
+        ([None, csr_array(-np.ones((1, samples))), None], [-covered]),
     ]
-    rows, most = sparse.block_array([row for row, _ in blocks]), np.concatenate([limit for _, limit in blocks])
+    rows = block_array([row for row, _ in blocks])
+    most = np.concatenate([limit for _, limit in blocks])
     sizes = [features, samples, len(pairs)]
     result = solve(
         np.repeat([0, -1, 0], sizes),
@@ -121,4 +132,5 @@ def _improve(weights: Doubles, chosen: Mask, timeout: float) -> tuple[Mask, bool
     better = np.zeros_like(chosen)
     better[useful] = result.x[:features] > 0.5
     count = covers(weights, better).sum()
-    return better if count > covered else chosen, bool(result.success and max(count, covered) == round(-result.fun))
+    exact = bool(result.success and max(count, covered) == round(-result.fun))
+    return (better if count > covered else chosen), exact

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ..settings import Settings
+from ..stats import clopper_pearson
 
 
 class ProbabilityEstimate(Settings):
@@ -14,23 +15,19 @@ class ProbabilityEstimate(Settings):
     def __str__(self) -> str:
         if self.probability is None:
             return "unknown (no fresh sample)"
-        doubt = f", {self.undecided} undecided" if self.undecided else ""
-        return (
-            f"{self.probability:.2f} ({self.interval[0]:.2f} to {self.interval[1]:.2f}; {self.samples} samples{doubt})"
-        )
+        low, high = self.interval
+        undecided = f", {self.undecided} undecided" if self.undecided else ""
+        return f"{self.probability:.2f} ({low:.2f} to {high:.2f}; {self.samples} samples{undecided})"
 
 
-def estimate(runners: Sequence[bool | None], confidence: float = 0.95, likely: int = 0) -> ProbabilityEstimate:
+def estimate(trials: Sequence[bool | None], confidence: float = 0.95, likely: int = 0) -> ProbabilityEstimate:
     """None is an undecided trial. Those count against the estimate, but for `likely` of them."""
-    count, yes, undecided = len(runners), sum(map(bool, runners)), runners.count(None)
+    count = len(trials)
     if not count:
         return ProbabilityEstimate(probability=None, interval=(0, 1), samples=0, undecided=0)
-    from scipy.stats import binomtest
-
-    interval = (
-        binomtest(yes, count).proportion_ci(confidence).low,
-        binomtest(yes + undecided, count).proportion_ci(confidence).high,
-    )
-    return ProbabilityEstimate(
-        probability=(yes + likely) / count, interval=interval, samples=count, undecided=undecided
-    )
+    successes = sum(map(bool, trials))
+    undecided = trials.count(None)
+    low, _ = clopper_pearson(successes, count, 1 - confidence)
+    _, high = clopper_pearson(successes + undecided, count, 1 - confidence)
+    probability = (successes + likely) / count
+    return ProbabilityEstimate(probability=probability, interval=(low, high), samples=count, undecided=undecided)

@@ -47,11 +47,11 @@ class Problem:
     ) -> Self:
         """`groups` lists each feature's positions in the flattened input; by default each input is a feature.
         Classes within `tolerance` of `decision`, by default the network's own, count as the same decision."""
-        point, low, high = (
-            _flat(network, *named) for named in ((point, "input"), (low, "lower bounds"), (high, "upper bounds"))
-        )
-        single = point.astype(np.float32)
-        if (outside := np.flatnonzero((single < low.astype(np.float32)) | (single > high.astype(np.float32)))).size:
+        single = _flat(network, point, "input").astype(np.float32)
+        low = _flat(network, low, "lower bounds")
+        high = _flat(network, high, "upper bounds")
+        outside = np.flatnonzero((single < low.astype(np.float32)) | (single > high.astype(np.float32)))
+        if outside.size:
             raise SteerwatchError(f"Input {outside[0]} lies outside its own bounds. Widen them to contain the input.")
         owner = _owners(groups, network.inputs)
         low, high, narrowed = _inwards(single, np.where(owner < 0, single, low), np.where(owner < 0, single, high))
@@ -74,18 +74,20 @@ class Problem:
         if not 0 <= eps <= MAX_VALUE:
             raise SteerwatchError(f"The radius is {eps}. Give a number from 0 to {MAX_VALUE:g}.")
         centre = np.asarray(point, np.float64)
-        low, high = np.maximum(centre - eps, valid[0]), np.minimum(centre + eps, valid[1])
+        low = np.maximum(centre - eps, valid[0])
+        high = np.minimum(centre + eps, valid[1])
         return cls.box(network, centre, low, high, groups, tolerance=tolerance, decision=decision)
 
     def within(self, radius: float) -> Self:
         """The same, with no input moving further than `radius`."""
         centre = self.point.astype(np.float64)
-        low, high = np.maximum(centre - radius, self.low), np.minimum(centre + radius, self.high)
+        low = np.maximum(centre - radius, self.low)
+        high = np.minimum(centre + radius, self.high)
         low, high, narrowed = _inwards(self.point, low, high)
         return replace(self, low=low, high=high, narrowed=narrowed | self.narrowed)
 
     def of(self, network: Network, decision: int | None = None) -> Self:
-        """The same question about another network, such as another posterior sample."""
+        """The same problem for another network, such as another posterior sample."""
         with np.errstate(over="ignore", invalid="ignore"):
             logits = network.logits(self.point)
         if not np.isfinite(logits).all():
@@ -115,8 +117,10 @@ class Problem:
     def holds_at(self, point: Floats) -> bool | None:
         """Whether the decision holds at a point, whatever the rounding. None if that is beyond telling."""
         logits, errors = rounded_logits(self.network, point)
-        if np.isfinite(logits).all() and abs(margin := self.margin(logits)) > 2 * errors.max():
-            return margin > 0
+        if np.isfinite(logits).all():
+            margin = self.margin(logits)
+            if abs(margin) > 2 * errors.max():
+                return margin > 0
         exact = exact_logits(self.network, point)
         return None if exact is None else bool(exact[self.allowed].max() > exact[~self.allowed].max())
 
@@ -160,7 +164,8 @@ def _flat(network: Network, values: ArrayLike, name: str) -> Doubles:
 
 def _inwards(point: Floats, low: Doubles, high: Doubles) -> tuple[Floats, Floats, Mask]:
     """The widest bounds in single precision within these, though never without `point`, and which were narrowed."""
-    above, below = low.astype(np.float32), high.astype(np.float32)
+    above = low.astype(np.float32)
+    below = high.astype(np.float32)
     above = np.minimum(np.where(above < low, np.nextafter(above, np.inf), above), point)
     below = np.maximum(np.where(below > high, np.nextafter(below, -np.inf), below), point)
     return above, below, np.array([above > low, below < high])
@@ -176,7 +181,8 @@ def _owners(groups: Sequence[Sequence[int]] | None, inputs: int) -> Indices:
     for feature, group in enumerate(groups):
         if len(group) == 0 or min(group) < 0 or max(group) >= inputs:
             raise SteerwatchError(f"Group {feature} must list input positions from 0 to {inputs - 1}.")
-        if (other := owner[list(group)].max()) >= 0:
+        other = owner[list(group)].max()
+        if other >= 0:
             raise SteerwatchError(f"Groups {other} and {feature} share an input. Put each input in one group at most.")
         owner[list(group)] = feature
     return owner

@@ -25,7 +25,8 @@ PATIENCE = 50  # draws for each sample wanted
 
 def relevance(layers: Sequence[Layer], point: Tensor, target: int, method: Method, background: Tensor) -> Doubles:
     """Each input's share in one logit. `point` is a batch of one; IG starts from the mean of `background`."""
-    module, point = TorchNetwork(layers), point.clone().requires_grad_()
+    module = TorchNetwork(layers)
+    point = point.clone().requires_grad_()
     with warnings.catch_warnings(action="ignore"):  # captum announces each hook that it sets
         match method:
             case "lrp":
@@ -34,9 +35,8 @@ def relevance(layers: Sequence[Layer], point: Tensor, target: int, method: Metho
                 start = background.mean(0, keepdim=True)
                 scores = IntegratedGradients(module).attribute(point, start, target, n_steps=INTEGRATION_STEPS)
             case "shap":
-                scores = (DeepLiftShap if len(background) > 1 else DeepLift)(module).attribute(
-                    point, background, target
-                )
+                deep_shap = DeepLiftShap if len(background) > 1 else DeepLift
+                scores = deep_shap(module).attribute(point, background, target)
             case _:
                 raise SteerwatchError(f"Unknown score method {method!r}. Choose lrp, ig or shap.")
     return scores.numpy(force=True).ravel().astype(np.float64)
@@ -56,7 +56,8 @@ def sample_scores(
 
     `background` is some typical inputs for IG and SHAP to compare with; by default all zeros.
     """
-    deadline, rows = time.monotonic() + timeout, []
+    deadline = time.monotonic() + timeout
+    rows = []
     point = torch.tensor(problem.point).reshape(1, *network.shape)
     usual = 0 * point if background is None else torch.tensor(np.asarray(background, np.float32))
     if not usual.numel() or usual.numel() % point.numel():

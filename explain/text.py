@@ -14,7 +14,8 @@ from .networks.network import Doubles, Indices, Network
 from .problem import Problem
 from .search.ensemble import Ensemble
 
-PAD, UNKNOWN = "<PAD>", "<UNK>"
+PAD = "<PAD>"
+UNKNOWN = "<UNK>"
 _TOKEN = re.compile(r"\w+(?=n't\b)|n't\b|'\w+|\w+(?:-\w+)*|[^\w\s]+")
 
 
@@ -71,7 +72,7 @@ class Embedding:
 
 def simple_costs(words: Sequence[str], embedding: Embedding) -> Doubles:
     """1 for a word; padding, lone punctuation and unknown words are used only where nothing else will do."""
-    return _shunning(np.ones(len(words)), [_blank(word, embedding) or not re.search(r"\w", word) for word in words])
+    return _last_resort(np.ones(len(words)), [_blank(word, embedding) or not re.search(r"\w", word) for word in words])
 
 
 def probabilistic_costs(
@@ -81,7 +82,9 @@ def probabilistic_costs(
 
     One sentence is added on each side, so that a word never seen costs 2 and none costs infinity.
     """
-    seen, agreeing, wanted = Counter[str](), Counter[str](), set(words)
+    seen = Counter[str]()
+    agreeing = Counter[str]()
+    wanted = set(words)
     for sentence, prediction in zip(corpus, predictions, strict=True):
         shared = wanted.intersection(sentence)
         seen.update(shared)
@@ -91,14 +94,14 @@ def probabilistic_costs(
 
 def hybrid_costs(words: Sequence[str], embedding: Embedding, probabilistic: Doubles) -> Doubles:
     """The probabilistic costs, but padding and unknown words are used only where nothing else will do."""
-    return _shunning(probabilistic, [_blank(word, embedding) for word in words])
+    return _last_resort(probabilistic, [_blank(word, embedding) for word in words])
 
 
 def _blank(word: str, embedding: Embedding) -> bool:
     return word in (PAD, UNKNOWN) or word not in embedding
 
 
-def _shunning(costs: Doubles, unwanted: list[bool]) -> Doubles:
+def _last_resort(costs: Doubles, unwanted: list[bool]) -> Doubles:
     """The thesis's infinite cost: more than all the wanted words together."""
     return np.where(unwanted, costs[~np.array(unwanted)].sum() + 1, costs)
 

@@ -17,7 +17,8 @@ def from_torch(module: nn.Module, shape: Sequence[int]) -> Network:
         traced = torch.fx.symbolic_trace(nn.Sequential(module))
     except TraceError as error:
         raise SteerwatchError(f"The module cannot be traced ({error}). Rewrite it as a chain of layers.") from error
-    network, nodes = Network.taking(*shape), list(traced.graph.nodes)
+    network = Network.taking(*shape)
+    nodes = list(traced.graph.nodes)
     for before, node in pairwise(nodes):
         layer = _as_module(traced, node)
         over_classes = isinstance(layer, nn.Softmax | nn.LogSoftmax) and layer.dim != 0 and network.output.ndim == 1

@@ -21,7 +21,8 @@ ENVIRONMENT = Path(__file__).resolve().parents[1] / ".tools" / "marabou"
 def interpreter():
     from steerwatch.scenarios.carla.interpreters import downloaded, installed, uv
 
-    python, ready = ENVIRONMENT / "bin" / "python", ENVIRONMENT / ".installed"
+    python = ENVIRONMENT / "bin" / "python"
+    ready = ENVIRONMENT / ".installed"
     if ready.exists() and python.exists():
         return python
     base = installed(SERIES) or downloaded(SERIES)
@@ -79,7 +80,8 @@ def _serve(path):
     for line in sys.stdin:
         low, high, label, seconds = json.loads(line)
         network = api.read_onnx(path)
-        inputs, outputs = network.inputVars[0].ravel(), network.outputVars[0].ravel()
+        inputs = network.inputVars[0].ravel()
+        outputs = network.outputVars[0].ravel()
         for variable, least, most in zip(inputs, low, high, strict=True):
             network.setLowerBound(variable, least)
             network.setUpperBound(variable, most)

@@ -16,14 +16,18 @@ def random_layers(rng, *sizes):
     )
 
 
-def worst_margin(layers, low, high, allowed):
-    """The least lead of the allowed classes, by one linear program for each pattern of ReLUs and each rival.
+def holds_throughout(layers, low, high, allowed):
+    """Whether the allowed classes lead on the whole box, by a linear program for each pattern of ReLUs and other class.
 
-    Exact where it is negative. The variables are the inputs and the lead.
+    The variables are the inputs and the lead. No program is needed where the box's corners already settle it.
     """
-    worst = np.inf
+
+    def any_positive(rows):
+        return (np.minimum(rows[:, :-1] * low, rows[:, :-1] * high).sum(1) + rows[:, -1] > 0).any()
+
     for pattern in product(*(product((0, 1), repeat=len(layer.bias)) for layer in layers[:-1])):
-        affine, rows = np.eye(len(low), len(low) + 1), []  # the last column is the constant
+        rows = []
+        affine = np.eye(len(low), len(low) + 1)  # the last column is the constant
         for layer, on in zip(layers, [*pattern, None], strict=True):
             affine = layer.weight @ affine
             affine[:, -1] += layer.bias
@@ -31,10 +35,13 @@ def worst_margin(layers, low, high, allowed):
                 rows.append(affine * (1 - 2 * np.array(on))[:, None])
                 affine = affine * np.array(on)[:, None]
         signs = np.vstack(rows)
-        if (np.minimum(signs[:, :-1] * low, signs[:, :-1] * high).sum(1) + signs[:, -1] > 0).any():
+        if any_positive(signs):
             continue
-        for rival in np.flatnonzero(~allowed):
-            both = np.vstack([signs, affine[allowed] - affine[rival]])
+        for other in np.flatnonzero(~allowed):
+            leads = affine[allowed] - affine[other]
+            if any_positive(leads):
+                continue
+            both = np.vstack([signs, leads])
             lead = np.r_[np.zeros(len(signs)), -np.ones(allowed.sum())]
             result = linprog(
                 np.r_[np.zeros(len(low)), 1],
@@ -42,8 +49,9 @@ def worst_margin(layers, low, high, allowed):
                 -both[:, -1],
                 bounds=[*zip(low, high, strict=True), (None, None)],
             )
-            worst = min(worst, result.fun if result.success else np.inf)
-    return worst
+            if result.success and result.fun <= 0:
+                return False
+    return True
 
 
 def robust_sets(layers, problem):
@@ -53,7 +61,7 @@ def robust_sets(layers, problem):
         for chosen in combinations(range(problem.features), size):
             held = np.isin(problem.owner, chosen)
             box = np.where(held, problem.point, problem.low), np.where(held, problem.point, problem.high)
-            if any(set(known) <= set(chosen) for known in found) or worst_margin(layers, *box, problem.allowed) > 0:
+            if any(set(known) <= set(chosen) for known in found) or holds_throughout(layers, *box, problem.allowed):
                 found.append(chosen)
     return found
 
@@ -72,18 +80,19 @@ def exact_margin(layers, point, decision):
 def exact_worst_margin(layers, low, high, decision):
     """The least lead of one class over a box of two inputs, in fractions.
 
-    Each ReLU cuts the box's pieces in two. A corner carries the values of the layer reached, which are linear within a
-    piece, so the least lead is at a corner.
+    Each ReLU cuts the box's polygons in two. A corner carries the values of the layer reached, which are linear
+    within a polygon, so the least lead is at a corner.
     """
-    (left, bottom), (right, top) = exact(low), exact(high)
-    pieces = [np.array([[left, bottom], [right, bottom], [right, top], [left, top]])]
+    left, bottom = exact(low)
+    right, top = exact(high)
+    polygons = [np.array([[left, bottom], [right, bottom], [right, top], [left, top]])]
     for layer in layers:
-        pieces = [corners @ exact(layer.weight).T + exact(layer.bias) for corners in pieces]
+        polygons = [corners @ exact(layer.weight).T + exact(layer.bias) for corners in polygons]
         if layer is not layers[-1]:
             for neuron in range(len(layer.bias)):
-                pieces = [half for corners in pieces for half in _halves(corners, neuron)]
-            pieces = [np.maximum(corners, 0) for corners in pieces]
-    logits = np.vstack(pieces)
+                polygons = [half for corners in polygons for half in _halves(corners, neuron)]
+            polygons = [np.maximum(corners, 0) for corners in polygons]
+    logits = np.vstack(polygons)
     return (logits[:, [decision]] - np.delete(logits, decision, 1)).min()
 
 
@@ -103,10 +112,11 @@ def attacked_margin(module, shape, problem, fixed, restarts=16, steps=60):
     """The least margin that projected gradient descent in torch reaches, from random corners of the box."""
     low, high = (torch.tensor(side).reshape(1, *shape) for side in problem.limits(problem.mask(fixed)))
     allowed = torch.tensor(problem.allowed)
-    nearest = sorted(np.flatnonzero(~problem.allowed), key=lambda rival: abs(rival - problem.decision))[:4]
+    nearest = sorted(np.flatnonzero(~problem.allowed), key=lambda other: abs(other - problem.decision))[:4]
     aims = torch.tensor(np.resize(nearest, restarts))
     coins = torch.rand((restarts, *shape), generator=torch.Generator().manual_seed(0))
-    points, least = torch.where(coins < 0.5, low, high), np.inf
+    points = torch.where(coins < 0.5, low, high)
+    least = np.inf
     for step in range(steps):
         logits = module(points.requires_grad_())
         held = logits[:, allowed].amax(1)

@@ -15,6 +15,7 @@ from ...controllers.nn.torch_layers import TorchNetwork
 Activations = NDArray[np.float16]  # (frames, units)
 
 WIDTH = 768  # about the most units of one layer
+LARGEST = 6e4  # half precision holds little more
 
 
 def summarise(values: Tensor) -> Activations:
@@ -23,9 +24,11 @@ def summarise(values: Tensor) -> Activations:
         channels, rows, columns = values.shape[1:]
         cells = max(WIDTH // channels, 1)
         down = min(max(round(sqrt(cells * rows / columns)), 1), rows)
-        means = functional.adaptive_avg_pool2d(values, (down, min(max(cells // down, 1), columns)))
-        values = torch.cat([means.flatten(1), functional.max_pool2d(values, (rows, columns)).flatten(1)], 1)
-    return values.detach().flatten(1).clamp(-6e4, 6e4).half().numpy()
+        across = min(max(cells // down, 1), columns)
+        means = functional.adaptive_avg_pool2d(values, (down, across))
+        peaks = functional.max_pool2d(values, (rows, columns))
+        values = torch.cat([means.flatten(1), peaks.flatten(1)], 1)
+    return values.detach().flatten(1).clamp(-LARGEST, LARGEST).half().numpy()
 
 
 def read_activations(layers: Sequence[Layer], inputs: Floats) -> tuple[dict[str, Activations], Floats]:

@@ -18,7 +18,7 @@ Clause = tuple[int, ...]  # of literals: twice a concept's column, plus 1 for it
 MAX_LITERALS = 6  # in one clause
 MAX_CONCEPTS = 500  # so that a clause fits in 64 bits
 WORK = 2e8  # multiplications for each length of clause, which sets how many clauses are extended
-BEAM = 100, 4000
+BEAM = 100, 4000  # the fewest and the most
 
 
 def holds(clause: Clause, concepts: Bools) -> Bools:
@@ -73,22 +73,27 @@ class Patterns:
         and one with a literal that keeps out less than its own.
         """
         weights = self.weights * ~any_holds(chosen, self.concepts)
-        sides = [_Side(self._literals[side], np.abs(weights[side])) for side in (weights > 0, weights < 0)]
+        true, false = (_Side(self._literals[side], np.abs(weights[side])) for side in (weights > 0, weights < 0))
         beam = int(np.clip(WORK / max(self._literals.size, 1), *BEAM))
-        grown, price = np.empty((1, 0), np.int64), np.zeros(1)
-        right, wrong = totals = [np.array([side.total]) for side in sides]
-        levels, complete = [(grown, right, wrong, price)], True
+        grown = np.empty((1, 0), np.int64)  # the one clause without literals
+        right = np.array([true.total])
+        wrong = np.array([false.total])
+        price = np.zeros(1)
+        levels = [(grown, right, wrong, price)]
+        complete = True
         for length in range(1, MAX_LITERALS + 1):
-            open_ = np.flatnonzero(wrong > self.prices.min(initial=np.inf))
-            if len(open_) > beam:
-                promise = np.sqrt(right * totals[1]) - np.sqrt(wrong * totals[0])  # small pure clauses do well too
-                open_, complete = open_[np.argsort(-promise[open_], kind="stable")[:beam]], False
-            if not len(open_):
+            impure = np.flatnonzero(wrong > self.prices.min(initial=np.inf))
+            if len(impure) > beam:
+                promise = np.sqrt(right * false.total) - np.sqrt(wrong * true.total)  # small pure clauses do well too
+                impure = impure[np.argsort(-promise[impure], kind="stable")[:beam]]
+                complete = False
+            if not len(impure):
                 break
-            rights, wrongs = (side.extended(grown[open_]) for side in sides)
-            prices = price[open_, None] + self.prices
-            parent, literal = np.nonzero((rights > prices) & (wrong[open_, None] - wrongs > self.prices))
-            grown = np.sort(np.column_stack([grown[open_[parent]], literal]), axis=1)
+            rights = true.extended(grown[impure])
+            wrongs = false.extended(grown[impure])
+            prices = price[impure, None] + self.prices
+            parent, literal = np.nonzero((rights > prices) & (wrong[impure, None] - wrongs > self.prices))
+            grown = np.sort(np.column_stack([grown[impure[parent]], literal]), axis=1)
             keys = grown @ (2 * MAX_CONCEPTS) ** np.arange(length)
             _, first, parents = np.unique(keys, return_index=True, return_counts=True)
             first = first[parents == length] if complete else first  # each literal must earn its place

@@ -14,11 +14,11 @@ from .clauses import Bools
 from .frames import Frames, gather, simulator_of
 from .induction import PRICE, Prices
 from .mapping import Mappings, fit_mappings
-from .networks import PILOT, Seen, look
-from .results import Analysis, Stored, Theory
+from .networks import Readout, read_out
+from .results import PILOT, Analysis, Stored, Theory
 from .splits import GAP, LEAST_DRIVES, TEST, UNUSED, Split, resampled, split_drives
 from .table import read_labels
-from .targets import WARNINGS, Target, steering_targets, warning_targets
+from .targets import Target, steering_targets, warning_targets
 from .theories import InductionData, find_theory, first_rule
 
 SAMPLES = 20
@@ -37,29 +37,37 @@ def run_theories(
 ) -> Analysis:
     """Find the theories and store them in each run. The model is by default the one that drove."""
     runs = list({run.folder.resolve(): run for run in map(Run, paths)}.values())
-    model, rng = model or _driver(runs), np.random.default_rng(seed)
+    model = model or _driver(runs)
+    rng = np.random.default_rng(seed)
     own = read_labels(Path(labels), [run.folder for run in runs]) if labels else None
     frames = gather(runs, model, own)
     used = np.arange(0, len(frames.facts), (len(frames.facts) - 1) // MOST_USED + 1)
-    facts, true = frames.facts.iloc[used], frames.labels.iloc[used]
-    warnings = warning_targets(facts)
+    facts = frames.facts.iloc[used]
+    true = frames.labels.iloc[used]
+    signals = {name: signal for run in runs for name, signal in run.signals.items()}
+    warnings = warning_targets(model, signals.values(), facts)
     marks = np.column_stack([true == 0, true == 1, *(target.output == 1 for target in warnings)])
     split = split_drives(facts["drive"].to_numpy(), facts["step"].to_numpy(), marks, rng)
 
     networks = list(dict.fromkeys([PILOT, *(target.network for target in warnings if target.varies(split.parts))]))
-    seen = Seen.joined(list(_look(model, frames, used, networks, "Reading activations", progress)))
-    wanted = [*steering_targets(model, seen.features, facts, samples, rng), *warnings]
-    if not (targets := [target for target in wanted if target.varies(split.parts)]):
+    readout = Readout.joined(list(_read_out(model, frames, used, networks, "Reading activations", progress)))
+    wanted = [*steering_targets(model, readout.features, facts, samples, rng), *warnings]
+    targets = [target for target in wanted if target.varies(split.parts)]
+    if not targets:
         raise SteerwatchError(
             f"These {len(used):,} frames are too few or too alike to fit a theory and test it on others. "
             "Give more drives with bends, such as six of `curves` with different seeds."
         )
-    mappings, read, theories = {}, {}, []
-    for network, layers in seen.layers.items():
+
+    mappings = {}
+    read = {}
+    for network, layers in readout.layers.items():
         progress("Fitting mapping networks", len(mappings), len(networks))
         mappings[network] = fit_mappings(layers, true.columns.tolist(), true.to_numpy(), split.parts, network)
         read[network] = mappings[network].read(layers)
     progress("Fitting mapping networks", len(networks), len(networks))
+
+    theories = []
     for target in targets:
         mapping = mappings[target.network]
         prices = Prices(price, mapping.surcharges, _repeats(facts))
@@ -81,13 +89,14 @@ def run_theories(
         seed=seed,
     )
     # Frames that thinning passed over still need their rule.
-    causes = [cause for cause, (name, _) in WARNINGS.items() if any(theory.target == name for theory in theories)]
-    if len(rest := np.setdiff1d(np.flatnonzero(frames.facts["cause"].isin(causes)), used)):
-        batches = _look(model, frames, rest, networks, "Reading the other warned frames", progress)
+    causes = {number: target.cause for number, target in enumerate(targets) if target.cause}
+    rest = np.setdiff1d(np.flatnonzero(frames.facts["cause"].isin(list(causes.values()))), used)
+    if len(rest):
+        batches = _read_out(model, frames, rest, networks, "Reading the other warned frames", progress)
         more = [[mappings[network].read(batch.layers[network]) for network in networks] for batch in batches]
         for network, values in zip(networks, zip(*more, strict=True), strict=True):
             read[network] = np.vstack([read[network], *values])
-    return _store(analysis, runs, frames.facts.iloc[np.concatenate([used, rest])], mappings, read)
+    return _store(analysis, runs, frames.facts.iloc[np.concatenate([used, rest])], causes, mappings, read)
 
 
 def _driver(runs: list[Run]) -> Model:
@@ -98,13 +107,14 @@ def _driver(runs: list[Run]) -> Model:
     return next((run.model(cell) for run, cell in drivers.values()), None) or load_model()
 
 
-def _look(
+def _read_out(
     model: Model, frames: Frames, rows: np.ndarray, networks: Collection[str], stage: str, progress: Progress
-) -> Iterator[Seen]:
+) -> Iterator[Readout]:
     done = 0
     for views in frames.views(rows):
-        yield look(model, views, networks)
-        progress(stage, done := done + len(views), len(rows))
+        yield read_out(model, views, networks)
+        done += len(views)
+        progress(stage, done, len(rows))
 
 
 def _repeats(facts: pd.DataFrame) -> float:
@@ -121,34 +131,46 @@ def _theory(
     prices: Prices,
     rng: np.random.Generator,
 ) -> Theory:
-    rows, output = ~np.isnan(target.output) & (split.parts != UNUSED), target.output == 1
+    rows = ~np.isnan(target.output) & (split.parts != UNUSED)
+    output = target.output == 1
     held_out = split.parts[rows] == TEST
-    evidence = InductionData(
+    data = InductionData(
         true.columns.tolist(), read[rows], output[rows], held_out, true.to_numpy(float)[rows], target.truth[rows]
     )
     known = np.flatnonzero(rows)[~held_out]
     if target.sampled is not None:
-        over, variants = "posterior samples", ((read[known], sample[known]) for sample in target.sampled)
-    else:  # a warning comes from the whole posterior or from the lookout, so no one sample has its own
+        over = "posterior samples"
+        variants = ((read[known], sample[known]) for sample in target.sampled)
+    else:  # a warning comes from the whole posterior or from the obstacle detector, so no one sample has its own
         draws = (known[resampled(split.groups[known], rng)] for _ in range(samples))
-        over, variants = f"resamplings of the {split.unit}", ((read[draw], output[draw]) for draw in draws)
-    theory = find_theory(target.name, evidence, prices, variants)
+        over = f"resamplings of the {split.unit}"
+        variants = ((read[draw], output[draw]) for draw in draws)
+    theory = find_theory(target.name, data, prices, variants)
     return theory.model_copy(update={"network": target.network, "frequency_over": f"{samples} {over}"})
 
 
 def _too_rare(target: Target, split: Split) -> str:
-    true, known = (target.output == 1).sum(), np.isfinite(target.output).sum()
+    true = (target.output == 1).sum()
+    known = np.isfinite(target.output).sum()
     return f"{target.name} has no theory: it holds on {true:,} of {known:,} frames, and too few {split.unit} differ."
 
 
 def _store(
-    analysis: Analysis, runs: list[Run], facts: pd.DataFrame, mappings: dict[str, Mappings], read: dict[str, Bools]
+    analysis: Analysis,
+    runs: list[Run],
+    facts: pd.DataFrame,
+    causes: dict[int, str],
+    mappings: dict[str, Mappings],
+    read: dict[str, Bools],
 ) -> Analysis:
-    """`read` has the concepts for each row of `facts`. A run that cannot be written to gets a note."""
+    """`causes` has the cause of each theory of a warning, and `read` the concepts for each row of `facts`.
+
+    A run that cannot be written to gets a note.
+    """
     applied: list[list[tuple[int, int, int, int]]] = [[] for _ in runs]
-    cause_of = {name: cause for cause, (name, _) in WARNINGS.items()}
-    for number, theory in enumerate(analysis.theories):
-        warned = (facts["cause"] == cause_of.get(theory.target, theory.target)).to_numpy()
+    for number, cause in causes.items():
+        theory = analysis.theories[number]
+        warned = (facts["cause"] == cause).to_numpy()
         rules = first_rule(theory, list(mappings[theory.network].readers), read[theory.network][warned])
         places = facts[["run", "episode", "step"]].to_numpy()[warned].tolist()
         for (run, episode, step), rule in zip(places, rules, strict=True):

@@ -8,12 +8,12 @@ from operator import itemgetter
 import numpy as np
 import pandas as pd
 
-from ...camera import Pixels
+from ...camera import DEFAULT_CAMERA, Pixels
 from ...controllers.model import Model
 from ...errors import SteerwatchError
 from ...monitor.faults import FAULTS
 from ...monitor.run import Run
-from .labels import simulator_labels
+from .labels import right_steering, simulator_labels
 from .table import FrameLabels
 
 MAX_FRAMES = 1_000_000  # with a stored image
@@ -34,19 +34,19 @@ class Frames:
 
     def views(self, rows: np.ndarray) -> Iterator[list[Pixels]]:
         """The images of these rows, which are in order, in batches."""
-
-        def each() -> Iterator[Pixels]:
-            places = self.facts[["run", "episode", "step"]].to_numpy()[rows].tolist()
-            for (run, episode), group in groupby(places, itemgetter(0, 1)):
-                steps = {step for _, _, step in group}
-                if 4 * len(steps) < max(steps):  # quicker than decoding all to keep a few
-                    yield from (v for step in sorted(steps) if (v := self.runs[run].view(episode, step)) is not None)
-                else:
-                    yield from (view for step, view in self.runs[run].views(episode) if step in steps)
-
-        views = each()
+        views = self._each_view(rows)
         while batch := list(islice(views, BATCH)):
-            yield batch
+            yield [DEFAULT_CAMERA.resample(view) for view in batch]
+
+    def _each_view(self, rows: np.ndarray) -> Iterator[Pixels]:
+        places = self.facts[["run", "episode", "step"]].to_numpy()[rows].tolist()
+        for (run, episode), group in groupby(places, itemgetter(0, 1)):
+            steps = {step for _, _, step in group}
+            if 4 * len(steps) < max(steps):  # quicker than decoding all to keep a few
+                views = (self.runs[run].view(episode, step) for step in sorted(steps))
+                yield from (view for view in views if view is not None)
+            else:
+                yield from (view for step, view in self.runs[run].views(episode) if step in steps)
 
 
 def simulator_of(run: Run) -> str:
@@ -55,30 +55,43 @@ def simulator_of(run: Run) -> str:
 
 def gather(runs: Sequence[Run], model: Model, own: FrameLabels | None = None) -> Frames:
     kept = [run.kept() for run in runs]
-    if not 0 < (total := sum(map(len, kept))) <= MAX_FRAMES:
+    total = sum(map(len, kept))
+    if not 0 < total <= MAX_FRAMES:
         raise SteerwatchError(
             f"These runs hold {total:,} images, and theories need 1 to {MAX_FRAMES:,}. "
             + ("Give fewer runs." if total else "Give runs made by drive, collect or replay.")
         )
-    facts, labels, drives = [], [], {}
-    for number, (run, frames) in enumerate(zip(runs, kept, strict=True)):
-        episodes, codes = run.episodes().set_index("episode").to_dict("index"), run.settings["codes"]
-        for episode, group in groupby(frames, itemgetter(0)):
-            cell, seed = run.cells[episodes[episode]["cell"]], episodes[episode]["seed"]
-            rows, steps = run.rows(episode), np.array([step for _, step in group])
-            concepts, right = simulator_labels(cell, seed, rows, steps, codes["weather"], simulator_of(run))
-            rows, watched = rows[steps], cell.model == model.digest
-            steered = watched & (np.array(codes["driver"])[rows["driver"]] == "network")
+    facts = []
+    labels = []
+    drives = {}
+    for number, (run, places) in enumerate(zip(runs, kept, strict=True)):
+        for episode, group in groupby(places, itemgetter(0)):
+            steps = np.array([step for _, step in group])
+            cell_number, seed = run.key(episode)
+            cell = run.cells[cell_number]
+            every_row = run.rows(episode)[: steps.max() + 1]
+            rows = every_row[steps]
+            watched = cell.model == model.digest
+            steered = watched & (np.array(run.codes["driver"])[rows["driver"]] == "network")
+            causes = np.array(run.codes["cause"])[rows["cause"]]
             # The same drive given twice must not end up on both sides of the split.
-            same = cell.name, cell.weather, seed, 0 if cell.scenario else episode
-            fact = {"run": number, "episode": episode, "step": steps, "drive": drives.setdefault(same, len(drives))}
-            fact |= {"steering": np.where(steered, rows["steering"], np.nan), "right_steering": right}
-            causes = np.array(codes["cause"])[rows["cause"]]
-            fact |= {"cause": causes if watched else None, "fault": np.isin(causes, list(FAULTS))}
-            facts.append(pd.DataFrame(fact))
+            identity = cell.name, cell.weather, seed, 0 if cell.scenario else episode
+            columns = {
+                "run": number,
+                "episode": episode,
+                "step": steps,
+                "drive": drives.setdefault(identity, len(drives)),
+                "steering": np.where(steered, rows["steering"], np.nan),
+                "right_steering": right_steering(cell, seed, every_row)[steps],
+                "cause": causes if watched else None,
+                "fault": np.isin(causes, list(FAULTS)),
+            }
+            facts.append(pd.DataFrame(columns))
+            concepts = simulator_labels(cell, rows, run.actors(episode), run.codes["weather"])
             labels.append(pd.DataFrame(concepts, index=range(len(steps))))
     frames = Frames(runs, pd.concat(facts, ignore_index=True), pd.concat(labels, ignore_index=True))
-    if total < (logged := sum(sum(run.episodes()["steps"]) for run in runs)):
+    logged = sum(sum(run.episodes()["steps"]) for run in runs)
+    if total < logged:
         frames.notes.append(f"Only {total:,} of {logged:,} steps have a stored image; the theories are about those.")
     if own:
         _add_labels(frames, own)
@@ -111,7 +124,8 @@ def _add_labels(frames: Frames, own: FrameLabels) -> None:
             "No row of the labels matches a stored image. `steerwatch export` lists a run's episodes and steps."
         )
     frames.notes.extend(own.notes)
-    if unmatched := len(own.rows) - (rows >= 0).sum():
+    unmatched = len(own.rows) - (rows >= 0).sum()
+    if unmatched:
         frames.notes.append(f"{unmatched:,} rows of the labels match no stored image.")
     for name, values in own.concepts.items():
         frames.labels[name] = np.where(rows >= 0, values[rows], np.nan)

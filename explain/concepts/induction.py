@@ -23,10 +23,12 @@ PATIENCE = 4  # literals' worth of description by which a rough theory may be wo
 NEGATION = 1.001  # of two theories that are otherwise as good, the one with fewer "not"s wins
 SHORTLIST = 12  # clauses that each search adds to the solver's choice, for each degree of caution
 CAUTIONS = 1.0, 4.0
-MAX_CHOICE, MAX_OVERLAPS = 400, 4000  # clauses in one program, and pairs of a clause and a false pattern it covers
+MAX_CHOICE = 400  # clauses in one program
+MAX_OVERLAPS = 4000  # pairs in it of a clause and a false pattern that it covers
 MAX_NODES = 50  # ends a hard program at the same point on every machine
 MAX_SECONDS = 2  # for the rare one whose first node is slow
-MAX_ROUNDS, MAX_CLAUSES = 4, 64
+MAX_ROUNDS = 4
+MAX_CLAUSES = 64
 
 
 class Prices(NamedTuple):
@@ -51,21 +53,22 @@ def induce(concepts: Bools, target: Bools, prices: Prices, prove: bool = True) -
         raise SteerwatchError(f"There are {count} concepts, and the limit is {MAX_CONCEPTS}. Leave some out.")
     first, pattern = _distinct(concepts)
     weights = np.bincount(pattern, np.where(target, 1, -1)).astype(np.float64)
-    distinct, weights = concepts[first[weights != 0]], weights[weights != 0]
+    distinct = concepts[first[weights != 0]]
+    weights = weights[weights != 0]
     relative = np.outer(np.ones(count) if prices.surcharges is None else prices.surcharges, [1, NEGATION]).ravel()
     asked = prices.share * min(target.sum(), rows - target.sum())
 
     nats = prices.repeats * log(2 * count + 1)  # to name a literal
-    runners: list[tuple[float, Patterns]] = []
-    for each in dict.fromkeys(max(asked, nats / log(1 / noise - 1)) for noise in NOISE_RATES):
-        patterns = Patterns(distinct, weights, each * relative)
+    tried: list[tuple[float, Patterns]] = []
+    for price in dict.fromkeys(max(asked, nats / log(1 / noise - 1)) for noise in NOISE_RATES):
+        patterns = Patterns(distinct, weights, price * relative)
         rough, _ = _cover(patterns, [], patterns.candidates([]))
         wrong = (any_holds(rough, concepts) != target).mean()
         length = nats * sum(map(len, rough)) + rows * (entr(wrong) + entr(1 - wrong))
-        if runners and length > min(shortest for shortest, _ in runners) + PATIENCE * nats:
+        if tried and length > min(shortest for shortest, _ in tried) + PATIENCE * nats:
             break
-        runners.insert(0, (length, patterns))
-    found = best_theory(min(runners, key=lambda runner: runner[0])[1], prove)
+        tried.insert(0, (length, patterns))
+    found = best_theory(min(tried, key=lambda entry: entry[0])[1], prove)
     return Induced(sorted(found.clauses, key=lambda clause: (-holds(clause, concepts).sum(), clause)), found.optimal)
 
 
@@ -86,19 +89,25 @@ def best_theory(patterns: Patterns, prove: bool = True) -> Induced:
         if round_ and patterns.cost(better) >= patterns.cost(theory):
             break
         theory = better
-        if prove and candidates.complete and len(target_classes := _rivals(patterns, candidates, theory)) <= MAX_CHOICE:
-            exact = _choose(patterns, [*theory, *candidates.clauses(target_classes)])
+        if not (prove and candidates.complete):
+            continue
+        contenders = _contenders(patterns, candidates, theory)
+        if len(contenders) <= MAX_CHOICE:
+            exact = _choose(patterns, [*theory, *candidates.clauses(contenders)])
             theory = min(theory, exact.clauses, key=patterns.cost)
             if exact.optimal:
                 return Induced(theory, True)
     return Induced(theory, False)
 
 
-def _cover(patterns: Patterns, start: list[Clause], all_: Candidates) -> tuple[list[Clause], list[list[Clause]]]:
+def _cover(
+    patterns: Patterns, start: list[Clause], first_candidates: Candidates
+) -> tuple[list[Clause], list[list[Clause]]]:
     """Add the best clause while one pays. Gives that theory, and the runners-up of each step."""
-    theory, shortlists = list(start), []
+    theory = list(start)
+    shortlists = []
     while len(theory) < MAX_CLAUSES:
-        candidates = patterns.candidates(theory) if theory else all_
+        candidates = patterns.candidates(theory) if theory else first_candidates
         bold, careful = (candidates.best(SHORTLIST, caution) for caution in CAUTIONS)
         if not bold:
             break
@@ -107,7 +116,7 @@ def _cover(patterns: Patterns, start: list[Clause], all_: Candidates) -> tuple[l
     return theory, shortlists
 
 
-def _rivals(patterns: Patterns, candidates: Candidates, theory: list[Clause]) -> NDArray[np.intp]:
+def _contenders(patterns: Patterns, candidates: Candidates, theory: list[Clause]) -> NDArray[np.intp]:
     """The clauses that could be in a better theory."""
     missed = patterns.weights[patterns.weights > 0].sum() - candidates.right
     least = candidates.wrong + candidates.price + np.minimum(missed, patterns.prices.min(initial=np.inf))
@@ -123,11 +132,13 @@ def _choose(patterns: Patterns, clauses: list[Clause]) -> Induced:
     while True:
         first, group = _distinct(covers)
         weights = np.bincount(group, patterns.weights)
-        true, false = covers[first[weights > 0]], covers[first[weights < 0]]
+        true = covers[first[weights > 0]]
+        false = covers[first[weights < 0]]
         if false.sum() <= MAX_OVERLAPS:
             break
         covers = covers[:, : covers.shape[1] * 3 // 4]
-    count, (pattern, clause) = covers.shape[1], np.nonzero(false)
+    count = covers.shape[1]
+    pattern, clause = np.nonzero(false)
     # Variables: each clause is chosen; each true pattern is missed; each false pattern is covered.
     cost = np.concatenate([list(map(patterns.price, clauses[:count])), weights[weights > 0], -weights[weights < 0]])
     unit = sparse.csr_array(sparse.eye_array(len(cost)))

@@ -1,64 +1,84 @@
-"""What was true at each logged step. Both simulators log the same state, so these hold for either."""
+"""What was true at each logged step. Every simulator logs the same state, so these hold for any."""
 
 from collections.abc import Mapping
-from math import nan
+from math import nan, radians
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from ...monitor.logformat import Cell
-from ...scenarios.episode import Episode, draw_episode
+from ...scenarios.episode import draw_episode
 from ...scenarios.expert import Expert
 from ...scenarios.geometry import Pose
 from ...scenarios.route import Lanes, Route
-from ...scenarios.runner import EpisodeRunner, State
-from ...scenarios.simulator import CAR_LENGTH, CAR_WIDTH, WHEELBASE, Control, Reading
+from ...scenarios.runner import State
+from ...scenarios.simulator import CAR_LENGTH, CAR_WIDTH, WHEELBASE
 from ...scenarios.weather import WEATHERS
 from .clauses import Bools, Reals
 
-HERE, LATER = (-2.0, 2.0), (2.0, 12.0)  # metres ahead of the car's centre
-BEND, SHARP = 1 / 55, 1 / 20  # curvature; the first takes 3 degrees of steering
-OFF_CENTRE, FAR_OFF = 0.25, 0.6  # metres
+HERE = -2.0, 2.0  # metres ahead of the car's centre
+LATER = 2.0, 12.0
+BEND = 1 / 55  # curvature; this takes 3 degrees of steering
+SHARP = 1 / 20
+OFF_CENTRE = 0.25  # metres
+FAR_OFF = 0.6
 ASKEW = 2.5  # degrees
-IN_SIGHT, NEAR, CLOSE = 40.0, 20.0, 10.0  # metres from the car's front to an obstacle's centre
-IMPAIRED, BADLY_IMPAIRED = 0.3, 0.7  # severity
+IN_SIGHT = 40.0  # metres from the car's front to an obstacle's centre
+NEAR = 20.0
+CLOSE = 10.0
+IMPAIRED = 0.3  # severity
+BADLY_IMPAIRED = 0.7
+LOW_SUN = 30  # degrees above the horizon
+IMPAIRMENTS = {"Fog": "fog", "Darkness": "darkness", "Glare": "glare", "DirtyLens": "dirty_lens"}
 
 
-def simulator_labels(
-    cell: Cell, seed: int, rows: NDArray[Any], steps: NDArray[np.int64], weathers: list[str], simulator: str
-) -> tuple[dict[str, Reals], Reals]:
-    """Each concept at some steps of an episode, as 1, 0 or NaN for unknown, and the right steering there in degrees."""
-    chosen = rows[steps]
-    skies = np.array(weathers)[chosen["weather"]]
+def simulator_labels(cell: Cell, rows: NDArray[Any], actors: pd.DataFrame, weathers: list[str]) -> dict[str, Reals]:
+    """Each concept at some `rows` of an episode, as 1, 0 or NaN for unknown. `actors` is what `Run.actors` gives."""
+    skies = np.array(weathers)[rows["weather"]]
     concepts = _weather(skies) if np.isin(skies, list(WEATHERS)).all() else {}
-    right = chosen["reference_steering"].astype(np.float64)
-    if cell.scenario and len(cell.route) > 1 and cell.weather in WEATHERS:
-        # The log leaves out the obstacles, since the seed gives them again.
-        route = Route(np.array(cell.route))
-        spec = cell.scenario.in_town if simulator == "carla" else cell.scenario.route
-        route.lanes = lanes = cell.lanes or Lanes(spec.lane_width, spec.lanes_left, spec.lanes_right)
-        episode = draw_episode(cell.scenario, route, WEATHERS[cell.weather], seed)
-        states = _relive(episode, rows[: steps.max() + 1])
-        if np.isnan(right).any():  # the expert chooses a lane as it goes, so it needs the steps between the images too
-            right = np.where(np.isnan(right), np.array(list(map(Expert(episode).steering, states)))[steps], right)
+    if route := _route(cell):
+        assert cell.scenario and route.lanes
+        impaired = rows["severity"] >= IMPAIRED
         impairment = cell.scenario.impairment.kind if cell.scenario.impairment else ""
-        for name, kind in {"Fog": "fog", "Darkness": "darkness", "Glare": "glare", "DirtyLens": "dirty_lens"}.items():
-            concepts[name] = concepts.get(name, False) | (chosen["severity"] >= IMPAIRED) & (kind == impairment)
-        concepts["ViewImpaired"] = chosen["severity"] >= IMPAIRED
-        concepts["ViewBadlyImpaired"] = chosen["severity"] >= BADLY_IMPAIRED
-        place = _place(lanes, chosen["offset"], certain=cell.lanes is not None or not cell.town)
-        concepts = _road(route, chosen) | place | _obstacles(episode, [states[step] for step in steps]) | concepts
-    return {name: values.astype(np.float64) for name, values in concepts.items()}, right
+        concepts |= {name: impaired & (kind == impairment) for name, kind in IMPAIRMENTS.items()}
+        concepts["ViewImpaired"] = impaired
+        concepts["ViewBadlyImpaired"] = rows["severity"] >= BADLY_IMPAIRED
+        place = _place(route.lanes, rows["offset"], certain=cell.lanes is not None or not cell.town)
+        concepts = _road(route, rows) | place | _obstacles(rows, actors) | concepts
+    return {name: values.astype(np.float64) for name, values in concepts.items()}
 
 
-def _relive(episode: Episode, rows: NDArray[Any]) -> list[State]:
-    runner, states = EpisodeRunner(episode), []
-    for x, y, yaw, speed in rows[["x", "y", "yaw", "speed"]].tolist():
-        _, state = runner.observe(Reading(None, Pose(x, y, float(np.radians(yaw))), speed))
-        runner.command(Control(0, speed))
-        states.append(state)
-    return states
+def right_steering(cell: Cell, seed: int, rows: NDArray[Any]) -> Reals:
+    """In degrees, for an episode's first rows: the log's reference, or else what the expert would have steered.
+
+    The expert chooses a lane as it goes, so no step may be left out. It also knows what no log shows, such as which
+    obstacles will never move, so it is given the episode that the seed draws.
+    """
+    logged = rows["reference_steering"].astype(np.float64)
+    route = _route(cell) if np.isnan(logged).any() else None
+    if not (route and cell.scenario):
+        return logged
+    episode = draw_episode(cell.scenario, route, WEATHERS[cell.weather], seed)
+    expert = Expert(episode)
+    along = episode.along
+    steering = []
+    for x, y, yaw, speed, gap, severity in rows[["x", "y", "yaw", "speed", "gap", "severity"]].tolist():
+        along, offset = route.locate(x, y, along)
+        state = State(Pose(x, y, radians(yaw)), speed, along, offset, gap, severity, obstacles=())
+        steering.append(expert.steering(state))
+    return np.where(np.isnan(logged), steering, logged)
+
+
+def _route(cell: Cell) -> Route | None:
+    """With its lanes. None unless a simulator was driven."""
+    if not (cell.scenario and len(cell.route) > 1 and cell.weather in WEATHERS):
+        return None
+    route = Route(np.array(cell.route))
+    spec = cell.scenario.in_town if cell.town else cell.scenario.route
+    route.lanes = cell.lanes or Lanes(spec.lane_width, spec.lanes_left, spec.lanes_right)
+    return route
 
 
 def _sides(template: str, values: Reals, least: float) -> Mapping[str, Bools]:
@@ -93,12 +113,17 @@ def _place(lanes: Lanes, offset: Reals, certain: bool) -> dict[str, Reals]:
     return {name: np.where(certain | (lane == nearest), values, nan) for name, values in concepts.items()}
 
 
-def _obstacles(episode: Episode, states: list[State]) -> dict[str, Bools]:
-    shape = len(states), len(episode.obstacles), 2
-    places = np.reshape([[state.pose.relative(x, y) for x, y, _ in state.obstacles] for state in states], shape)
-    ahead, right = places[..., 0] - CAR_LENGTH / 2, places[..., 1]
-    in_path = np.abs(right) < (CAR_WIDTH + np.array([obstacle.size[1] for obstacle in episode.obstacles])) / 2
-    kinds = np.array([obstacle.kind for obstacle in episode.obstacles], str)
+def _obstacles(rows: NDArray[Any], actors: pd.DataFrame) -> dict[str, Bools]:
+    present = actors[actors["step"].isin(rows["step"])]
+    row = np.searchsorted(rows["step"], present["step"])
+    x, y, width = np.array(present[["x", "y", "width"]], np.float64).T
+    kinds = np.array(present["kind"], str)
+    dx = x - rows["x"][row]
+    dy = y - rows["y"][row]
+    yaw = np.radians(rows["yaw"][row], dtype=np.float64)
+    ahead = dx * np.cos(yaw) + dy * np.sin(yaw) - CAR_LENGTH / 2
+    right = dy * np.cos(yaw) - dx * np.sin(yaw)
+    in_path = np.abs(right) < (CAR_WIDTH + width) / 2
     ahead = np.where(np.abs(right) < ahead + CAR_WIDTH, ahead, nan)  # within 45 degrees of straight on
     each = {
         "ObstacleAhead": ahead < IN_SIGHT,
@@ -110,7 +135,7 @@ def _obstacles(episode: Episode, states: list[State]) -> dict[str, Bools]:
         "CarNear": (ahead < NEAR) & (kinds == "car"),
         "PedestrianNear": (ahead < NEAR) & (kinds == "pedestrian"),
     }
-    return {name: values.any(axis=1) for name, values in each.items()}
+    return {name: np.bincount(row[values], minlength=len(rows)) > 0 for name, values in each.items()}
 
 
 def _weather(names: NDArray[np.str_]) -> dict[str, Bools]:
@@ -121,7 +146,7 @@ def _weather(names: NDArray[np.str_]) -> dict[str, Bools]:
     return {
         "Rain": of("precipitation") > 0,
         "WetRoad": of("precipitation_deposits") > 0,
-        "LowSun": (sun > 0) & (sun < 30),
+        "LowSun": (sun > 0) & (sun < LOW_SUN),
         "Night": sun <= 0,
         "Dust": of("dust_storm") > 0,
     }

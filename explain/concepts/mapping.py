@@ -14,9 +14,11 @@ from .splits import CHECK, FIT, LEAST_FRAMES, Parts
 
 READABLE = 0.9  # balanced accuracy
 MOST_FITTED = 6000  # frames
+RARE = MOST_FITTED // 20  # frames with one answer: all of so few are fitted
 AS_GOOD = 0.005  # a later layer is chosen unless an earlier one is more accurate by this
 FADING = 0.5  # added to a literal's price, as a share, for each last layer that no longer shows its concept
-DECAY, ITERATIONS = 2e-3, 30
+DECAY = 2e-3  # of the weights
+ITERATIONS = 30
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,15 @@ def fit_mappings(
     fitted = {layer: _logistic(units[fit], labels[fit][:, common]) for layer, units in layers.items()}
     guesses = (layers[layer][check].astype(np.float32) @ weight + bias > 0 for layer, (weight, bias) in fitted.items())
     accuracy = np.array([balanced_accuracy(guess, labels[check][:, common]) for guess in guesses])
-    readers, faded = {}, []
+    readers = {}
+    faded = []
     for column, (concept, scores) in enumerate(zip(common.tolist(), accuracy.T, strict=True)):
-        seen, name = scores.max() >= READABLE, names[concept]
-        depth = np.flatnonzero(scores >= (max(scores.max() - AS_GOOD, READABLE) if seen else scores.max()))[-1]
-        layer, status = list(layers)[int(depth)], "read" if seen else "not seen"
+        name = names[concept]
+        seen = scores.max() >= READABLE
+        good_enough = max(scores.max() - AS_GOOD, READABLE) if seen else scores.max()
+        depth = int(np.flatnonzero(scores >= good_enough)[-1])
+        layer = list(layers)[depth]
+        status = "read" if seen else "not seen"
         concepts[concept] = Concept(name=name, network=network, status=status, layer=layer, accuracy=scores[depth])
         if seen:
             readers[name] = Reader(layer, fitted[layer][0][:, column], float(fitted[layer][1][column]))
@@ -83,7 +89,8 @@ def _thinned(rows: np.ndarray, labels: Reals) -> np.ndarray:
     kept = [rows[:: len(rows) // MOST_FITTED + 1]]
     for column in labels[rows].T:
         for value in (0, 1):
-            if len(own := rows[column == value]) <= MOST_FITTED // 20:
+            own = rows[column == value]
+            if len(own) <= RARE:
                 kept.append(own)
     return np.unique(np.concatenate(kept))
 
@@ -91,7 +98,8 @@ def _thinned(rows: np.ndarray, labels: Reals) -> np.ndarray:
 def _logistic(units: Activations, labels: Reals) -> tuple[Floats, Floats]:
     """Weights (units, concepts) and biases, with both answers weighing the same."""
     inputs = units.astype(np.float32)
-    mean, spread = inputs.mean(axis=0), inputs.std(axis=0)
+    mean = inputs.mean(axis=0)
+    spread = inputs.std(axis=0)
     spread += 0.1 * spread.mean() + 1e-6  # a unit that is nearly always off must not be magnified
     inputs = np.column_stack([(inputs - mean) / spread, np.ones(len(inputs), np.float32)])
     sign = (2 * np.nan_to_num(labels) - 1).astype(np.float32)

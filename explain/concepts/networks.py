@@ -13,16 +13,15 @@ from ...controllers.obstacle_detector import COLUMNS, ROWS, detector_input
 from ...controllers.preprocessing import normalised
 from .activations import Activations, read_activations
 from .clauses import Reals
+from .results import DETECTOR, PILOT
 
-PILOT, DETECTOR = "PilotNet", "lookout"
 
-
-class Seen(NamedTuple):
+class Readout(NamedTuple):
     layers: dict[str, dict[str, Activations]]  # by network, then by layer
     features: Floats  # the input of PilotNet's head
 
     @classmethod
-    def joined(cls, batches: list["Seen"]) -> "Seen":
+    def joined(cls, batches: list["Readout"]) -> "Readout":
         """Empties the batches, so that memory holds each layer only once."""
         layers = {
             network: {name: np.vstack([batch.layers[network].pop(name) for batch in batches]) for name in list(names)}
@@ -31,7 +30,7 @@ class Seen(NamedTuple):
         return cls(layers, np.vstack([batch.features for batch in batches]))
 
 
-def look(model: Model, views: list[Pixels], networks: Collection[str]) -> Seen:
+def read_out(model: Model, views: list[Pixels], networks: Collection[str]) -> Readout:
     """Only fixed layers are read, so a concept means the same for every posterior sample."""
     frames = np.stack([model.card.preprocessing.frame(view) for view in views])
     pilot, features = read_activations(model.trunk, normalised(frames)[:, None])
@@ -41,7 +40,7 @@ def look(model: Model, views: list[Pixels], networks: Collection[str]) -> Seen:
         layers[DETECTOR], _ = read_activations(
             model.detector.layers[:-1], patches
         )  # the last gives the signals themselves
-    return Seen(layers, features)
+    return Readout(layers, features)
 
 
 def sampled_steering(model: Model, features: Floats, samples: int, rng: np.random.Generator) -> tuple[Reals, Reals]:

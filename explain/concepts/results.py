@@ -11,6 +11,13 @@ from ...settings import Settings, checked
 
 THEORIES_FILE = "concepts.json"
 MAX_BYTES = 2**28
+PILOT = "PilotNet"
+DETECTOR = "lookout"  # as files name the obstacle detector
+
+
+def network_label(network: str) -> str:
+    """What a person is told that a theory's or a concept's `network` is."""
+    return "The obstacle detector" if network == DETECTOR else network
 
 
 class TheoryClause(Settings):

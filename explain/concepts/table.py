@@ -12,10 +12,11 @@ from ...monitor.tabular.tables import Table, below_header, plain, read_rows, wri
 from .clauses import MAX_CONCEPTS, Reals
 from .induction import PRICE, Prices
 from .results import Analysis
-from .splits import TEST, deal
+from .splits import TEST, assign_parts
 from .theories import InductionData, find_theory
 
-MIN_ROWS, MAX_ROWS = 20, 1_000_000
+MIN_ROWS = 20
+MAX_ROWS = 1_000_000
 MAX_STEP = 2**31 - 1  # as a log stores them
 GROUPS = "episode", "drive", "group"  # rows that share one of these are held out together
 STEPS = "step", "frame"
@@ -41,16 +42,16 @@ def table_theories(path: str | Path, targets: Sequence[str], price: float = PRIC
         raise SteerwatchError(f"{path} has {complete.sum()} complete rows, and a theory needs {MIN_ROWS}. Add more.")
     groups = np.arange(complete.size) if group is None else np.array(table.texts(group))
     marks = np.column_stack([output[complete] == value for output in outputs.values() for value in (0, 1)])
-    held_out = deal(groups[complete], marks, np.random.default_rng(seed)) == TEST
+    held_out = assign_parts(groups[complete], marks, np.random.default_rng(seed)) == TEST
     if group is not None and not held_out.any():
         raise SteerwatchError(f"{path} has only one {table.names[group]}, so none can be held out. Remove that column.")
-    values, theories = np.column_stack(list(concepts.values()))[complete] == 1, []
+    values = np.column_stack(list(concepts.values()))[complete] == 1
+    theories = []
     for name, output in outputs.items():
         if np.ptp(output[complete]) == 0:
             raise SteerwatchError(f"{path}: {name} is the same in every row. Add rows with the other answer.")
-        theories.append(
-            find_theory(name, InductionData(list(concepts), values, output[complete] == 1, held_out), Prices(price))
-        )
+        data = InductionData(list(concepts), values, output[complete] == 1, held_out)
+        theories.append(find_theory(name, data, Prices(price)))
     return Analysis(
         theories=tuple(theories),
         notes=tuple(notes),
@@ -70,8 +71,10 @@ class FrameLabels:
 
 def read_labels(path: Path, runs: Sequence[Path]) -> FrameLabels:
     """A table with `step`, `episode` unless that is 0, `run` if there are several, and a column for each concept."""
-    table = _open(path, [STEPS, *[["run"]] * (len(runs) > 1)], "run and step" if len(runs) > 1 else "step")
-    columns = run, episode, step = table.find("run"), table.find("episode"), table.find(*STEPS)
+    table = _open(path, [STEPS, ["run"]], "run and step") if len(runs) > 1 else _open(path, [STEPS], "step")
+    run = table.find("run")
+    episode = table.find("episode")
+    step = table.find(*STEPS)
     names = [folder.resolve().name for folder in runs]
     given = [names[0]] * len(table.rows) if run is None else [Path(text).name for text in table.texts(run)]
     numbers = ([0.0] * len(table.rows) if column is None else _counts(table, column) for column in (episode, step))
@@ -82,9 +85,10 @@ def read_labels(path: Path, runs: Sequence[Path]) -> FrameLabels:
             raise SteerwatchError(f"{where}: the run {name!r} must name exactly one of the folders {', '.join(names)}.")
         if not all(value.is_integer() and 0 <= value <= MAX_STEP for value in place):
             raise SteerwatchError(f"{where}: episodes and steps are whole numbers, 0 to {MAX_STEP:,}. Correct the row.")
-        if (earlier := rows.setdefault((names.index(name), int(place[0]), int(place[1])), index)) != index:
+        earlier = rows.setdefault((names.index(name), int(place[0]), int(place[1])), index)
+        if earlier != index:
             raise SteerwatchError(f"{where}: this frame is also on line {table.rows[earlier].line}. Keep one row.")
-    return FrameLabels(rows, *_concepts(table, columns))
+    return FrameLabels(rows, *_concepts(table, [run, episode, step]))
 
 
 def _counts(table: Table, column: int) -> list[float]:
@@ -111,7 +115,8 @@ def _open(path: Path, wanted: Sequence[Collection[str]], described: str) -> Tabl
 
 
 def _concepts(table: Table, reserved: Collection[int | None]) -> tuple[dict[str, Reals], list[str]]:
-    concepts, ignored = {}, []
+    concepts = {}
+    ignored = []
     for column, name in enumerate(table.names):
         if column in reserved:
             continue
@@ -141,7 +146,8 @@ def _truths(table: Table, column: int, required: bool = False) -> Reals:
     texts = table.texts(column)
     meaning = {text: _truth(text) for text in set(texts)}
     values = np.fromiter(map(meaning.__getitem__, texts), np.float64, len(texts))
-    if not (strange := values < 0).any():
+    strange = values < 0
+    if not strange.any():
         return values
     if required or strange.sum() <= 0.1 * (values >= 0).sum():
         first = int(strange.argmax())

@@ -1,5 +1,6 @@
 """The outputs of a model that get a theory."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,20 +10,15 @@ from ...controllers.controller import DECIDERS
 from ...controllers.model import Model
 from ...controllers.nn.layers import Floats
 from ...monitor.signals.measures import TOLERANCE
+from ...monitor.signals.signal import SignalInfo
 from .clauses import Bools, Reals
-from .networks import DETECTOR, PILOT, sampled_steering
+from .networks import sampled_steering
+from .results import DETECTOR, PILOT
 from .splits import LEAST_FRAMES, TEST, Parts
 
 STEERING = {"SteersLeft": -1, "SteersStraight": 0, "SteersRight": 1}
-WARNINGS = {
-    "obstacle": ("WarnsOfObstacle", DETECTOR),
-    "hazard": ("WarnsOfHazard", DETECTOR),
-    "obscured": ("WarnsOfObscuredView", DETECTOR),
-    "novelty": ("WarnsOfNovelty", DETECTOR),
-    "confidence": ("WarnsOfLowConfidence", PILOT),
-    "mutual_information": ("WarnsOfDisagreement", PILOT),
-}
-"""The target for each cause, and the network that gives its signal. A camera fault needs no theory."""
+WARNING_NAMES = {"obscured": "ObscuredView", "confidence": "LowConfidence", "mutual_information": "Disagreement"}
+"""For the signals whose own name would not say what they warn of."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +28,7 @@ class Target:
     output: Reals  # for each frame 1, 0, or NaN where unknown
     truth: Reals  # the right output, in the same way
     sampled: Bools | None = None  # (samples, frames): each posterior sample's output
+    cause: str | None = None  # of the warning, if the target is one
 
     def varies(self, parts: Parts) -> bool:
         """Whether both answers are common enough to induce a theory, and to test it."""
@@ -47,21 +44,24 @@ def steering_targets(
     each, decided = sampled_steering(model, features, max(samples, DECIDERS), rng)
     edge = (TOLERANCE + 0.5) * model.card.classes.spacing
 
-    def is_(side: int, degrees: Reals) -> Reals:
+    def steers(side: int, degrees: Reals) -> Reals:
         return np.where(np.isnan(degrees), np.nan, np.sign(degrees) * (np.abs(degrees) > edge) == side)
 
     steering = np.where(np.isnan(logged), decided, logged)
     return [
-        Target(name, PILOT, is_(side, steering), is_(side, right), is_(side, each[:samples]) == 1)
+        Target(name, PILOT, steers(side, steering), steers(side, right), steers(side, each[:samples]) == 1)
         for name, side in STEERING.items()
     ]
 
 
-def warning_targets(facts: pd.DataFrame) -> list[Target]:
-    """One for each cause that occurs. No warning is the right one in truth, so the monitor's own stands in."""
-    causes, targets = facts["cause"], []
-    for cause, (name, network) in WARNINGS.items():
-        output = np.where(causes.isna(), np.nan, causes == cause)
+def warning_targets(model: Model, signals: Iterable[SignalInfo], facts: pd.DataFrame) -> list[Target]:
+    """One for each signal that warned, the detector's first. The monitor's own warnings stand in for the right ones."""
+    causes = facts["cause"]
+    targets = []
+    for signal in signals:
+        output = np.where(causes.isna(), np.nan, causes == signal.name)
         if (output == 1).any():
-            targets.append(Target(name, network, output, output))
-    return targets
+            name = WARNING_NAMES.get(signal.name, signal.name.title().replace("_", ""))
+            network = DETECTOR if model.detector and signal.about != "image" else PILOT
+            targets.append(Target(f"WarnsOf{name}", network, output, output, cause=signal.name))
+    return sorted(targets, key=lambda target: target.network != DETECTOR)

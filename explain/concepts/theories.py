@@ -25,13 +25,15 @@ class InductionData:
 
 
 def find_theory(
-    target: str, evidence: InductionData, prices: Prices, variants: Iterable[tuple[Bools, Bools]] = ()
+    target: str, data: InductionData, prices: Prices, variants: Iterable[tuple[Bools, Bools]] = ()
 ) -> Theory:
     """Each of `variants` is other concepts and a target to induce from. They give the rules' frequencies."""
-    held_out, names = evidence.held_out, evidence.names
-    clauses, optimal = induce(evidence.concepts[~held_out], evidence.target[~held_out], prices)
+    held_out = data.held_out
+    names = data.names
+    clauses, optimal = induce(data.concepts[~held_out], data.target[~held_out], prices)
     others = [induce(*variant, prices, prove=False).clauses for variant in variants]
-    concepts, output = evidence.concepts[held_out], evidence.target[held_out]
+    concepts = data.concepts[held_out]
+    output = data.target[held_out]
     written = [_written(clause, names) for clause in clauses]
 
     def rule(clause: Clause, literals: tuple[str, ...]) -> TheoryClause:
@@ -44,7 +46,8 @@ def find_theory(
         )
 
     rules = list(map(rule, clauses, written))
-    terms = [f"({rule.text})" if len(c) > 1 < len(rules) else rule.text for rule, c in zip(rules, clauses, strict=True)]
+    bracketed = [len(rules) > 1 and len(clause) > 1 for clause in clauses]
+    terms = [f"({rule.text})" if brackets else rule.text for rule, brackets in zip(rules, bracketed, strict=True)]
     fidelity = float((any_holds(clauses, concepts) == output).mean())
     baseline = float(max(output.mean(), 1 - output.mean()))
     return Theory(
@@ -53,7 +56,7 @@ def find_theory(
         clauses=tuple(written),
         rules=tuple(rules),
         fidelity=fidelity,
-        label_fidelity=_label_fidelity(clauses, evidence),
+        label_fidelity=_label_fidelity(clauses, data),
         baseline=baseline,
         enough=fidelity >= ENOUGH and 1 - fidelity < (1 - baseline) / 2,
         optimal=optimal,
@@ -74,12 +77,12 @@ def _written(clause: Clause, names: Sequence[str]) -> tuple[str, ...]:
     return tuple("!" * (literal % 2) + names[literal // 2] for literal in sorted(clause, key=lambda one: one % 2))
 
 
-def _label_fidelity(clauses: list[Clause], evidence: InductionData) -> float | None:
-    if evidence.labels is None or evidence.truth is None:
+def _label_fidelity(clauses: list[Clause], data: InductionData) -> float | None:
+    if data.labels is None or data.truth is None:
         return None
     used = [literal // 2 for clause in clauses for literal in clause]
-    known = evidence.held_out & ~np.isnan(evidence.truth) & ~np.isnan(evidence.labels[:, used]).any(axis=1)
-    return _share(any_holds(clauses, evidence.labels[known] == 1) == evidence.truth[known])
+    known = data.held_out & ~np.isnan(data.truth) & ~np.isnan(data.labels[:, used]).any(axis=1)
+    return _share(any_holds(clauses, data.labels[known] == 1) == data.truth[known])
 
 
 def _share(values: Bools) -> float | None:

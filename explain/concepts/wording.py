@@ -2,9 +2,15 @@
 
 from textwrap import fill
 
-from .results import Analysis, Theory, TheoryClause
+from .results import Analysis, Theory, TheoryClause, network_label
 
 WIDTH = 118
+HEADINGS = {
+    "read": "sees (balanced accuracy)",
+    "not seen": "does not see (balanced accuracy)",
+    "too rare": "was not tested on (hardly ever varies, or unlabelled)",
+}
+NO_BREAK = "\0"  # a space at which no line ends
 
 
 def describe(analysis: Analysis) -> str:
@@ -13,11 +19,11 @@ def describe(analysis: Analysis) -> str:
     parts = [f"{size}. Every figure is measured on held-out {analysis.held_out_by}.", *map(_theory, analysis.theories)]
     for network in dict.fromkeys(concept.network for concept in analysis.concepts):
         lines = []
-        for status, heading in {"read": "sees", "not seen": "does not see", "too rare": "was not tested on"}.items():
+        for status, heading in HEADINGS.items():
             concepts = [one for one in analysis.concepts if (one.network, one.status) == (network, status)]
-            names = [one.name if one.accuracy is None else f"{one.name}\0{one.accuracy:.1%}" for one in concepts]
-            reason = " (hardly ever varies, or unlabelled)" if status == "too rare" else " (balanced accuracy)"
-            lines += [_wrapped(f"{network} {heading}{reason}: {', '.join(names)}").replace("\0", " ")] * bool(names)
+            names = [one.name + ("" if one.accuracy is None else f"{NO_BREAK}{one.accuracy:.1%}") for one in concepts]
+            if names:
+                lines.append(_wrapped(f"{network_label(network)} {heading}: {', '.join(names)}").replace(NO_BREAK, " "))
         parts.append("\n".join(lines))
     return "\n\n".join(filter(None, [*parts, "\n".join(map(_wrapped, analysis.notes))]))
 

@@ -3,7 +3,6 @@
 Proofs are about the frame that the network receives: 64x48 grey levels, after exposure correction.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,8 +15,8 @@ from ...monitor.signals.measures import TOLERANCE
 from ..bayesian import BayesianNetwork
 from ..problem import Problem
 from ..verify.verifier import Verifier
-from .deciding import Witness, predicted, witness
 from .store import Region, patch_numbers
+from .witness import Witness, predicted, witness
 
 WHITE = 255
 LEAST_RADIUS = 5  # grey levels
@@ -49,7 +48,8 @@ def frame_problem(
 
     Without `decision`, the one that the car would make. Raises `NoWitness` if no one network agrees with it.
     """
-    point, numbers = normalised(checked_frame(frame)), patch_numbers(patch).ravel()
+    point = normalised(checked_frame(frame))
+    numbers = patch_numbers(patch).ravel()
     decision = predicted(network, point, seed) if decision is None else decision
     chosen = witness(network, point, decision, TOLERANCE, seed)
     darkest, brightest = normalised(np.array([0, WHITE], np.uint8)).tolist()
@@ -63,12 +63,8 @@ def frame_problem(
         tolerance=TOLERANCE,
         decision=decision,
     )
-
-    def within(levels: float) -> Problem:
-        return whole.within(levels / CONTRAST)
-
-    eps = _least_radius(within, whole) / WHITE if eps is None else eps
-    return FrameProblem(within(eps * WHITE), eps, chosen)
+    eps = _least_radius(whole) / WHITE if eps is None else eps
+    return FrameProblem(whole.within(eps * WHITE / CONTRAST), eps, chosen)
 
 
 def checked_frame(frame: Pixels) -> Pixels:
@@ -77,22 +73,26 @@ def checked_frame(frame: Pixels) -> Pixels:
     return frame
 
 
-def _least_radius(within: Callable[[float], Problem], whole: Problem) -> int:
-    """Bisect over whole grey levels. Each attack starts from the best so far, stretched to the new radius."""
-    centre, low, high = whole.point, LEAST_RADIUS - 1, WHITE + 1
+def _least_radius(whole: Problem) -> int:
+    """In whole grey levels, by bisection. Each attack starts from the best so far, stretched to the new radius."""
+    centre = whole.point
+    low = LEAST_RADIUS - 1
+    high = WHITE + 1
     directions: dict[int, Floats] = {}
     while high - low > 1:
-        radius = min(2 * low - 3, WHITE) if high > WHITE else (low + high) // 2
-        problem = within(radius)
-        attacker, box = Verifier(problem).attacker, (problem.low, problem.high)
+        none_broken = high > WHITE
+        radius = min(2 * low - 3, WHITE) if none_broken else (low + high) // 2
+        problem = whole.within(radius / CONTRAST)
+        attacker = Verifier(problem).attacker
+        box = (problem.low, problem.high)
         directions = directions or dict.fromkeys(attacker.target_classes[:3], np.zeros_like(centre))
         for target_class in list(directions):
-            margin, point = attacker.descend(
-                centre + radius * directions[target_class], box, ATTACK_STEPS, 1.0, target_class, 1.0
-            )
+            start = centre + radius * directions[target_class]
+            margin, point = attacker.descend(start, box, ATTACK_STEPS, 1.0, target_class, blur=1.0)
             directions[target_class] = ((point - centre) / radius).astype(np.float32)
             if attacker.refutes(margin, point):
-                high, directions = radius, {target_class: directions[target_class]} | directions
+                high = radius
+                directions = {target_class: directions[target_class]} | directions
                 break
         else:
             low = radius

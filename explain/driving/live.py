@@ -36,7 +36,8 @@ def _catch_up(folder: Path, seed: int, explained: int) -> int:
     from .store import ExplainConfig
 
     run = Run(folder)
-    if places := choose_frames(run)[explained:]:
+    places = choose_frames(run)[explained:]
+    if places:
         explained += len(list(explain_run(run, places, ExplainConfig(timeout=FRAME_SECONDS, seed=seed))))
     return explained
 
@@ -44,7 +45,8 @@ def _catch_up(folder: Path, seed: int, explained: int) -> int:
 def _follow(folder: Path, seed: int) -> None:
     if hasattr(os, "nice"):
         os.nice(5)  # any lower, and on a busy machine its time runs out before it has proved anything
-    ended, explained = threading.Event(), 0  # our input closes when the driver ends, however it ends
+    explained = 0
+    ended = threading.Event()  # our input closes when the driver ends, however it ends
     threading.Thread(target=lambda: (os.read(0, 1), ended.set()), daemon=True).start()
     while not ended.wait(POLL_SECONDS):
         with suppress(SteerwatchError):  # the log may not exist yet; the driver reports any lasting fault

@@ -18,6 +18,10 @@ from ...settings import Settings, checked
 from ..estimates import ProbabilityEstimate
 
 STORE_FILE = "explanations.sqlite"
+SCHEMA = """CREATE TABLE IF NOT EXISTS explanations (
+    episode INTEGER, step INTEGER, question TEXT, answer TEXT, UNIQUE (episode, step, question)
+)"""
+SIDES = "left", "straight", "right"
 REVISION = 2
 """Raised when answers change their meaning. Older ones still open, but are worked out again when they are asked for."""
 Method = Literal["ore", "b-ore", "robustness", "lrp", "ig", "shap"]
@@ -31,7 +35,7 @@ def patch_numbers(patch: int) -> NDArray[np.int64]:
 
 
 class ExplainConfig(Settings):
-    """How to explain a frame."""
+    """How to explain a frame. Its JSON is the key of stored explanations, so a new field would orphan them."""
 
     method: Method = "ore"
     patch: int = Field(default=8, ge=1, le=32)
@@ -108,12 +112,13 @@ class FrameExplanation(Settings):
 
 
 def side_of(steering: float) -> str:
-    return "left" if steering < 0 else "right" if steering > 0 else "straight"
+    return SIDES[int(np.sign(steering)) + 1]
 
 
 def decision_maps(explanations: Iterable[FrameExplanation]) -> dict[str, NDArray[np.float64]]:
     """For left, straight and right: how often each pixel is part of a proved explanation of that decision."""
-    pictures, weights = defaultdict(list), defaultdict(list)
+    pictures = defaultdict(list)
+    weights = defaultdict(list)
     for found in explanations:
         for part in found.decisions:
             pictures[side_of(part.steering)].append(found.picture(part.feature_probability))
@@ -121,26 +126,25 @@ def decision_maps(explanations: Iterable[FrameExplanation]) -> dict[str, NDArray
         if found.method == "ore" and found.proved:
             pictures[side_of(found.steering)].append(found.mask())
             weights[side_of(found.steering)].append(1.0)
-    return {
-        side: np.average(pictures[side], 0, weights[side]) for side in ("left", "straight", "right") if side in pictures
-    }
+    return {side: np.average(pictures[side], 0, weights[side]) for side in SIDES if side in pictures}
 
 
-def stored_explanations(run: Path | str, question: ExplainConfig | None = None) -> list[FrameExplanation]:
-    """What is stored with a run, or only the answers to one question, by episode and step, the newest last."""
+def stored_explanations(run: Path | str, config: ExplainConfig | None = None) -> list[FrameExplanation]:
+    """What is stored with a run, or only what one configuration gave, by episode and step, the newest last."""
     path = Path(run) / STORE_FILE
-    if not path.is_file():
+    if not path.is_file() or not _execute(path, "SELECT 1 FROM sqlite_master"):
         return []
     rows = _execute(path, "SELECT question, answer FROM explanations ORDER BY episode, step, rowid")
-    wanted = question and question.model_dump_json()
+    wanted = config and config.model_dump_json()
     try:
         return [checked(FrameExplanation, json.loads(text), path) for asked, text in rows if wanted in (None, asked)]
     except ValueError as error:
         raise SteerwatchError(f"{path} is damaged ({error}). Remove it and explain the run again.") from None
 
 
-def store(run: Path, question: ExplainConfig, found: FrameExplanation) -> None:
-    row = found.episode, found.step, question.model_dump_json(), found.model_dump_json()
+def store(run: Path, config: ExplainConfig, found: FrameExplanation) -> None:
+    row = found.episode, found.step, config.model_dump_json(), found.model_dump_json()
+    _execute(run / STORE_FILE, SCHEMA)
     _execute(run / STORE_FILE, "INSERT OR REPLACE INTO explanations VALUES (?, ?, ?, ?)", row)
 
 
@@ -148,10 +152,6 @@ def _execute(path: Path, statement: str, values: tuple[Any, ...] = ()) -> list[A
     try:
         with closing(sqlite3.connect(path, timeout=30)) as database, database:
             database.execute("PRAGMA trusted_schema = OFF")
-            database.execute(
-                "CREATE TABLE IF NOT EXISTS explanations "
-                "(episode INTEGER, step INTEGER, question TEXT, answer TEXT, UNIQUE (episode, step, question))"
-            )
             return database.execute(statement, values).fetchall()
     except sqlite3.Error as error:
         raise SteerwatchError(

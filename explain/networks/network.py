@@ -7,6 +7,7 @@ matrix over windows of the layer before it. That covers dense layers (one window
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 from math import prod
 from typing import Self
 
@@ -38,7 +39,7 @@ class Windows:
 
     @cached_property
     def runs(self) -> tuple[Indices, Indices]:
-        """The same as stretches of neighbouring neurons, in the layout of `Packed.windows` and `Packed.runs`."""
+        """The same as runs of neighbouring neurons, in the layout of `Packed.windows` and `Packed.runs`."""
         real = self.source != PADDING
         joined = real[:, 1:] & real[:, :-1] & (np.diff(self.source) == 1)
         window, place = np.nonzero(real & ~np.pad(joined, ((0, 0), (1, 0))))
@@ -74,7 +75,7 @@ class Network:
     """A feed-forward ReLU network. Each method returns a longer one: `Network.taking(4).dense(w, b).relu()`."""
 
     shape: tuple[int, ...]
-    steps: tuple[AffineLayer, ...]
+    layers: tuple[AffineLayer, ...]
     output: Indices  # the last layer's neurons, arranged as the next layer sees them
     rounded: bool = False  # some weights are only the nearest doubles to the true ones, as a third is
 
@@ -89,17 +90,23 @@ class Network:
 
     @cached_property
     def neurons(self) -> int:
-        return self.inputs + sum(step.bias.size for step in self.steps)
+        return self.inputs + sum(layer.bias.size for layer in self.layers)
 
     @cached_property
     def multiplications(self) -> int:
-        return sum(len(step.bias) * step.weight.size for step in self.steps)
+        return sum(len(layer.bias) * layer.weight.size for layer in self.layers)
+
+    @cached_property
+    def numbered(self) -> list[tuple[AffineLayer, slice]]:
+        """Each layer, with the numbers of its neurons."""
+        edges = accumulate((layer.bias.size for layer in self.layers), initial=self.inputs)
+        return [(layer, slice(*ends)) for layer, ends in zip(self.layers, pairwise(edges), strict=True)]
 
     def then(self, layers: Sequence[Layer]) -> Self:
         """Append the project's own layers, with a ReLU between each two."""
         network = self
         for layer in layers:
-            network = network.relu() if network.steps else network
+            network = network.relu() if network.layers else network
             if isinstance(layer, Conv):
                 pads = (layer.padding,) * 4
                 network = network.conv(layer.weight, layer.bias, (layer.stride,) * 2, pads, (layer.dilation,) * 2)
@@ -112,7 +119,8 @@ class Network:
         return replace(self, output=output)
 
     def dense(self, weight: ArrayLike, bias: ArrayLike = 0.0) -> Self:
-        weight, source = np.asarray(weight), self.output.ravel()
+        weight = np.asarray(weight)
+        source = self.output.ravel()
         if weight.ndim != 2 or weight.shape[1] != source.size:
             raise SteerwatchError(f"A dense layer of shape {weight.shape} cannot follow {source.size} values.")
         order = np.argsort(source)
@@ -144,15 +152,15 @@ class Network:
 
     def shift(self, amount: ArrayLike) -> Self:
         """Add an array. It becomes the last layer's bias only if there is none, since their sum would be rounded."""
-        if not self.steps or self.steps[-1].rectified.any() or self.steps[-1].bias.any():
+        if not self.layers or self.layers[-1].rectified.any() or self.layers[-1].bias.any():
             return self.scale(1.0, amount)
-        last = self.steps[-1]
+        last = self.layers[-1]
         bias = _finite(np.broadcast_to(amount, self.output.shape)).ravel()[np.argsort(self.output.ravel())]
         last = replace(last, bias=bias.reshape(last.bias.shape).astype(np.float64))
-        return replace(self, steps=(*self.steps[:-1], last))
+        return replace(self, layers=(*self.layers[:-1], last))
 
     def relu(self) -> Self:
-        return (self if self.steps else self.scale())._rectify(True)
+        return (self if self.layers else self.scale())._rectify(True)
 
     def max_pool(
         self,
@@ -161,33 +169,36 @@ class Network:
         pads: Sequence[int] = (0, 0, 0, 0),
         dilation: Sequence[int] = (1, 1),
     ) -> Self:
-        """A knock-out tournament of max(a, b) = a + relu(b - a), so that proofs meet nothing but ReLUs."""
-        if self.steps and self.steps[-1].rectified.all():  # the two commute, and this order needs fewer ReLUs
+        """Halves each window by max(a, b) = a + relu(b - a), so that proofs meet nothing but ReLUs."""
+        if self.layers and self.layers[-1].rectified.all():  # the two commute, and this order needs fewer ReLUs
             return self._rectify(False).max_pool(kernel, stride, pads, dilation).relu()
         source = self._slide(kernel, stride, pads, dilation)
-        shape, source = source.shape[:3], source.reshape(prod(source.shape[:3]), -1)
+        shape = source.shape[:3]
+        source = source.reshape(prod(shape), -1)
         _within(source.shape[1], MAX_POOL, "values in a pooling window")
         if (source == PADDING).all(1).any():
             raise SteerwatchError("A pooling window holds nothing but padding. Use less padding.")
         source = np.where(source == PADDING, source.max(1, keepdims=True), source)
-        network, players = self, np.eye(source.shape[1])
-        while len(players) > 1:
-            pairs = len(players) // 2
-            holders, challengers = players[pairs:], players[:pairs]
-            network = network._add(source, np.vstack([challengers - holders[:pairs], holders]), 0.0)
-            network = network._rectify(np.arange(len(players)) < pairs)
-            source, players = network.output, np.hstack([np.eye(len(holders), pairs), np.eye(len(holders))])
-        network = network._add(source, players, 0.0)
+        network = self
+        candidates = np.eye(source.shape[1])  # each is a weighted sum of what a window reads
+        while len(candidates) > 1:
+            pairs = len(candidates) // 2
+            kept = candidates[pairs:]
+            differences = candidates[:pairs] - kept[:pairs]
+            network = network._add(source, np.vstack([differences, kept]), 0.0)
+            network = network._rectify(np.arange(len(candidates)) < pairs)
+            source = network.output
+            candidates = np.hstack([np.eye(len(kept), pairs), np.eye(len(kept))])
+        network = network._add(source, candidates, 0.0)
         return network.arranged(network.output.reshape(shape))
 
     def logits(self, point: ArrayLike) -> Doubles:
         """The output for one input, in double precision."""
-        values = np.append(np.zeros(self.neurons), 0.0)  # the last entry serves as PADDING
-        values[: self.inputs], start = np.ravel(point), self.inputs
-        for step in self.steps:
-            sums = values[step.windows.source] @ step.columns + step.bias
-            values[start : start + sums.size] = np.where(step.rectified, np.maximum(sums, 0), sums).ravel()
-            start += sums.size
+        values = np.zeros(self.neurons + 1)  # the last entry serves as PADDING
+        values[: self.inputs] = np.ravel(point)
+        for layer, own in self.numbered:
+            sums = values[layer.windows.source] @ layer.columns + layer.bias
+            values[own] = np.where(layer.rectified, np.maximum(sums, 0), sums).ravel()
         return values[self.output.ravel()]
 
     def _add(self, source: Indices, weight: ArrayLike, bias: ArrayLike) -> Self:
@@ -196,19 +207,19 @@ class Network:
         if not weight.size or (source == PADDING).all():
             raise SteerwatchError("The network has a layer that reads or gives no values. Export it again.")
         _within(self.neurons + bias.size, MAX_NEURONS, "neurons")
-        _within(len(self.steps) + 1, MAX_LAYERS, "layers")
-        _within(sum(step.weight.size for step in self.steps) + weight.size, MAX_WEIGHTS, "weights")
-        entries = sum(step.windows.source.size for step in self.steps) + source.size
+        _within(len(self.layers) + 1, MAX_LAYERS, "layers")
+        _within(sum(layer.weight.size for layer in self.layers) + weight.size, MAX_WEIGHTS, "weights")
+        entries = sum(layer.windows.source.size for layer in self.layers) + source.size
         _within(entries, 2 * MAX_WINDOW_ENTRIES, "window entries")
         _within(self.multiplications + len(source) * weight.size, MAX_MULTIPLICATIONS, "multiplications")
-        step = AffineLayer(
-            Windows(np.require(source, np.int64, ["C", "W"])), weight, bias.copy(), np.zeros(len(weight), bool)
-        )
-        return replace(self, steps=(*self.steps, step), output=self.neurons + np.arange(bias.size).reshape(bias.shape))
+        windows = Windows(np.require(source, np.int64, ["C", "W"]))
+        layer = AffineLayer(windows, weight, bias.copy(), rectified=np.zeros(len(weight), bool))
+        output = self.neurons + np.arange(bias.size).reshape(bias.shape)
+        return replace(self, layers=(*self.layers, layer), output=output)
 
     def _rectify(self, channels: bool | Mask) -> Self:
-        last = self.steps[-1]
-        return replace(self, steps=(*self.steps[:-1], replace(last, rectified=np.full(len(last.weight), channels))))
+        last = self.layers[-1]
+        return replace(self, layers=(*self.layers[:-1], replace(last, rectified=np.full(len(last.weight), channels))))
 
     def _slide(
         self, kernel: Sequence[int], stride: Sequence[int], pads: Sequence[int], dilation: Sequence[int]

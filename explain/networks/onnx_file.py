@@ -20,11 +20,9 @@ MAX_DIMENSIONS = 16
 STANDARD = "", "ai.onnx"  # the domain of the standard operators has two names
 NEWEST_OPSET = onnx.defs.onnx_opset_version()
 REAL = TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16
-PLAIN = (
-    *(AttributeProto.INT, AttributeProto.INTS, AttributeProto.FLOAT, AttributeProto.FLOATS),
-    *(AttributeProto.STRING, AttributeProto.TENSOR),
-)
-FAULTS = ValueError, LookupError, TypeError, AttributeError, ArithmeticError, checker.ValidationError
+NUMERIC = AttributeProto.INT, AttributeProto.INTS, AttributeProto.FLOAT, AttributeProto.FLOATS
+PLAIN = *NUMERIC, AttributeProto.STRING, AttributeProto.TENSOR
+MALFORMED = ValueError, LookupError, TypeError, AttributeError, ArithmeticError, checker.ValidationError
 
 
 @dataclass(frozen=True)
@@ -56,14 +54,15 @@ def load_onnx(path: Path | str) -> Network:
     _check_parts(graph, path)
     try:
         constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    except FAULTS as error:
+    except MALFORMED as error:
         raise SteerwatchError(f"The weights in {path} are damaged ({error}). Export it again.") from error
     if len(constants) < len(graph.initializer):
         raise SteerwatchError(f"{path} has two weights of one name. Export it again.")
     inputs = [value for value in graph.input if value.name not in constants]
     if len(inputs) != 1 or len(graph.output) != 1:
         raise SteerwatchError(f"{path} must have one input and one output, not {len(inputs)} and {len(graph.output)}.")
-    network, current = Network.taking(*_input_shape(inputs[0], path)), inputs[0].name
+    network = Network.taking(*_input_shape(inputs[0], path))
+    current = inputs[0].name
     opset = max((own.version for own in model.opset_import if own.domain in STANDARD), default=NEWEST_OPSET)
     for node in graph.node:
         try:
@@ -85,7 +84,7 @@ def load_onnx(path: Path | str) -> Network:
                 with np.errstate(all="raise"):
                     network = reader(network, Node([constants.get(name) for name in node.input], options))
                 current = node.output[0]
-        except FAULTS as error:
+        except MALFORMED as error:
             cause = str(error).partition("\n")[0].rstrip(".")
             raise SteerwatchError(f"Cannot use the {node.op_type} layer {node.name!r} of {path}: {cause}.") from error
     if current != graph.output[0].name:
@@ -169,14 +168,17 @@ def _geometry(network: Network, node: Node, kernel: list[int]) -> tuple[Network,
     rank = len(kernel)
     if rank not in (1, 2) or network.output.ndim != rank + 1:
         raise ValueError("only one and two dimensions are supported")
-    stride, dilation = node.options.get("strides", [1] * rank), node.options.get("dilations", [1] * rank)
-    pads, mode = node.options.get("pads", [0] * 2 * rank), node.options.get("auto_pad", b"NOTSET")
+    stride = node.options.get("strides", [1] * rank)
+    dilation = node.options.get("dilations", [1] * rank)
+    pads = node.options.get("pads", [0] * 2 * rank)
+    mode = node.options.get("auto_pad", b"NOTSET")
     if not len(stride) == len(dilation) == len(pads) / 2 == rank:
         raise ValueError("its strides, dilations or pads do not match its kernel")
     if mode not in (b"", b"NOTSET", b"VALID", b"SAME_UPPER", b"SAME_LOWER") or (mode == b"VALID" and any(pads)):
         raise ValueError(f"auto_pad={mode!r} with pads {pads} is not supported")
     if mode.startswith(b"SAME"):
-        size, step = np.array(network.output.shape[1:]), np.array(stride)
+        size = np.array(network.output.shape[1:])
+        step = np.array(stride)
         total = np.maximum((-(-size // step) - 1) * step + (np.array(kernel) - 1) * dilation + 1 - size, 0)
         first = total // 2 if mode == b"SAME_UPPER" else total - total // 2
         pads = [*first, *(total - first)]

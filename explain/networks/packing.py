@@ -19,7 +19,10 @@ SINGLE = 2.0**-24  # the relative error of one operation
 SMALL = np.float32(2.0**-48)
 """A number that is not zero counts as at least this large. Then underflow costs a product less than rounding does."""
 SPARE_OPERATIONS = 16  # beside the terms of a sum: rounding the weights, adding the bias, applying the margin
-FORWARDS, BACKWARDS = 0, 1
+FORWARDS, BACKWARDS = range(2)
+START, WINDOWS, CHANNELS = range(3)  # the first columns of `Packed.layers`
+FIRST_RUN, END_RUN, LOWEST, HIGHEST = range(4)  # the columns of `Packed.windows`
+ORIGIN, PLACE, LENGTH = range(3)  # the columns of `Packed.runs`
 SCALE_STEP = 16  # bits; an ordinary network is not scaled at all
 BIAS_ROOM = 32  # bits by which a bias may exceed its layer's scale
 
@@ -38,45 +41,46 @@ class Packed(NamedTuple):
 @lru_cache(maxsize=1)  # one network is usually asked about several times in a row
 def pack(network: Network) -> Packed:
     in_order = np.array_equal(network.output.ravel(), np.arange(network.neurons - network.output.size, network.neurons))
-    if not network.steps or not in_order or network.steps[-1].rectified.any():
+    if not network.layers or not in_order or network.layers[-1].rectified.any():
         network = network.scale()
     layers = [(0, network.inputs, 1, 0, 0, 0)]
-    windows, runs = [], []
+    windows = []
+    runs = []
     neuron = network.inputs
     weight = window = run = 0
-    for step in network.steps:
-        table, stretches = step.windows.runs
-        layers.append((neuron, len(table), *step.weight.shape, weight, window))
+    for layer in network.layers:
+        table, layer_runs = layer.windows.runs
+        layers.append((neuron, len(table), *layer.weight.shape, weight, window))
         windows.append(table + np.array([run, run, 0, 0]))
-        runs.append(stretches)
-        neuron += step.bias.size
-        weight += step.weight.size
+        runs.append(layer_runs)
+        neuron += layer.bias.size
+        weight += layer.weight.size
         window += len(table)
-        run += len(stretches)
-    weights, biases = zip(*_balanced(network.steps), strict=True)
+        run += len(layer_runs)
+    weights, biases = zip(*_balanced(network.layers), strict=True)
     flat = np.concatenate(weights)
-    rectified = [np.zeros(network.inputs, bool), *(np.tile(step.rectified, len(step.bias)) for step in network.steps)]
+    rectified = [np.tile(layer.rectified, len(layer.bias)) for layer in network.layers]
     return Packed(
         weights=flat,
         magnitudes=np.maximum(abs(flat), SMALL * (flat != 0)),
         bias=np.concatenate([np.zeros(network.inputs, np.float32), *biases]),
-        floor=np.where(np.concatenate(rectified), 0, NO_FLOOR).astype(np.float32),
-        rounding=np.array([(0, 0), *map(_rounding, network.steps)], np.float32),
+        floor=np.where(np.concatenate([np.zeros(network.inputs, bool), *rectified]), 0, NO_FLOOR).astype(np.float32),
+        rounding=np.array([(0, 0), *map(_rounding, network.layers)], np.float32),
         layers=np.array(layers),
         windows=np.vstack(windows),
         runs=np.vstack(runs),
     )
 
 
-def _balanced(steps: Sequence[AffineLayer]) -> Iterator[tuple[Floats, Floats]]:
+def _balanced(layers: Sequence[AffineLayer]) -> Iterator[tuple[Floats, Floats]]:
     """Each layer's weights and biases. Its scale owes nothing to later layers, so networks with one trunk agree."""
     size = 0.0  # in bits, of a typical value
     before = 0
-    for step in steps:
-        guess = max(size + _gain(step.weight), _bits(abs(step.bias).max()) - BIAS_ROOM)
+    for layer in layers:
+        guess = max(size + _gain(layer.weight), _bits(abs(layer.bias).max()) - BIAS_ROOM)
         size = guess if guess > -inf else size
         exponent = SCALE_STEP * round(size / SCALE_STEP)
-        yield _single(step.weight, before - exponent), _single(step.bias, -exponent)
+        yield _single(layer.weight, before - exponent), _single(layer.bias, -exponent)
         before = exponent
 
 
@@ -98,12 +102,12 @@ def _single(values: np.ndarray, exponent: int) -> Floats:
     return scaled
 
 
-def _rounding(step: AffineLayer) -> tuple[float, float]:
+def _rounding(layer: AffineLayer) -> tuple[float, float]:
     """A sum of n terms, in any order, is off by at most n u / (1 - n u) of their sizes (Higham, chapter 3).
 
     Those sizes are themselves sums over a window, and may come out too small by as much.
     """
-    channels, width = step.weight.shape
-    room = 1 - 2 * (max(width, channels + step.windows.overlap) + SPARE_OPERATIONS) * SINGLE
+    channels, width = layer.weight.shape
+    room = 1 - 2 * (max(width, channels + layer.windows.overlap) + SPARE_OPERATIONS) * SINGLE
     unit = SINGLE / room if room > 0 else inf
-    return (width + SPARE_OPERATIONS) * unit, (channels + step.windows.overlap + SPARE_OPERATIONS) * unit
+    return (width + SPARE_OPERATIONS) * unit, (channels + layer.windows.overlap + SPARE_OPERATIONS) * unit

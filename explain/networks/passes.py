@@ -10,18 +10,24 @@ import numpy as np
 
 from ...compiling import compiler
 from ...controllers.nn.layers import Floats
-from .packing import Packed
+from .packing import CHANNELS, END_RUN, FIRST_RUN, HIGHEST, LENGTH, LOWEST, ORIGIN, PLACE, START, Packed
 
-ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
-unsigned, signed = cast(Callable[[Any], int], np.uint64), cast(Callable[[Any], int], np.int64)
+ZERO = np.float32(0)
+HALF = np.float32(0.5)
+ONE = np.float32(1)
+unsigned = cast(Callable[[Any], int], np.uint64)
+signed = cast(Callable[[Any], int], np.int64)
 # NaN keeps its meaning, so an overflow proves nothing.
 kernel = compiler(fastmath={"reassoc", "contract", "nsz", "arcp"}, error_model="numpy", no_cfunc_wrapper=True)
+# A step of a kernel, compiled as part of it: a kernel of its own would compile all that it calls once more.
+inlined = compiler(inline="always")
 
 
 @kernel
 def extent(net: Packed, layer: int, first: int, last: int) -> tuple[int, int]:
     """The neurons in a range of a layer's windows."""
-    start, channels = net.layers[layer, 0], net.layers[layer, 2]
+    start = net.layers[layer, START]
+    channels = net.layers[layer, CHANNELS]
     return start + first * channels, start + last * channels
 
 
@@ -31,10 +37,13 @@ def multiply(
 ) -> None:
     """target = weights @ source, for the live neurons of the windows from `first` to `last`."""
     start, _, channels, width, offset, base = net.layers[layer]
-    windows, runs = net.windows, net.runs
-    patch, rows = np.empty(width, np.float32), np.empty(channels + 3, np.int64)
+    windows = net.windows
+    runs = net.runs
+    patch = np.empty(width, np.float32)
+    rows = np.empty(channels + 3, np.int64)
     for window in range(first, last):
-        neuron, count = start + window * channels, 0
+        neuron = start + window * channels
+        count = 0
         for channel in range(channels):
             rows[count] = channel
             count += live[unsigned(neuron + channel)] != 0
@@ -42,22 +51,27 @@ def multiply(
             continue
         for k in range(unsigned(width)):
             patch[k] = 0
-        for run in range(windows[base + window, 0], windows[base + window, 1]):
-            origin, place = unsigned(runs[run, 0]), unsigned(runs[run, 1])
-            for k in range(unsigned(runs[run, 2])):
+        for run in range(windows[base + window, FIRST_RUN], windows[base + window, END_RUN]):
+            origin = unsigned(runs[run, ORIGIN])
+            place = unsigned(runs[run, PLACE])
+            for k in range(unsigned(runs[run, LENGTH])):
                 patch[place + k] = source[origin + k]
         rows[count] = rows[count + 1] = rows[count + 2] = rows[count - 1]
         for at in range(0, count, 4):  # four rows share each load of the patch
-            a, b = unsigned(offset + rows[at] * width), unsigned(offset + rows[at + 1] * width)
-            c, d = unsigned(offset + rows[at + 2] * width), unsigned(offset + rows[at + 3] * width)
+            a = unsigned(offset + rows[at] * width)
+            b = unsigned(offset + rows[at + 1] * width)
+            c = unsigned(offset + rows[at + 2] * width)
+            d = unsigned(offset + rows[at + 3] * width)
             sum_a = sum_b = sum_c = sum_d = ZERO
             for k in range(unsigned(width)):
                 sum_a += weights[a + k] * patch[k]
                 sum_b += weights[b + k] * patch[k]
                 sum_c += weights[c + k] * patch[k]
                 sum_d += weights[d + k] * patch[k]
-            target[neuron + rows[at]], target[neuron + rows[at + 1]] = sum_a, sum_b
-            target[neuron + rows[at + 2]], target[neuron + rows[at + 3]] = sum_c, sum_d
+            target[neuron + rows[at]] = sum_a
+            target[neuron + rows[at + 1]] = sum_b
+            target[neuron + rows[at + 2]] = sum_c
+            target[neuron + rows[at + 3]] = sum_d
 
 
 @kernel
@@ -66,33 +80,42 @@ def multiply_back(
 ) -> tuple[int, int]:
     """target = source @ weights, into the layer before. Returns the range of that layer's windows that it reaches."""
     start, _, channels, width, offset, base = net.layers[layer]
-    before, per_window = net.layers[layer - 1, 0], net.layers[layer - 1, 2]
-    windows, runs = net.windows, net.runs
+    before = net.layers[layer - 1, START]
+    per_window = net.layers[layer - 1, CHANNELS]
+    windows = net.windows
+    runs = net.runs
     for k in range(unsigned(before), unsigned(start)):
         target[k] = 0
     patch = np.empty(width, np.float32)
-    rows, factors = np.empty(channels + 3, np.uint64), np.empty(channels + 3, np.float32)
-    lowest, highest = start, before
+    rows = np.empty(channels + 3, np.uint64)
+    factors = np.empty(channels + 3, np.float32)
+    lowest = start
+    highest = before
     for window in range(first, last):
-        lowest, highest = min(lowest, windows[base + window, 2]), max(highest, windows[base + window, 3])
-        neuron, count = start + window * channels, 0
+        lowest = min(lowest, windows[base + window, LOWEST])
+        highest = max(highest, windows[base + window, HIGHEST])
+        neuron = start + window * channels
+        count = 0
         for channel in range(channels):
             factor = source[unsigned(neuron + channel)]
-            rows[count], factors[count] = offset + channel * width, factor
+            rows[count] = offset + channel * width
+            factors[count] = factor
             count += factor != 0
         if count == 0:
             continue
         for at in range(count, count + 3):
-            rows[at], factors[at] = offset, 0
+            rows[at] = offset
+            factors[at] = 0
         for k in range(unsigned(width)):
             patch[k] = 0
-        for at in range(0, count, 4):
+        for at in range(0, count, 4):  # four rows share each store of the patch
             a, b, c, d = rows[at], rows[at + 1], rows[at + 2], rows[at + 3]
             p, q, r, s = factors[at], factors[at + 1], factors[at + 2], factors[at + 3]
             for k in range(unsigned(width)):
                 patch[k] += p * weights[a + k] + q * weights[b + k] + r * weights[c + k] + s * weights[d + k]
-        for run in range(windows[base + window, 0], windows[base + window, 1]):
-            origin, place = unsigned(runs[run, 0]), unsigned(runs[run, 1])
-            for k in range(unsigned(runs[run, 2])):
+        for run in range(windows[base + window, FIRST_RUN], windows[base + window, END_RUN]):
+            origin = unsigned(runs[run, ORIGIN])
+            place = unsigned(runs[run, PLACE])
+            for k in range(unsigned(runs[run, LENGTH])):
                 target[origin + k] += patch[place + k]
     return (lowest - before) // per_window, (highest - before + per_window - 1) // per_window

@@ -11,7 +11,7 @@ from .passes import kernel
 DOUBLE = 2.0**-53  # the relative error of one operation
 SMALL = 2.0**-400  # every number counts as at least this large, so that underflow costs less than rounding does
 SPARE_OPERATIONS = 8  # beside the terms of a sum: rounding the weights, adding the bias, comparing the results
-VALUE, ERROR = 0, 1
+VALUE, ERROR = range(2)
 EXACT_MULTIPLICATIONS = 200_000  # in the largest network that is run in fractions
 
 
@@ -24,10 +24,9 @@ def rounded_logits(network: Network, point: ArrayLike) -> tuple[Doubles, Doubles
     """The output for one input, and more than each logit can be off by. Overflow makes that infinite or NaN."""
     table = np.zeros((2, network.neurons + 1))  # the last column serves as PADDING
     table[VALUE, : network.inputs] = np.ravel(point)
-    start = network.inputs
-    for step in network.steps:
-        _layer(table, start, step.windows.source, step.columns, step.bias, step.rectified, rounding(len(step.columns)))
-        start += step.bias.size
+    for layer, own in network.numbered:
+        share = rounding(len(layer.columns))
+        _layer(table, own.start, layer.windows.source, layer.columns, layer.bias, layer.rectified, share)
     logits = table.take(network.output.ravel(), 1)
     return logits[VALUE], logits[ERROR]
 
@@ -38,13 +37,15 @@ def _layer(
 ) -> None:
     """Fill in the neurons from `start` on. One that is off beyond doubt is exactly zero, and has no error."""
     width, channels = columns.shape
-    sums, errors = np.empty(channels), np.empty(channels)
+    sums = np.empty(channels)
+    errors = np.empty(channels)
     for window in range(len(source)):
         for channel in range(channels):
             sums[channel] = bias[window, channel]
             errors[channel] = share * abs(bias[window, channel])
         for place in range(width):
-            value, error = table[VALUE, source[window, place]], table[ERROR, source[window, place]]
+            value = table[VALUE, source[window, place]]
+            error = table[ERROR, source[window, place]]
             if value != 0 or error != 0:
                 error += share * (abs(value) + error + SMALL)
                 for channel in range(channels):
@@ -63,11 +64,9 @@ def exact_logits(network: Network, point: ArrayLike) -> NDArray[np.object_] | No
         return None
     values = np.zeros(network.neurons + 1, object)
     values[: network.inputs] = _fractions(np.ravel(point))
-    start = network.inputs
-    for step in network.steps:
-        sums = values[step.windows.source] @ _fractions(step.columns) + _fractions(step.bias)
-        values[start : start + sums.size] = np.where(step.rectified, np.maximum(sums, 0), sums).ravel()
-        start += sums.size
+    for layer, own in network.numbered:
+        sums = values[layer.windows.source] @ _fractions(layer.columns) + _fractions(layer.bias)
+        values[own] = np.where(layer.rectified, np.maximum(sums, 0), sums).ravel()
     return values[network.output.ravel()]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import entr
 
 from ..networks.network import Doubles
-from ..ore import Explanation, Features
+from .explanation import Explanation, Features
 
 
 def binary_entropy(probability: Doubles) -> Doubles:
@@ -67,12 +67,14 @@ class Ensemble:
     @property
     def ranking(self) -> Features:
         """The B-ORCE's features, the least uncertain first."""
-        uncertainty, probability = self.feature_uncertainty.round(12), self.feature_probability
+        uncertainty = self.feature_uncertainty.round(12)
+        probability = self.feature_probability
         return tuple(sorted(self.covering, key=lambda feature: (uncertainty[feature], -probability[feature])))
 
     def mutual_information(self) -> Doubles:
         """(features, features): the bits that one feature's use in a collection tells about another's."""
-        outcomes, alone = (self._used, 1 - self._used), self.feature_uncertainty
+        outcomes = (self._used, 1 - self._used)
+        alone = self.feature_uncertainty
         joint = sum(entr(first.T @ second / len(first)) for first in outcomes for second in outcomes) / np.log(2)
         return np.maximum(alone[:, None] + alone - joint, 0)
 

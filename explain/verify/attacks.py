@@ -7,15 +7,75 @@ import numpy as np
 
 from ...controllers.nn.layers import Floats
 from ..networks.network import Mask
-from ..networks.packing import Packed, pack
-from ..networks.passes import HALF, ONE, ZERO, extent, kernel, multiply, multiply_back, signed, unsigned
+from ..networks.packing import START, WINDOWS, Packed, pack
+from ..networks.passes import HALF, ONE, ZERO, extent, inlined, kernel, multiply, multiply_back, signed, unsigned
 from ..problem import Problem
 from . import bounds
 
-PRE, POST, BEFORE, AFTER, LIVE, DRIFT, WIDTH = range(7)
-REMEMBERED = 8
+# An attack's table has a column for each neuron. Its rows are the values before and after the ReLU, the margin's
+# gradient by each of those, whether the neuron can be on, an input's momentum, and the width of the neuron's bounds.
+PRE, POST, BEFORE, AFTER, LIVE, MOMENTUM, WIDTH = range(7)
+LEADER = -1  # as a target class: whichever of those that are not allowed has the largest logit
+MOMENTUM_DECAY = np.float32(0.4)
+LAST_STRIDE = 0.03  # as a share of the first
+REMEMBERED = 8  # counterexamples
+MOST_NEEDED = 2  # features that cannot be put back, after which a counterexample is sparse enough
 TINY = np.float32(1e-12)
 CLEARLY = np.float32(2.0**-19)  # of the logits' size: a smaller lead is most likely rounding
+
+
+@inlined
+def _forwards(net: Packed, table: Floats) -> None:
+    first = signed(0)
+    bias = net.bias
+    floor = net.floor
+    for layer in range(1, len(net.layers)):
+        multiply(net, net.weights, layer, first, net.layers[layer, WINDOWS], table[POST], table[PRE], table[LIVE])
+        start, end = extent(net, layer, first, net.layers[layer, WINDOWS])
+        for n in range(unsigned(start), unsigned(end)):
+            table[PRE, n] += bias[n]
+            table[POST, n] = max(table[PRE, n], floor[n]) if table[LIVE, n] != 0 else ZERO
+
+
+@inlined
+def _margin(net: Packed, table: Floats, allowed: Mask, target_class: int) -> np.float32:
+    """How far the best allowed class leads the best other. Sets the gradient by the logits."""
+    logits = net.layers[len(net.layers) - 1, 0]
+    size = ZERO
+    best_allowed = best_other = -1
+    for k in range(len(allowed)):
+        value = table[POST, logits + k]
+        table[BEFORE, logits + k] = 0
+        size = max(size, abs(value) + abs(net.bias[logits + k]))
+        if allowed[k] and (best_allowed < 0 or value > table[POST, logits + best_allowed]):
+            best_allowed = k
+        if not allowed[k] and (best_other < 0 or value > table[POST, logits + best_other]):
+            best_other = k
+    margin = table[POST, logits + best_allowed] - table[POST, logits + best_other] + CLEARLY * size
+    aim = best_other if target_class == LEADER or margin < 0 else target_class
+    table[BEFORE, logits + best_allowed] = 1
+    table[BEFORE, logits + aim] = -1
+    return margin
+
+
+@inlined
+def _backwards(net: Packed, table: Floats, blur: np.float32) -> None:
+    floor = net.floor
+    for layer in range(len(net.layers) - 1, 0, -1):
+        multiply_back(net, net.weights, layer, signed(0), net.layers[layer, WINDOWS], table[BEFORE], table[AFTER])
+        for n in range(unsigned(net.layers[layer - 1, START]), unsigned(net.layers[layer, START])):
+            gate = HALF + (table[PRE, n] - floor[n]) / (blur * table[WIDTH, n] + TINY)
+            table[BEFORE, n] = table[AFTER, n] * min(max(gate, ZERO), ONE) if table[LIVE, n] != 0 else ZERO
+
+
+@inlined
+def _move(table: Floats, low: Floats, high: Floats, stride: np.float32) -> None:
+    """Move each input against the sign of its momentum, by a share of the box's width, and back into the box."""
+    for n in range(len(low)):
+        momentum = MOMENTUM_DECAY * table[MOMENTUM, n] + table[AFTER, n]
+        table[MOMENTUM, n] = momentum
+        move = stride * (high[n] - low[n]) * (np.float32(momentum < 0) - np.float32(momentum > 0))
+        table[POST, n] = min(max(table[POST, n] + move, low[n]), high[n])
 
 
 @kernel
@@ -32,7 +92,7 @@ def _descend(
     stride: float,
     blur: float,
 ) -> tuple[float, int]:
-    """Projected gradient descent on the margin over `target_class`, or over the best rival if that is negative.
+    """Projected gradient descent on the margin over `target_class`.
 
     A ReLU that is off hides what turning it on would do. So at first its kink is spread, for the gradient only, over
     `blur` times the width of its bounds.
@@ -40,49 +100,24 @@ def _descend(
     Leaves the best point and its gradient in place. Returns its margin and the passes. A negative margin makes the
     point a suspect: it is a counterexample only if `Problem.holds_at` agrees.
     """
-    top, inputs, first = len(net.layers) - 1, len(point), signed(0)
-    logits, bias, floor = net.layers[top, 0], net.bias, net.floor
-    for n in range(inputs):
-        table[POST, n], table[DRIFT, n] = min(max(point[n], low[n]), high[n]), 0
-    best, step = np.inf, 0
+    for n in range(len(point)):
+        table[POST, n] = min(max(point[n], low[n]), high[n])
+        table[MOMENTUM, n] = 0
+    best = np.inf
+    step = 0
     for step in range(steps + 1):
-        size = ZERO
-        for layer in range(1, top + 1):
-            multiply(net, net.weights, layer, first, net.layers[layer, 1], table[POST], table[PRE], table[LIVE])
-            start, end = extent(net, layer, first, net.layers[layer, 1])
-            for n in range(unsigned(start), unsigned(end)):
-                table[PRE, n] += bias[n]
-                table[POST, n] = max(table[PRE, n], floor[n]) if table[LIVE, n] != 0 else ZERO
-        holder = leader = -1
-        for k in range(len(allowed)):
-            value, table[BEFORE, logits + k] = table[POST, logits + k], 0
-            size = max(size, abs(value) + abs(bias[logits + k]))
-            if allowed[k] and (holder < 0 or value > table[POST, logits + holder]):
-                holder = k
-            if not allowed[k] and (leader < 0 or value > table[POST, logits + leader]):
-                leader = k
-        margin = table[POST, logits + holder] - table[POST, logits + leader] + CLEARLY * size
-        (
-            table[BEFORE, logits + holder],
-            table[BEFORE, logits + (leader if target_class < 0 or margin < 0 else target_class)],
-        ) = 1, -1
-        spread = np.float32(blur * max(1 - 1.2 * step / max(steps, 1), 0) ** 2)
-        for layer in range(top, 0, -1):
-            multiply_back(net, net.weights, layer, first, net.layers[layer, 1], table[BEFORE], table[AFTER])
-            for n in range(unsigned(net.layers[layer - 1, 0]), unsigned(net.layers[layer, 0])):
-                gate = HALF + (table[PRE, n] - floor[n]) / (spread * table[WIDTH, n] + TINY)
-                table[BEFORE, n] = table[AFTER, n] * min(max(gate, ZERO), ONE) if table[LIVE, n] != 0 else ZERO
+        _forwards(net, table)
+        margin = _margin(net, table, allowed, target_class)
+        fading = max(1 - 1.2 * step / max(steps, 1), 0) ** 2  # the last sixth of the steps see the true gradient
+        _backwards(net, table, np.float32(blur * fading))
         if margin < best:
             best = margin
-            for n in range(inputs):
-                point[n], gradient[n] = table[POST, n], table[AFTER, n]
+            for n in range(len(point)):
+                point[n] = table[POST, n]
+                gradient[n] = table[AFTER, n]
         if best < 0:
             break
-        length = np.float32(stride * 0.03 ** (step / max(steps, 6)))
-        for n in range(inputs):
-            drift = table[DRIFT, n] = np.float32(0.4) * table[DRIFT, n] + table[AFTER, n]
-            move = length * (high[n] - low[n]) * (np.float32(drift < 0) - np.float32(drift > 0))
-            table[POST, n] = min(max(table[POST, n] + move, low[n]), high[n])
+        _move(table, low, high, np.float32(stride * LAST_STRIDE ** (step / max(steps, 6))))
     return float(best), 2 * step + 2
 
 
@@ -91,17 +126,21 @@ class Attacker:
 
     def __init__(self, problem: Problem, state: Floats, seed: int = 0) -> None:
         """`state` has the bounds over the whole box."""
-        self.problem, self.passes = problem, 0
-        self._net, self._allowed = pack(problem.network), problem.allowed
+        self.problem = problem
+        self.passes = 0
+        self._net = pack(problem.network)
+        self._allowed = problem.allowed
         self._random = np.random.default_rng(seed)
         self._table = np.zeros((7, len(self._net.bias)), np.float32)
-        self._table[LIVE], self._table[WIDTH] = state[bounds.LIVE], state[bounds.HIGH] - state[bounds.LOW]
+        self._table[LIVE] = state[bounds.LIVE]
+        self._table[WIDTH] = state[bounds.HIGH] - state[bounds.LOW]
         self.gradient = np.zeros_like(problem.point)
         self.memory: list[Floats] = []
         logits = problem.network.logits(problem.point)
-        self.target_classes = [int(k) for k in np.argsort(-logits) if not self._allowed[k]]
-        beside = [k for k in self.target_classes if abs(k - problem.decision) == problem.tolerance + 1 > 1]
-        self.target_classes = list(dict.fromkeys(beside + self.target_classes))
+        by_logit = [int(k) for k in np.argsort(-logits) if not self._allowed[k]]
+        # Classes with a tolerance lie on a scale, and those just beyond it are the easiest to reach.
+        beside = [k for k in by_logit if problem.tolerance > 0 and abs(k - problem.decision) == problem.tolerance + 1]
+        self.target_classes = list(dict.fromkeys(beside + by_logit))
 
     def descend(
         self,
@@ -109,7 +148,7 @@ class Attacker:
         box: tuple[Floats, Floats],
         steps: int,
         stride: float = 0.5,
-        target_class: int = -1,
+        target_class: int = LEADER,
         blur: float = 0.0,
     ) -> tuple[float, Floats]:
         point = start.copy()
@@ -131,18 +170,20 @@ class Attacker:
     def suspects(self, fixed: Mask, restarts: int, deadline: float) -> Iterator[Floats]:
         """Points that change the decision in single precision."""
         box = self.problem.limits(fixed)
-        tries = [(start, 3, 0.5, -1, 0.2) for start in self.memory]
-        tries += [(self.problem.point, 10, 1.0, target_class, 1.0) for target_class in self.target_classes[:2]]
-        for attempt in range(len(tries) + restarts):
-            if attempt < len(tries):
-                start, settings = tries[attempt][0], tries[attempt][1:]
+        remembered = list(self.memory)
+        planned = len(remembered) + len(self.target_classes[:2])
+        for attempt in range(planned + restarts):
+            if attempt < len(remembered):
+                margin, point = self.descend(remembered[attempt], box, steps=3, blur=0.2)
+            elif attempt < planned:
+                target_class = self.target_classes[attempt - len(remembered)]
+                margin, point = self.descend(self.problem.point, box, 10, 1.0, target_class, blur=1.0)
             elif time.monotonic() > deadline:
                 break
             else:
-                start = np.where(self._random.random(len(box[0])) < 0.5, *box)
+                corner = np.where(self._random.random(len(box[0])) < 0.5, *box)
                 target_class = self.target_classes[min(self._random.geometric(0.4), len(self.target_classes)) - 1]
-                settings = 24, 1.0, target_class, 3 ** self._random.uniform(-2, 1)
-            margin, point = self.descend(start, box, *settings)
+                margin, point = self.descend(corner, box, 24, 1.0, target_class, blur=3 ** self._random.uniform(-2, 1))
             if margin < 0:
                 if attempt < len(self.memory):
                     self.memory.insert(0, self.memory.pop(attempt))
@@ -162,22 +203,29 @@ class Attacker:
         point = suspect
         moved = at_first = problem.by_feature(point != problem.point) > 0
         margin, _ = self.descend(point, (point, point), 0)
-        gradient, most, failures = self.gradient.copy(), problem.features, 0
-        needed = np.zeros_like(moved)
-        while margin < 0 and failures < 2 and (spare := np.flatnonzero(moved & ~needed)).size:
+        gradient = self.gradient.copy()
+        most_at_once = problem.features
+        needed = np.zeros_like(moved)  # features that could not be put back even alone
+        while margin < 0 and np.count_nonzero(needed) < MOST_NEEDED:
+            spare = np.flatnonzero(moved & ~needed)
+            if not spare.size:
+                break
             use = problem.by_feature(gradient * (problem.point - point))[spare]
             order = np.argsort(use)
-            count = min(max(int((np.cumsum(use[order]) < -margin).sum()), 1), most)
-            trial = moved.copy()
-            trial[spare[order[:count]]] = False
-            reached, found = self.descend(point, problem.limits(~trial), 3, 0.4, blur=0.2)
+            affordable = int((np.cumsum(use[order]) < -margin).sum())
+            count = min(max(affordable, 1), most_at_once)
+            fewer = moved.copy()
+            fewer[spare[order[:count]]] = False
+            reached, found = self.descend(point, problem.limits(~fewer), 3, 0.4, blur=0.2)
             if reached < 0:
-                margin, point, moved, gradient = reached, found, trial, self.gradient.copy()
+                margin = reached
+                point = found
+                moved = fewer
+                gradient = self.gradient.copy()
             elif count > 1:
-                most = count // 2
+                most_at_once = count // 2
             else:
                 needed[spare[order[0]]] = True
-                failures += 1
         if problem.holds_at(point) is False:
             return moved
         return at_first if problem.holds_at(suspect) is False else None

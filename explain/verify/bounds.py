@@ -11,20 +11,27 @@ import numpy as np
 
 from ...controllers.nn.layers import Floats
 from ..networks.network import Indices
-from ..networks.packing import BACKWARDS, FORWARDS, SINGLE, SMALL, Packed
-from ..networks.passes import HALF, ONE, ZERO, extent, kernel, multiply, multiply_back, signed, unsigned
+from ..networks.packing import BACKWARDS, CHANNELS, FORWARDS, SINGLE, SMALL, START, WINDOWS, Packed
+from ..networks.passes import HALF, ONE, ZERO, extent, inlined, kernel, multiply, multiply_back, signed, unsigned
 
-LOW, HIGH = 0, 1  # bounds before the ReLU
+LOW = 0  # bounds before the ReLU
+HIGH = 1
 MASS = 2  # the most that the sizes of a neuron's weighted inputs and bias add up to
 KNOWN = 3  # the rows so far say all that is known about a box
-SLOPE, CHORD, SHIFT = 3, 4, 5  # slope * z <= relu(z) <= chord * z + shift
-PUSH = 6  # the signed multiplier of a split
+SLOPE, CHORD, SHIFT = range(3, 6)  # slope * z <= relu(z) <= chord * z + shift
+MULTIPLIER = 6  # of a split, with its sign
 LIVE = 7  # zero where the neuron is off throughout the box
-BEFORE, AFTER = 8, 9  # the bound's coefficients on the neuron, before and after its ReLU
-PRE, POST = 10, 11  # values at the bound's worst input
+BEFORE, AFTER = range(8, 10)  # the bound's coefficients on the neuron, before and after its ReLU
+PRE, POST = range(10, 12)  # values at the bound's worst input
 MEAN = 12  # averaged over the optimiser's steps: for an input its worst value, for a neuron what its chord costs
 ROWS = 13
 
+TRIAL, MOMENTUM, ENERGY, UNIT = range(4)  # Adam's table has these rows, and a column for each dual
+FIRST, LAST = range(2)  # `spans` has, for each layer, the range of windows that a bound depends on
+
+MOMENTUM_DECAY = 0.6
+ENERGY_DECAY = 0.9
+MIX_UNIT = np.float32(0.3)  # the size of a step in the mix, against 1 for a slope
 RATE = 0.6
 UNBOUNDED = 1e30
 FEW = np.float32(16 * SINGLE)  # more than a few operations can be off by
@@ -51,31 +58,40 @@ def relax(net: Packed, state: Floats, start: int, end: int) -> None:
         low, high = state[LOW, n], state[HIGH, n]
         chord, shift = _chord(low, high)
         if low >= net.floor[n]:
-            chord, shift = ONE, ZERO
+            chord = ONE
+            shift = ZERO
         elif high <= net.floor[n]:
-            chord, shift = ZERO, ZERO
-        state[CHORD, n], state[SHIFT, n] = chord, shift
-        state[SLOPE, n], state[PUSH, n] = ONE if chord > HALF else ZERO, ZERO
+            chord = shift = ZERO
+        state[CHORD, n] = chord
+        state[SHIFT, n] = shift
+        state[SLOPE, n] = ONE if chord > HALF else ZERO
+        state[MULTIPLIER, n] = ZERO
         state[LIVE, n] = chord
 
 
 @kernel
 def intervals(net: Packed, state: Floats, layer: int) -> None:
     """Narrow a layer's bounds, and its masses, from the bounds of the layer before."""
-    before, start, windows = net.layers[layer - 1, 0], net.layers[layer, 0], net.layers[layer, 1]
-    first, floor = signed(0), net.floor
+    before = net.layers[layer - 1, START]
+    start = net.layers[layer, START]
+    windows = net.layers[layer, WINDOWS]
+    first = signed(0)
+    floor = net.floor
     rounding = net.rounding[layer, FORWARDS]
     for n in range(unsigned(before), unsigned(start)):
-        low, high = max(state[LOW, n], floor[n]), max(state[HIGH, n], floor[n])
+        low = max(state[LOW, n], floor[n])
+        high = max(state[HIGH, n], floor[n])
         state[BEFORE, n] = _size(max(abs(low), abs(high)))
         state[PRE, n] = (high + low) * HALF
         state[POST, n] = (high - low) * HALF + rounding * state[BEFORE, n]
+    # PRE becomes the centre of this layer's box, POST its radius, and BEFORE the sizes of the terms.
     multiply(net, net.weights, layer, first, windows, state[PRE], state[PRE], state[LIVE])
     multiply(net, net.magnitudes, layer, first, windows, state[POST], state[POST], state[LIVE])
     multiply(net, net.magnitudes, layer, first, windows, state[BEFORE], state[BEFORE], state[LIVE])
-    for n in range(unsigned(start), unsigned(start + windows * net.layers[layer, 2])):
+    for n in range(unsigned(start), unsigned(start + windows * net.layers[layer, CHANNELS])):
         if state[LIVE, n] != 0:
-            centre, radius = state[PRE, n] + net.bias[n], state[POST, n] + rounding * _size(net.bias[n])
+            centre = state[PRE, n] + net.bias[n]
+            radius = state[POST, n] + rounding * _size(net.bias[n])
             state[LOW, n] = centre - radius if centre - radius > state[LOW, n] else state[LOW, n]
             state[HIGH, n] = centre + radius if centre + radius < state[HIGH, n] else state[HIGH, n]
             state[MASS, n] = state[BEFORE, n] + _size(net.bias[n])
@@ -84,45 +100,170 @@ def intervals(net: Packed, state: Floats, layer: int) -> None:
 @kernel
 def _substitute(net: Packed, state: Floats, top: int, spans: Indices) -> float:
     """A lower bound on the sum of layer `top` weighted by its BEFORE row, by substitution down to the input."""
-    total = doubt = 0.0
+    total = rounding_error = 0.0
     bias = net.bias
     for layer in range(top, 0, -1):
-        start, end = extent(net, layer, spans[layer, 0], spans[layer, 1])
+        first = spans[layer, FIRST]
+        last = spans[layer, LAST]
+        start, end = extent(net, layer, first, last)
         rounding = np.float64(net.rounding[layer, BACKWARDS])
         if layer < top:
             for n in range(unsigned(start), unsigned(end)):
-                after, slope, chord = state[AFTER, n], state[SLOPE, n], state[CHORD, n]
-                state[BEFORE, n] = after * (slope if after > 0 else chord) - state[PUSH, n]
+                after = state[AFTER, n]
+                slope = state[SLOPE, n]
+                chord = state[CHORD, n]
+                state[BEFORE, n] = after * (slope if after > 0 else chord) - state[MULTIPLIER, n]
                 total += np.float64(ZERO if after > 0 else after) * state[SHIFT, n]
         for n in range(unsigned(start), unsigned(end)):
             coefficient = np.float64(state[BEFORE, n])
             total += coefficient * bias[n]
-            doubt += (rounding * abs(coefficient) + UNDERFLOW) * state[MASS, n]
-        reach = multiply_back(net, net.weights, layer, spans[layer, 0], spans[layer, 1], state[BEFORE], state[AFTER])
-        spans[layer - 1, 0], spans[layer - 1, 1] = reach
-    start, end = extent(net, signed(0), spans[0, 0], spans[0, 1])
+            rounding_error += (rounding * abs(coefficient) + UNDERFLOW) * state[MASS, n]
+        reach = multiply_back(net, net.weights, layer, first, last, state[BEFORE], state[AFTER])
+        spans[layer - 1, FIRST], spans[layer - 1, LAST] = reach
+    start, end = extent(net, signed(0), spans[0, FIRST], spans[0, LAST])
     for n in range(unsigned(start), unsigned(end)):
         state[POST, n] = state[LOW, n] if state[AFTER, n] > 0 else state[HIGH, n]
         total += np.float64(state[AFTER, n]) * state[POST, n]
-    return float(total - doubt)
+    return float(total - rounding_error)
 
 
-@kernel
+@inlined
 def _follow(net: Packed, state: Floats, top: int, spans: Indices) -> None:
     """Run the relaxed network on the worst input. Its values are the bound's gradient."""
     bias = net.bias
     for layer in range(1, top + 1):
-        multiply(net, net.weights, layer, spans[layer, 0], spans[layer, 1], state[POST], state[PRE], state[LIVE])
-        start, end = extent(net, layer, spans[layer, 0], spans[layer, 1])
+        first = spans[layer, FIRST]
+        last = spans[layer, LAST]
+        multiply(net, net.weights, layer, first, last, state[POST], state[PRE], state[LIVE])
+        start, end = extent(net, layer, first, last)
         for n in range(unsigned(start), unsigned(end)):
             pre = state[PRE, n] + bias[n] if state[LIVE, n] != 0 else ZERO
-            under, over = state[SLOPE, n] * pre, state[CHORD, n] * pre + state[SHIFT, n]
-            state[PRE, n], state[POST, n] = pre, over if state[AFTER, n] < 0 else under
+            under = state[SLOPE, n] * pre
+            over = state[CHORD, n] * pre + state[SHIFT, n]
+            state[PRE, n] = pre
+            state[POST, n] = over if state[AFTER, n] < 0 else under
 
 
 @kernel
 def _half(state: Floats, neuron: int, side: int) -> tuple[np.float32, np.float32]:
+    """The bounds of a neuron on one side of its split."""
     return (ZERO, state[HIGH, neuron]) if side > 0 else (state[LOW, neuron], ZERO)
+
+
+@inlined
+def _relax_unstable(state: Floats, unstable: Indices, sides: Indices, duals: Floats) -> float:
+    """Set each unstable ReLU's lines from its dual. Returns the constant that the splits add to the bound."""
+    offset = 0.0
+    for k in range(len(unstable)):
+        n = unstable[k]
+        if sides[k]:
+            low, high = _half(state, n, sides[k])
+            multiplier = np.float64(duals[k])
+            offset += multiplier * (low if multiplier > 0 else high)
+            offset -= abs(multiplier) * FEW * (state[MASS, n] + (high - low))
+            state[SLOPE, n] = state[CHORD, n] = sides[k] > 0
+            state[SHIFT, n] = 0
+            state[MULTIPLIER, n] = duals[k]
+        else:
+            state[CHORD, n], state[SHIFT, n] = _chord(state[LOW, n], state[HIGH, n])
+            state[SLOPE, n] = duals[k]
+            state[MULTIPLIER, n] = 0
+    return float(offset)
+
+
+@inlined
+def _evaluate(
+    net: Packed,
+    state: Floats,
+    top: int,
+    spans: Indices,
+    neuron: int,
+    sign: float,
+    duals: Floats,
+    mix_start: int,
+    offset: float,
+) -> float:
+    """The bound on `sign * neuron + mix @ logits` that the relaxation gives, with its `offset`."""
+    mixed = len(duals) > mix_start
+    start, end = extent(net, top, spans[top, FIRST], spans[top, LAST])
+    for n in range(start, end):
+        state[BEFORE, n] = duals[mix_start + n - start] if mixed else 0
+    state[BEFORE, neuron] += sign
+    if mixed:  # the mix sums to 1 only up to rounding, and the rest is a share of `neuron`
+        rest = 1.0
+        for k in range(mix_start, len(duals)):
+            rest -= duals[k]
+        offset -= (abs(rest) + SINGLE) * max(abs(state[LOW, neuron]), abs(state[HIGH, neuron]))
+    return _substitute(net, state, top, spans) + offset
+
+
+@inlined
+def _average(state: Floats, inputs: int, unstable: Indices, step: int) -> None:
+    """Update the MEAN row, from which branching takes a point to attack and a neuron to split."""
+    share = np.float32(2 / (step + 2))
+    for n in range(unsigned(inputs)):
+        state[MEAN, n] += share * (state[POST, n] - state[MEAN, n])
+    for n in unstable:
+        loss = max(-state[AFTER, n], 0.05 * state[AFTER, n]) * state[SHIFT, n]
+        state[MEAN, n] += share * (loss - state[MEAN, n])
+
+
+@inlined
+def _pace(rate: float, step: int, steps: int) -> np.float32:
+    """Adam's rate with its correction for bias, falling to 0 by the last step."""
+    falling = rate * (1 - step / steps)
+    return np.float32(falling * np.sqrt(1 - ENERGY_DECAY ** (step + 1.0)) / (1 - MOMENTUM_DECAY ** (step + 1.0)))
+
+
+@inlined
+def _adam_step(
+    state: Floats,
+    adam: Floats,
+    first_logit: int,
+    neuron: int,
+    unstable: Indices,
+    sides: Indices,
+    best_duals: Floats,
+    bound: float,
+    pace: np.float32,
+) -> None:
+    """Move the trial duals up the gradient that `_follow` left, and project each back into its range."""
+    mix_start = len(unstable)
+    mixed_logit = ZERO
+    for k in range(len(best_duals) - mix_start):
+        mixed_logit += adam[TRIAL, mix_start + k] * state[PRE, first_logit + k]
+    mix_total = ZERO
+    for k in range(len(best_duals)):
+        dual = adam[TRIAL, k]
+        floor = ZERO
+        ceiling = ONE
+        if k >= mix_start:  # a logit's share in the mix
+            n = first_logit + k - mix_start
+            gradient = ZERO if n == neuron else state[PRE, n] - mixed_logit
+            unit = MIX_UNIT
+        elif sides[k]:  # a split's multiplier; the bound has a kink where that is 0, so it stops there first
+            n = unstable[k]
+            low, high = _half(state, n, sides[k])
+            if dual == 0:
+                gradient = min(max(state[PRE, n], low), high) - state[PRE, n]
+            else:
+                gradient = (low if dual > 0 else high) - state[PRE, n]
+            needed = abs(bound) / (state[HIGH, n] - state[LOW, n])
+            adam[UNIT, k] = max(adam[UNIT, k], abs(state[AFTER, n]), abs(dual), needed)
+            unit = adam[UNIT, k]
+            floor = ZERO if dual > 0 else np.float32(-UNBOUNDED)
+            ceiling = ZERO if dual < 0 else np.float32(UNBOUNDED)
+        else:  # the slope of a ReLU's lower line
+            n = unstable[k]
+            gradient = max(state[AFTER, n], ZERO) * state[PRE, n]
+            unit = ONE
+        adam[MOMENTUM, k] += np.float32(1 - MOMENTUM_DECAY) * (gradient - adam[MOMENTUM, k])
+        adam[ENERGY, k] += np.float32(1 - ENERGY_DECAY) * (gradient * gradient - adam[ENERGY, k])
+        move = pace * unit * adam[MOMENTUM, k] / (np.sqrt(adam[ENERGY, k]) + np.float32(1e-20))
+        adam[TRIAL, k] = min(max(dual + move, floor), ceiling)
+        mix_total += adam[TRIAL, k] if k >= mix_start else ZERO
+    for k in range(mix_start, len(best_duals)):
+        adam[TRIAL, k] = adam[TRIAL, k] / mix_total if mix_total > 0 else best_duals[k]
 
 
 @kernel
@@ -143,83 +284,31 @@ def optimise(
     `sides` splits the `unstable` neurons: 1 on, -1 off, 0 not split. `duals` has the slope of each, or if it is split
     the multiplier that holds it to its side, then the mix if there is one, which sums to 1. It is improved in place.
     """
-    count, inputs = len(unstable), net.layers[1, 0]
-    mixed = len(duals) - count
+    mixed = len(duals) > len(unstable)
+    window = (neuron - net.layers[top, START]) // net.layers[top, CHANNELS]
     spans = np.zeros((top + 1, 2), np.int64)
-    window = (neuron - net.layers[top, 0]) // net.layers[top, 2]
-    spans[top, 0], spans[top, 1] = (0, net.layers[top, 1]) if mixed else (window, window + 1)
-    start, end = extent(net, top, spans[top, 0], spans[top, 1])
+    spans[top, FIRST], spans[top, LAST] = (0, net.layers[top, WINDOWS]) if mixed else (window, window + 1)
     adam = np.zeros((4, len(duals) if steps else 0), np.float32)
-    trial, momentum, energy, unit = adam[0], adam[1], adam[2], adam[3]
+    trial = adam[TRIAL]
     for k in range(len(trial)):
         trial[k] = duals[k]
-    best, step = -UNBOUNDED, 0
+
+    best = -UNBOUNDED
+    step = 0
     for step in range(steps + 1):
-        now = trial if step else duals
-        offset = 0.0
-        for k in range(count):
-            n = unstable[k]
-            if sides[k]:
-                low, high = _half(state, n, sides[k])
-                multiplier = np.float64(now[k])
-                offset += multiplier * (low if multiplier > 0 else high)
-                offset -= abs(multiplier) * FEW * (state[MASS, n] + (high - low))
-                state[SLOPE, n] = state[CHORD, n] = sides[k] > 0
-                state[SHIFT, n], state[PUSH, n] = 0, now[k]
-            else:
-                state[CHORD, n], state[SHIFT, n] = _chord(state[LOW, n], state[HIGH, n])
-                state[SLOPE, n], state[PUSH, n] = now[k], 0
-        for n in range(start, end):
-            state[BEFORE, n] = now[count + n - start] if mixed else 0
-        state[BEFORE, neuron] += sign
-        if mixed:  # its sum is 1 only up to rounding, and the rest is a share of `neuron`
-            rest = 1.0
-            for k in range(count, len(duals)):
-                rest -= now[k]
-            offset -= (abs(rest) + SINGLE) * max(abs(state[LOW, neuron]), abs(state[HIGH, neuron]))
-        value = _substitute(net, state, top, spans) + offset
-        if best < value < UNBOUNDED:
-            best = value
+        current = trial if step else duals
+        offset = _relax_unstable(state, unstable, sides, current)
+        bound = _evaluate(net, state, top, spans, neuron, sign, current, len(unstable), offset)
+        if best < bound < UNBOUNDED:
+            best = bound
             for k in range(len(trial)):
                 duals[k] = trial[k]
         if mixed:
-            share = np.float32(2 / (step + 2))
-            for n in range(unsigned(inputs)):
-                state[MEAN, n] += share * (state[POST, n] - state[MEAN, n])
-            for n in unstable:
-                loss = max(-state[AFTER, n], 0.05 * state[AFTER, n]) * state[SHIFT, n]
-                state[MEAN, n] += share * (loss - state[MEAN, n])
+            _average(state, net.layers[1, START], unstable, step)
         if best > 0 or step == steps:
             break
         _follow(net, state, top, spans)
-        blend = ZERO
-        for k in range(mixed):
-            blend += trial[count + k] * state[PRE, start + k]
-        pace = np.float32(rate * (1 - step / steps) * np.sqrt(1 - 0.9 ** (step + 1.0)) / (1 - 0.6 ** (step + 1.0)))
-        total = ZERO
-        for k in range(len(duals)):
-            floor = ZERO
-            if k >= count:
-                n = start + k - count
-                gradient, reach, ceiling = ZERO if n == neuron else state[PRE, n] - blend, np.float32(0.3), ONE
-            elif sides[k]:
-                n = unstable[k]
-                low, high = _half(state, n, sides[k])
-                pre, push = state[PRE, n], trial[k]
-                gradient = (low if push > 0 else high if push < 0 else min(max(pre, low), high)) - pre
-                unit[k] = max(unit[k], abs(state[AFTER, n]), abs(push), abs(value) / (state[HIGH, n] - state[LOW, n]))
-                reach, ceiling = unit[k], ZERO if push < 0 else np.float32(UNBOUNDED)
-                floor = ZERO if push > 0 else np.float32(-UNBOUNDED)  # the bound has a kink at 0: stop there first
-            else:
-                n = unstable[k]
-                gradient, reach, ceiling = max(state[AFTER, n], ZERO) * state[PRE, n], ONE, ONE
-            momentum[k] += np.float32(0.4) * (gradient - momentum[k])
-            energy[k] += np.float32(0.1) * (gradient * gradient - energy[k])
-            move = pace * reach * momentum[k] / (np.sqrt(energy[k]) + np.float32(1e-20))
-            trial[k] = min(max(trial[k] + move, floor), ceiling)
-            total += trial[k] if k >= count else ZERO
-        for k in range(count, len(duals)):
-            trial[k] = trial[k] / total if total > 0 else duals[k]
+        _adam_step(state, adam, net.layers[top, START], neuron, unstable, sides, duals, bound, _pace(rate, step, steps))
     return float(best), 2 * step + 1
 
 
@@ -229,7 +318,8 @@ def tighten(
 ) -> int:
     """Narrow the bounds of those `chosen` neurons of a layer whose sign is still open. `unstable` and `slopes` are the
     earlier neurons to optimise over. Returns the passes spent."""
-    sides, passes = np.zeros(len(unstable), np.int64), 0
+    sides = np.zeros(len(unstable), np.int64)
+    passes = 0
     for n in chosen:
         sign = 1.0 if state[LOW, n] + state[HIGH, n] > 0 else -1.0  # first the bound that is nearer to settling it
         for _ in range(2):

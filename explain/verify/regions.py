@@ -28,18 +28,19 @@ def settle_region(
     before, after = _affine(network, np.where(low < high, 0, low), free, off)
     logits = network.output.ravel()
     others = np.delete(logits, target_class)
-    # Where the rival leads within the region, no row is positive.
-    rows = np.vstack(
-        [np.where(off[split], 1, -1)[:, None] * before[split], after[others] - after[logits[target_class]]]
-    )
-    doubt = np.concatenate([errors[split], errors[others] + errors[logits[target_class]]])
+    # Where the target class leads within the region, no row is positive.
+    outside_region = np.where(off[split], 1, -1)[:, None] * before[split]
+    leads_of_others = after[others] - after[logits[target_class]]
+    rows = np.vstack([outside_region, leads_of_others])
+    row_errors = np.concatenate([errors[split], errors[others] + errors[logits[target_class]]])
     point, weights = _least_violation(rows, low[free], high[free])
     if point is None:
         return False, None
     combined = weights @ rows
     least = np.minimum(combined[:-1] * low[free], combined[:-1] * high[free]).sum() + combined[-1]
     size = (weights + SMALL) @ (abs(rows) + SMALL) @ np.append(reach[free], 1)
-    if weights @ doubt + rounding(sum(rows.shape)) * size < least < np.inf:
+    rounding_error = weights @ row_errors + rounding(sum(rows.shape)) * size
+    if rounding_error < least < np.inf:
         return True, None
     low[free] = point
     return False, low
@@ -51,13 +52,10 @@ def _affine(network: Network, held: Doubles, free: Indices, off: Mask) -> tuple[
     after[free, np.arange(len(free))] = 1
     after[: network.inputs, -1] = held
     before = after.copy()
-    start = network.inputs
-    for step in network.steps:
-        layer = slice(start, start + step.bias.size)
-        before[layer] = (step.columns.T @ after[step.windows.source]).reshape(step.bias.size, -1)
-        before[layer, -1] += step.bias.ravel()
-        after[layer] = before[layer] * ~off[layer, None]
-        start = layer.stop
+    for layer, own in network.numbered:
+        before[own] = (layer.columns.T @ after[layer.windows.source]).reshape(layer.bias.size, -1)
+        before[own, -1] += layer.bias.ravel()
+        after[own] = before[own] * ~off[own, None]
     return before, after
 
 
@@ -69,15 +67,12 @@ def _error_bounds(network: Network, reach: Doubles, off: Mask) -> Doubles:
     sizes = np.zeros(network.neurons + 1)
     sizes[: network.inputs] = reach
     passed_on = sizes.copy()
-    start = network.inputs
     with np.errstate(over="ignore"):
-        for step in network.steps:
-            sums = (passed_on[step.windows.source] + SMALL) @ (abs(step.columns) + SMALL) + abs(step.bias)
-            layer = slice(start, start + sums.size)
-            sizes[layer] = sums.ravel()
-            passed_on[layer] = np.where(off[layer], 0, sizes[layer])
-            start = layer.stop
-    return sum((rounding(step.weight.shape[1]) for step in network.steps), rounding(0)) * sizes
+        for layer, own in network.numbered:
+            sums = (passed_on[layer.windows.source] + SMALL) @ (abs(layer.columns) + SMALL) + abs(layer.bias)
+            sizes[own] = sums.ravel()
+            passed_on[own] = np.where(off[own], 0, sizes[own])
+    return sum((rounding(layer.weight.shape[1]) for layer in network.layers), rounding(0)) * sizes
 
 
 def _least_violation(rows: Doubles, low: Doubles, high: Doubles) -> tuple[Doubles | None, Doubles]:

@@ -9,7 +9,7 @@ import numpy as np
 from ...controllers.nn.layers import Floats
 from ...errors import SteerwatchError
 from ..networks.network import Doubles, Indices, Mask
-from ..networks.packing import pack
+from ..networks.packing import START, WINDOWS, pack
 from ..networks.passes import multiply_back
 from ..problem import Problem
 from .bounds import (
@@ -31,6 +31,7 @@ from .bounds import (
 
 CACHE_BYTES = 200e6
 NEGLIGIBLE = 0.002  # the share of a bound's slack that is not worth tightening
+BETWEEN_CLOCKS = 32  # neurons tightened before the next look at the deadline
 NONE = np.zeros(0, np.int64)
 
 
@@ -50,15 +51,18 @@ class SharedBounds:
 
 class Relaxation:
     def __init__(self, problem: Problem, shared: SharedBounds | None = None) -> None:
-        self.problem, self.passes = problem, 0.0
+        self.problem = problem
+        self.passes = 0.0
         self._net = net = pack(problem.network)
-        self._top, self._starts = len(net.layers) - 1, [*net.layers[:, 0].tolist(), len(net.bias)]
+        self._top = len(net.layers) - 1
+        self._starts = [*net.layers[:, START].tolist(), len(net.bias)]
         self._shared = shared or SharedBounds(self._top)
         self.size = int(net.layers[1:, 1:4].prod(1).sum())
         """Multiplications in one pass."""
         self.state = np.zeros((ROWS, len(net.bias)), np.float32)
         self._widest = np.outer([-UNBOUNDED, UNBOUNDED, 0], np.ones(len(net.bias))).astype(np.float32)
-        self._key, self._quality = b"", 0.0
+        self._key = b""
+        self._quality = 0.0
         self.enclose(problem.mask([]))
         self._widest = self.state[:KNOWN].copy()
         if not (abs(self._widest) < UNBOUNDED / 1e6).all():
@@ -66,7 +70,8 @@ class Relaxation:
 
     def enclose(self, fixed: Mask) -> None:
         """Start on a new box, from intervals and whatever is known about it."""
-        state, self._key = self.state, fixed.tobytes()
+        state = self.state
+        self._key = fixed.tobytes()
         state[:KNOWN] = self._widest
         state[: HIGH + 1, : self._starts[1]] = self.problem.enclosure(fixed)
         self._quality, bounds = self._shared.known.get(self._key, (0.0, state[:KNOWN, :0]))
@@ -74,23 +79,17 @@ class Relaxation:
         self._sweep(self._shared.layers + 1 if self._quality else 1, NONE, 0, np.inf)
 
     def refine(self, mixes: dict[int, Floats], neurons: int, steps: int, deadline: float) -> None:
-        """Tighten, with `steps` of optimisation each, the neurons that cost the bounds on these rivals most."""
-        state, quality = self.state, neurons * (2 * steps + 1)
+        """Tighten, with `steps` of optimisation each, the neurons that cost the bounds on these classes most."""
+        quality = neurons * (2 * steps + 1)
         first = self._shared.layers + 1 if self._quality >= quality else 2  # intervals are exact in layer 1
-        chosen = open_ = self.unstable()
-        chosen = chosen[chosen >= self._starts[first]]
-        if len(open_) > neurons:
-            slack = np.zeros(len(chosen))
-            for target_class, mix in mixes.items():
-                self.bound(target_class, open_, np.zeros_like(open_), np.concatenate([state[CHORD, open_], mix]), 0)
-                slack += abs(state[AFTER, chosen]) * state[SHIFT, chosen]
-            order = np.argsort(-slack)
-            worth = np.searchsorted(np.cumsum(slack[order]), (1 - NEGLIGIBLE) * slack.sum()) + 1
-            chosen = np.sort(chosen[order[: min(neurons, worth)]])
+        unstable = self.unstable()
+        chosen = unstable[unstable >= self._starts[first]]
+        if len(unstable) > neurons:
+            chosen = self._costliest(chosen, neurons, unstable, mixes)
         self._sweep(first, chosen, steps, deadline)
         if quality > self._quality and time.monotonic() < deadline:
             self._quality = quality
-            self._shared.keep(self._key, quality, state[:KNOWN, : self._starts[self._shared.layers + 1]])
+            self._shared.keep(self._key, quality, self.state[:KNOWN, : self._starts[self._shared.layers + 1]])
 
     def unstable(self, layer: int | None = None) -> Indices:
         """The ReLUs before a layer, or all, that can be both on and off."""
@@ -108,7 +107,7 @@ class Relaxation:
     def bound(
         self, target_class: int, unstable: Indices, sides: Indices, duals: Floats, steps: int, rate: float = 0.5
     ) -> float:
-        """A lower bound on how far a mix of the other logits stays above the rival's."""
+        """A lower bound on how far a mix of the other logits stays above the target class's."""
         neuron = self._starts[self._top] + target_class
         bound, passes = optimise(self._net, self.state, self._top, neuron, -1.0, unstable, sides, duals, steps, rate)
         self.passes += passes
@@ -116,29 +115,50 @@ class Relaxation:
 
     def blame(self) -> Doubles:
         """What each feature, if free, costs the last bound: directly, and by widening the ReLUs' relaxations."""
-        net, state, problem, inputs = self._net, self.state, self.problem, self._starts[1]
-        slope, low, high = state[AFTER, :inputs], state[LOW, :inputs], state[HIGH, :inputs]
+        net = self._net
+        state = self.state
+        problem = self.problem
+        inputs = self._starts[1]
+        slope = state[AFTER, :inputs]
+        low = state[LOW, :inputs]
+        high = state[HIGH, :inputs]
         direct = slope * (problem.point - np.where(slope > 0, problem.low, problem.high))
+        # Half the chords' slack is shared out among the inputs, by how much each widens the neurons that cause it.
         own = abs(state[AFTER]) * (state[SHIFT] > 0) * state[CHORD] * (1 - state[CHORD])
-        slack, widening = float(abs(state[AFTER]) @ state[SHIFT]) / 2, np.zeros_like(own)
+        slack = float(abs(state[AFTER]) @ state[SHIFT]) / 2
+        widening = np.zeros_like(own)
         for layer in range(self._top - 1, 0, -1):
             part = slice(*self._starts[layer : layer + 2])
             state[BEFORE, part] = own[part] + widening[part] * state[CHORD, part]
-            multiply_back(net, net.magnitudes, layer, 0, net.layers[layer, 1], state[BEFORE], widening)
+            multiply_back(net, net.magnitudes, layer, 0, net.layers[layer, WINDOWS], state[BEFORE], widening)
         scale = slack / (float(widening[:inputs] @ (high - low)) + 1e-30)
         return problem.by_feature(direct + scale * widening[:inputs].astype(float) * (problem.high - problem.low))
 
+    def _costliest(self, among: Indices, most: int, unstable: Indices, mixes: dict[int, Floats]) -> Indices:
+        """The neurons whose chords cost the bounds most."""
+        state = self.state
+        slack = np.zeros(len(among))
+        for target_class, mix in mixes.items():
+            duals = np.concatenate([state[CHORD, unstable], mix])
+            self.bound(target_class, unstable, np.zeros_like(unstable), duals, 0)
+            slack += abs(state[AFTER, among]) * state[SHIFT, among]
+        order = np.argsort(-slack)
+        worthwhile = np.searchsorted(np.cumsum(slack[order]), (1 - NEGLIGIBLE) * slack.sum()) + 1
+        return np.sort(among[order[: min(most, worthwhile)]])
+
     def _sweep(self, first: int, chosen: Indices, steps: int, deadline: float) -> None:
-        net, state = self._net, self.state
+        """From layer `first` on, narrow every neuron by intervals and the `chosen` ones by linear bounds."""
+        net = self._net
+        state = self.state
         relax(net, state, 0, len(net.bias))
         edges = np.searchsorted(chosen, self._starts)
         for layer in range(first, self._top + 1):
             unstable = self.unstable(layer) if steps else NONE
             slopes = state[SLOPE, unstable]
             intervals(net, state, layer)
-            for start in range(edges[layer], edges[layer + 1], 32):
+            for start in range(edges[layer], edges[layer + 1], BETWEEN_CLOCKS):
                 if time.monotonic() < deadline:
-                    some = chosen[start : min(start + 32, edges[layer + 1])]
+                    some = chosen[start : min(start + BETWEEN_CLOCKS, edges[layer + 1])]
                     self.passes += tighten(net, state, layer, some, unstable, slopes, steps)
             relax(net, state, self._starts[1 if steps else layer], self._starts[layer + 1])
         self.passes += 4

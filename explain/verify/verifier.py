@@ -4,6 +4,7 @@ import heapq
 import itertools
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -20,7 +21,10 @@ BASE_EFFORT = 1e9  # multiplications that each stage may spend at effort 0; each
 MAX_EFFORT = 10
 PASS_OVERHEAD = 20_000
 QUICK_NEURONS = 120
-LAYER_STEPS, ROOT_STEPS, BRANCH_STEPS = 4, 16, 6  # of the optimiser
+LAYER_STEPS = 4  # of the optimiser, for a neuron's bounds
+ROOT_STEPS = 16  # for the whole box
+BRANCH_STEPS = 6  # for a region
+LEAF_STEPS = 200  # for a region with nothing left to split
 WORTH_BRANCHING = 2000  # passes
 REGION_WORK = 2e7  # a call of the linear solver, in multiplications
 MAX_REGION_ENTRIES = 2e7  # numbers held to write out the network's linear form
@@ -49,62 +53,64 @@ class Verifier:
     """Proves that no class but the allowed ones can ever lead: some mix of the other logits always stays above it."""
 
     def __init__(self, problem: Problem, seed: int = 0, shared: SharedBounds | None = None) -> None:
-        self.problem, self._relaxation = problem, Relaxation(problem, shared)
+        self.problem = problem
+        self._relaxation = Relaxation(problem, shared)
         self.attacker = Attacker(problem, self._relaxation.state, seed)
-        self._pass = self._relaxation.size + PASS_OVERHEAD
-        holder = problem.network.logits(problem.point).argmax()
-        start: Floats = (np.arange(len(problem.allowed)) == holder).astype(np.float32)
+        self._pass_work = self._relaxation.size + PASS_OVERHEAD
+        leader = problem.network.logits(problem.point).argmax()
+        start: Floats = (np.arange(len(problem.allowed)) == leader).astype(np.float32)
         self.mixes: dict[int, Floats] = dict.fromkeys(self.attacker.target_classes, start)
-        """For each rival the mix that did best last time; the rival that failed last comes first."""
+        """For each target class the mix that did best last time; the class that failed last comes first."""
 
     @property
     def work(self) -> float:
         """Multiplications so far, roughly: a clock that does not depend on the machine."""
-        return (self._relaxation.passes + self.attacker.passes) * self._pass
+        return (self._relaxation.passes + self.attacker.passes) * self._pass_work
 
     def check(self, fixed: Mask, effort: int = 0, deadline: float = math.inf) -> VerificationResult:
         """Stops undecided at `deadline`, by `time.monotonic`, or when the effort is spent."""
         if fixed.all():
             return VerificationResult(robust=True)  # a Problem's decision holds on its own input
-        if (point := self.attacker.attack(fixed, 2 * effort, deadline)) is not None:
+        point = self.attacker.attack(fixed, 2 * effort, deadline)
+        if point is not None:
             return VerificationResult(counterexample=point)
-        relaxation, target_classes, verdict = self._relaxation, list(self.mixes), VerificationResult()
-        passes = BASE_EFFORT * 4.0**effort / self._pass
-        stages = [(QUICK_NEURONS, 0)]
-        stages += [(int(passes / 2), 0)] if passes > 4 * QUICK_NEURONS else []
-        stages += [(int(passes / (4 * LAYER_STEPS + 2)), LAYER_STEPS)] if passes > WORTH_BRANCHING else []
+
+        relaxation = self._relaxation
         relaxation.enclose(fixed)
-        for neurons, steps in stages:
+        passes = BASE_EFFORT * 4.0**effort / self._pass_work
+        unproved = list(self.mixes)
+        undecided = VerificationResult()
+        for neurons, steps in _stages(passes):
             if time.monotonic() > deadline:
-                return verdict
-            relaxation.refine(
-                {target_class: self.mixes[target_class] for target_class in target_classes[:2]},
-                neurons,
-                steps,
-                deadline,
-            )
-            while (bound := self._root(target_classes[0])[0]) > 0:
-                if not (target_classes := target_classes[1:]):
+                return undecided
+            hardest = {target_class: self.mixes[target_class] for target_class in unproved[:2]}
+            relaxation.refine(hardest, neurons, steps, deadline)
+            while (bound := self._root(unproved[0])[0]) > 0:
+                del unproved[0]
+                if not unproved:
                     return VerificationResult(robust=True)
-            self.mixes = {target_classes[0]: self.mixes[target_classes[0]]} | self.mixes
-            verdict = VerificationResult(bound=bound, blame=relaxation.blame())
+            self.mixes = {unproved[0]: self.mixes[unproved[0]]} | self.mixes
+            undecided = VerificationResult(bound=bound, blame=relaxation.blame())
         if passes < WORTH_BRANCHING:
-            return verdict
-        limit = self.work + passes * self._pass
-        for target_class in target_classes:
-            outcome = self._branch(fixed, target_class, limit, deadline, effort > 0)
-            if not outcome.robust:
-                return verdict if outcome.undecided else outcome
+            return undecided
+
+        work_limit = self.work + passes * self._pass_work
+        for target_class in unproved:
+            verdict = self._branch(fixed, target_class, work_limit, deadline, solving=effort > 0)
+            if not verdict.robust:
+                return undecided if verdict.undecided else verdict
         return VerificationResult(robust=True)
 
     def decide(self, fixed: Mask, deadline: float) -> VerificationResult:
         """Check with ever more effort until there is an answer or no time."""
         for effort in range(MAX_EFFORT):
-            if not (verdict := self.check(fixed, effort, deadline)).undecided or time.monotonic() > deadline:
+            verdict = self.check(fixed, effort, deadline)
+            if not verdict.undecided or time.monotonic() > deadline:
                 return verdict
         return VerificationResult()
 
     def _root(self, target_class: int) -> tuple[float, Floats]:
+        """The bound over the whole box, and its duals."""
         relaxation = self._relaxation
         unstable = relaxation.unstable()
         duals = np.concatenate([relaxation.state[CHORD, unstable].round(), self.mixes[target_class]])
@@ -113,56 +119,58 @@ class Verifier:
         return bound, duals
 
     def _branch(
-        self, fixed: Mask, target_class: int, limit: float, deadline: float, solving: bool
+        self, fixed: Mask, target_class: int, work_limit: float, deadline: float, solving: bool
     ) -> VerificationResult:
         """Split ReLUs, in the worst region first, until `target_class` loses in every region or wins at some point.
 
         A region with nothing left to split, where the optimiser cannot close the last gap, needs `solving`.
         """
-        relaxation, box, order = self._relaxation, self.problem.limits(fixed), itertools.count()
-        state, unstable, (bound, duals) = relaxation.state, relaxation.unstable(), self._root(target_class)
+        relaxation = self._relaxation
+        box = self.problem.limits(fixed)
+        unstable = relaxation.unstable()
+        bound, duals = self._root(target_class)
+        order = itertools.count()  # breaks ties between regions
         frontier = [(bound, next(order), np.zeros_like(unstable), duals)]
-        doubt = False
+        all_proved = True
         while frontier:
-            if self.work > limit or time.monotonic() > deadline or len(frontier) * 3 * duals.nbytes > FRONTIER_BYTES:
+            too_large = len(frontier) * 3 * duals.nbytes > FRONTIER_BYTES
+            if self.work > work_limit or time.monotonic() > deadline or too_large:
                 return VerificationResult()
             _, _, sides, duals = heapq.heappop(frontier)
-            if (bound := relaxation.bound(target_class, unstable, sides, duals, BRANCH_STEPS, 0.3)) > 0:
+            bound = relaxation.bound(target_class, unstable, sides, duals, BRANCH_STEPS, rate=0.3)
+            if bound > 0:
                 continue
-            margin, point = self.attacker.descend(state[MEAN, : len(box[0])], box, 1, 0.2)
+            worst_input = relaxation.state[MEAN, : self.problem.point.size]
+            margin, point = self.attacker.descend(worst_input, box, steps=1, stride=0.2)
             if self.attacker.refutes(margin, point):
                 self.attacker.remember(point, fixed)
                 return VerificationResult(counterexample=point)
-            if sides.all():
-                if relaxation.bound(target_class, unstable, sides, duals, 200, 0.1) > 0:
-                    continue
-                if not solving:
-                    return VerificationResult()
-                if (verdict := self._settle(fixed, target_class, unstable, sides)).counterexample is not None:
-                    return verdict
-                doubt |= verdict.undecided  # then there is no proof, but another region may hold a counterexample
+            if not sides.all():
+                for half in _halves(relaxation.state, unstable, sides, duals):
+                    heapq.heappush(frontier, (bound, next(order), *half))
                 continue
-            whole = np.flatnonzero(sides == 0)
-            split = whole[state[MEAN, unstable[whole]].argmax()]
-            after = state[AFTER, unstable[split]]
-            slope = duals[split] if after > 0 else state[CHORD, unstable[split]]
-            for side in (1, -1):
-                child, start = sides.copy(), duals.copy()
-                child[split], start[split] = side, after * ((side > 0) - slope)  # starts as good as its parent
-                heapq.heappush(frontier, (bound, next(order), child, start))
-        return VerificationResult(robust=not doubt)
+            if relaxation.bound(target_class, unstable, sides, duals, LEAF_STEPS, rate=0.1) > 0:
+                continue
+            if not solving:
+                return VerificationResult()
+            verdict = self._settle(fixed, target_class, unstable, sides)
+            if verdict.counterexample is not None:
+                return verdict
+            all_proved &= verdict.robust  # if not, another region may still hold a counterexample
+        return VerificationResult(robust=all_proved)
 
     def _settle(self, fixed: Mask, target_class: int, unstable: Indices, sides: Indices) -> VerificationResult:
         """Decide a region in which every ReLU is split."""
         from .regions import settle_region  # scipy is slow to import and seldom needed
 
-        problem, network = self.problem, self.problem.network
+        problem = self.problem
+        network = self.problem.network
         low, high = problem.enclosure(fixed)
         free = np.count_nonzero(low < high) + 1
-        entries = free * max([network.neurons, *(step.windows.source.size for step in network.steps)])
+        entries = free * max([network.neurons, *(layer.windows.source.size for layer in network.layers)])
         if entries > MAX_REGION_ENTRIES:
             return VerificationResult()
-        self._relaxation.passes += (REGION_WORK + free * network.multiplications) / self._pass
+        self._relaxation.passes += (REGION_WORK + free * network.multiplications) / self._pass_work
         off = self._relaxation.off(unstable, sides)
         proved, suspect = settle_region(network, (low, high), off, unstable, target_class)
         if suspect is not None:
@@ -170,6 +178,29 @@ class Verifier:
             if problem.holds_at(point) is False:
                 return VerificationResult(counterexample=point)
         return VerificationResult(robust=proved)
+
+
+def _stages(passes: float) -> Iterator[tuple[int, int]]:
+    """How many neurons to tighten, and with how many steps each: the cheapest stage first, as far as `passes` go."""
+    yield QUICK_NEURONS, 0
+    if passes > 4 * QUICK_NEURONS:
+        yield int(passes / 2), 0
+    if passes > WORTH_BRANCHING:
+        yield int(passes / (4 * LAYER_STEPS + 2)), LAYER_STEPS
+
+
+def _halves(state: Floats, unstable: Indices, sides: Indices, duals: Floats) -> Iterator[tuple[Indices, Floats]]:
+    """Split the ReLU whose chord costs a region's bound most. Each half's duals start as good as the region's."""
+    whole = np.flatnonzero(sides == 0)
+    split = whole[state[MEAN, unstable[whole]].argmax()]
+    coefficient = state[AFTER, unstable[split]]
+    slope = duals[split] if coefficient > 0 else state[CHORD, unstable[split]]
+    for side in (1, -1):
+        half_sides = sides.copy()
+        half_sides[split] = side
+        half_duals = duals.copy()
+        half_duals[split] = coefficient * ((side > 0) - slope)
+        yield half_sides, half_duals
 
 
 @cache

@@ -19,8 +19,11 @@ FRAMES = 20_000
 
 def record(folder, first_seed=1000):
     """Every built-in scenario in turn, and every third drive on a random road; each in a random weather."""
-    monitor, names = Monitor(load_model()), built_in()
-    rng, runs, frames = np.random.default_rng(first_seed), [], 0
+    monitor = Monitor(load_model())
+    names = built_in()
+    rng = np.random.default_rng(first_seed)
+    runs = []
+    frames = 0
     with open_simulator() as simulator:
         while frames < FRAMES:
             seed = first_seed + len(runs)
@@ -34,9 +37,11 @@ def record(folder, first_seed=1000):
 
 def test_steering_fidelity_and_time(cli, tmp_path):
     runs = record(tmp_path)
-    before, began = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    began = time.perf_counter()
     analysis = Analysis(**cli.json("concepts", *runs))
-    wall, after = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
+    wall = time.perf_counter() - began
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     print(f"\n{describe(analysis)}\n\n{len(runs)} drives: {cpu:.1f} s of CPU time, {wall:.1f} s of wall time")
 

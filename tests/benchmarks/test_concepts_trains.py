@@ -17,7 +17,8 @@ from steerwatch.explain.concepts.splits import CHECK, FIT, TEST
 from steerwatch.explain.concepts.theories import InductionData, find_theory
 from torch import nn
 
-ROWS, COLUMNS = 16, 96
+ROWS = 16
+COLUMNS = 96
 PARTS = np.repeat([FIT, CHECK, TEST], [2000, 1000, 3000]).astype(np.int8)
 ELEVEN = (
     *("EmptyTrain", "FreightTrain", "LongTrain", "MixedTrain", "PassengerTrain", "RuralTrain", "WarTrain"),
@@ -39,7 +40,8 @@ class Wagon(NamedTuple):
 
 def concepts_of(wagons):
     empty, passenger, freight = (sum(w.load == load for w in wagons) for load in ("empty", "passenger", "freight"))
-    long, long_passenger = sum(w.long for w in wagons), any(w.long and w.load == "passenger" for w in wagons)
+    long = sum(w.long for w in wagons)
+    long_passenger = any(w.long and w.load == "passenger" for w in wagons)
     true = {
         "HasEmptyWagon": empty > 0,
         "HasPassengerCar": passenger > 0,
@@ -70,11 +72,14 @@ def draw_train(wagons, rng):
     """A locomotive and its wagons, anywhere that they fit. Passengers are circles; freight is a cross or a bar."""
     ink = np.zeros((ROWS, COLUMNS), np.uint8)
     widths = [17 if wagon.long else 11 for wagon in wagons]
-    x, y = int(rng.integers(COLUMNS - 8 - sum(widths) - 2 * len(wagons))), int(rng.integers(1, 4))
+    x = int(rng.integers(COLUMNS - 8 - sum(widths) - 2 * len(wagons)))
+    y = int(rng.integers(1, 4))
     ink[y + 4 : y + 11, x : x + 7] = ink[y : y + 4, x + 1 : x + 3] = 1
     x += 9
     for wagon, width in zip(wagons, widths, strict=True):
-        body, walls, middle = ink[y : y + 12, x : x + width], 1 + wagon.reinforced, width // 2
+        body = ink[y : y + 12, x : x + width]
+        walls = 1 + wagon.reinforced
+        middle = width // 2
         body[:11, :walls] = body[:11, -walls:] = body[10] = body[11, [2, -3]] = 1
         body[0] |= not wagon.open_roof
         if wagon.load == "passenger":
@@ -96,7 +101,8 @@ def photographed(inks, rng):
 
 def trains(target, count, rng):
     """Half of them are of the target's type, as in the paper."""
-    inks, labels = [], []
+    inks = []
+    labels = []
     while len(inks) < count:
         draws = rng.random((rng.integers(1, 5), 4)).tolist()
         wagons = [
@@ -146,8 +152,8 @@ def explain(target, output, layers, true, names):
     mappings = fit_mappings(layers, names, np.column_stack([true[name] for name in names]).astype(float), PARTS)
     seen = list(mappings.readers)
     labels = np.array([true[name] for name in seen], float).reshape(len(seen), len(output)).T
-    evidence = InductionData(seen, mappings.read(layers), output, PARTS == TEST, labels, true[target].astype(float))
-    return find_theory(target, evidence, Prices(surcharges=mappings.surcharges))
+    data = InductionData(seen, mappings.read(layers), output, PARTS == TEST, labels, true[target].astype(float))
+    return find_theory(target, data, Prices(surcharges=mappings.surcharges))
 
 
 @cache
@@ -178,7 +184,8 @@ def test_the_definition_is_recovered(target):
 @pytest.mark.parametrize("target", DEFINITIONS)
 def test_random_concepts_score_clearly_lower(target):
     output, layers, true = studied(target)
-    rng, names = np.random.default_rng(0), [name for name in true if name not in DEFINITIONS]
+    rng = np.random.default_rng(0)
+    names = [name for name in true if name not in DEFINITIONS]
     theories = [explain(target, output, layers, true, rng.choice(names, 5, False).tolist()) for _ in range(10)]
     fidelity, on_labels = np.mean([(theory.fidelity, theory.label_fidelity) for theory in theories], axis=0)
     print(f"\n{target} from 10 random sets of 5 concepts: fidelity {fidelity:.1%}, on labels {on_labels:.1%}")
@@ -190,15 +197,18 @@ SIGNALS = "TopLeftOn", "TopRightOn", "BottomLeftOn", "BottomRightOn"
 
 def signals(count, rng, reliable=("Top", "Bottom")):
     """A train between four signals. In a reliable row, a signal is on exactly when the picture is `On`."""
-    on, true = np.arange(count) % 2 == 1, {}
+    on = np.arange(count) % 2 == 1
+    true = {}
     for row in ("Top", "Bottom"):
-        lit, which = on if row in reliable else rng.random(count) < 0.5, rng.integers(3, size=count)
+        lit = on if row in reliable else rng.random(count) < 0.5
+        which = rng.integers(3, size=count)
         true |= {f"{row}LeftOn": lit & (which != 0), f"{row}RightOn": lit & (which != 1)}
     inks = np.zeros((count, 32, 32), np.uint8)
     for index, ink in enumerate(inks):
         ink[8:24] = draw_train([Wagon("freight", False, False, False)] * 4, rng)[:, 30:62]
         for name in SIGNALS:
-            x, y = int(rng.integers(9)) + 16 * ("Right" in name), 25 * ("Bottom" in name)
+            x = int(rng.integers(9)) + 16 * ("Right" in name)
+            y = 25 * ("Bottom" in name)
             cv2.rectangle(ink, (x, y), (x + 6, y + 6), 1)
             ink[y + 2 : y + 5, x + 2 : x + 5] = true[name][index]
     return photographed(inks, rng), true | {"On": on}
@@ -206,7 +216,9 @@ def signals(count, rng, reliable=("Top", "Bottom")):
 
 def test_the_theory_names_the_cue_that_the_network_was_made_to_use():
     """Each network learns where only one row is reliable, and is explained where both are."""
-    rng, named, from_labels = np.random.default_rng(0), [], []
+    rng = np.random.default_rng(0)
+    named = []
+    from_labels = []
     images, true = signals(len(PARTS), rng)
     for row in ("Top", "Bottom"):
         lessons, answers = signals(4000, rng, [row])

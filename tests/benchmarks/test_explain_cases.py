@@ -22,11 +22,13 @@ SECONDS = 60
 
 def baseline(problem, peer):
     """The least size of a robust set, or None after SECONDS."""
-    deadline, attacker = time.monotonic() + SECONDS, Verifier(problem).attacker
+    deadline = time.monotonic() + SECONDS
+    attacker = Verifier(problem).attacker
     with Hitman(htype="sorted") as sets:
         while (left := deadline - time.monotonic()) > 0:
             fixed = problem.mask(sets.get())
-            box, point = problem.limits(fixed), attacker.attack(fixed, 2)
+            box = problem.limits(fixed)
+            point = attacker.attack(fixed, 2)
             if point is None and not fixed.all():
                 try:
                     point = peer.counterexample(*box, problem.decision, int(left) + 1)
@@ -50,7 +52,8 @@ def test_verdicts_match_marabou(outside_data, name):
     case = json.loads((outside_data / "networks" / "cases" / f"{name}.json").read_text())
     path = outside_data / "networks" / case["network"]
     problem = Problem.ball(load_onnx(path), case["input"], case["eps"], case["groups"])
-    best, answers = case["collection"][0], set()
+    best = case["collection"][0]
+    answers = set()
     with Marabou(path) as peer:
         for features in [best, *(best[:k] + best[k + 1 :] for k in range(len(best)))]:
             fixed = problem.mask(features)
@@ -61,7 +64,8 @@ def test_verdicts_match_marabou(outside_data, name):
 
 
 def test_the_cases(outside_data):
-    speedups, solved = [], []
+    speedups = []
+    solved = []
     for path in sorted((outside_data / "networks" / "cases").iterdir()):
         case = json.loads(path.read_text())
         network = outside_data / "networks" / case["network"]

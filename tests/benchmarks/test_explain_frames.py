@@ -6,11 +6,12 @@ from functools import cache
 import numpy as np
 import pytest
 from oracles import attacked_margin
+from steerwatch import drive
 from steerwatch.controllers.model import load_model
 from steerwatch.controllers.nn.torch_layers import TorchNetwork
 from steerwatch.explain.bayesian import BayesianNetwork
 from steerwatch.explain.bore import explain_bayesian
-from steerwatch.explain.driving.answers import FrameExplainer
+from steerwatch.explain.driving.explainer import FrameExplainer
 from steerwatch.explain.driving.frames import frame_problem
 from steerwatch.explain.driving.runs import choose_frames, logged_frame, logged_steering
 from steerwatch.explain.driving.store import ExplainConfig
@@ -32,11 +33,13 @@ model = cache(load_model)
 
 
 @pytest.fixture(scope="module")
-def frames(cli, tmp_path_factory):
+def frames(tmp_path_factory):
     """Five from each drive: up to two where a warning rose, and the rest at random."""
-    folder, rng, found = tmp_path_factory.mktemp("drives"), np.random.default_rng(0), []
+    folder = tmp_path_factory.mktemp("drives")
+    rng = np.random.default_rng(0)
+    found = []
     for scenario, weather in DRIVES.items():
-        cli.json("drive", scenario, "--weather", weather, "--seed", 600, "--headless", "--out", folder / scenario)
+        drive(scenario, weather=weather, seed=600, out=folder / scenario)
         run = Run(folder / scenario)
         warned = choose_frames(run)[:2]
         for place in warned + [tuple(own) for own in rng.permutation(run.kept())[: 5 - len(warned)].tolist()]:
@@ -44,11 +47,13 @@ def frames(cli, tmp_path_factory):
     return found
 
 
-def explained(frames, **question):
-    network, found = BayesianNetwork.of(model()), []
-    explainer = FrameExplainer(model(), ExplainConfig(**question))
+def explained(frames, **options):
+    network = BayesianNetwork.of(model())
+    found = []
+    explainer = FrameExplainer(model(), ExplainConfig(**options))
     for frame, steering in frames:
-        found.append(own := explainer(frame, steering))
+        own = explainer(frame, steering)
+        found.append(own)
         problem = frame_problem(network, frame, own.decision, own.patch, own.eps).problem
         head = network.posterior.mean
         if own.sample is not None:
@@ -56,7 +61,7 @@ def explained(frames, **question):
         assert attacked_margin(TorchNetwork((*network.trunk, *head)), network.shape, problem, own.explanation) > 0
     sizes, gaps = np.array([(own.cost, own.cost - own.lower_bound) for own in found]).T
     print(
-        f"\n{question}: median size {np.median(sizes):g} of {found[0].features}, largest {sizes.max():g}; optimal "
+        f"\n{options}: median size {np.median(sizes):g} of {found[0].features}, largest {sizes.max():g}; optimal "
         f"on {np.mean(gaps == 0):.0%}; median gap {np.median(gaps):g}; {np.sum(sizes == 0)} empty; median radius "
         f"{255 * np.median([own.eps for own in found]):.0f}/255; longest {max(own.seconds for own in found):.2f} s"
     )
@@ -79,15 +84,18 @@ def test_pixels_in_10_s(frames):
 
 @pytest.mark.parametrize("number", [2, 20, 32])
 def test_b_ore_of_100_samples(frames, number):
-    network, began = BayesianNetwork.of(model()), time.monotonic()
+    network = BayesianNetwork.of(model())
+    began = time.monotonic()
     problem = frame_problem(network, frames[number][0]).problem
-    reasons = explain_bayesian(network, problem, timeout=55)
-    seconds, answers = time.monotonic() - began, {why.decision: iter(why.ensemble.explanations) for why in reasons}
+    parts = explain_bayesian(network, problem, timeout=55)
+    seconds = time.monotonic() - began
+    answers = {why.decision: iter(why.ensemble.explanations) for why in parts}
     sizes = []
     for head in network.heads(100, np.random.default_rng(0)):
         own = problem.of(network.with_head(head))
-        sizes.append(len(features := next(answers[own.decision]).features))
+        features = next(answers[own.decision]).features
+        sizes.append(len(features))
         assert attacked_margin(TorchNetwork((*network.trunk, *head)), network.shape, own, features, 4, 30) > 0
-    optimal = sum(why.ensemble.optimal for why in reasons)
+    optimal = sum(why.ensemble.optimal for why in parts)
     print(f"\nB-ORE in {seconds:.0f} s: median size {np.median(sizes):g}, optimum proved for {optimal} samples")
     assert seconds <= 60

@@ -11,9 +11,9 @@ from steerwatch.controllers.posteriors.mean_field import MeanField
 from steerwatch.explain.bayesian import BayesianNetwork
 from steerwatch.explain.bore import explain_bayesian, robustness
 from steerwatch.explain.estimates import estimate
-from steerwatch.explain.ore import Explanation
 from steerwatch.explain.problem import Problem
 from steerwatch.explain.search.ensemble import Ensemble
+from steerwatch.explain.search.explanation import Explanation
 
 
 def posterior(kind, head):
@@ -28,7 +28,7 @@ def test_each_samples_collection_matches_brute_force_though_they_share_a_trunk(k
     trunk, *head = random_layers(rng, 4, 3, 2, 2)
     network = BayesianNetwork((4,), posterior(kind, tuple(head)), (trunk,))
     problem = Problem.ball(network.mean, rng.normal(0, 0.5, 4), 2.0)
-    reasons = explain_bayesian(network, problem, samples=12, seed=7)
+    parts = explain_bayesian(network, problem, samples=12, seed=7)
 
     expected = Counter()
     for head in network.heads(12, np.random.default_rng(7)):
@@ -36,8 +36,8 @@ def test_each_samples_collection_matches_brute_force_though_they_share_a_trunk(k
         robust = robust_sets((trunk, *head), own)
         expected[own.decision, tuple(features for features in robust if len(features) == len(robust[0]))] += 1
     assert len(expected) > 1
-    assert expected == Counter((why.decision, own.collection) for why in reasons for own in why.ensemble.explanations)
-    assert sum(why.ensemble.optimal for why in reasons) == 12
+    assert expected == Counter((why.decision, own.collection) for why in parts for own in why.ensemble.explanations)
+    assert sum(why.ensemble.optimal for why in parts) == 12
 
 
 def uncertain_threshold():
@@ -78,5 +78,6 @@ def test_feature_scores_of_a_small_ensemble():
 
 
 def test_undecided_trials_widen_the_interval_upwards_only():
-    sure, doubtful = estimate([True] * 5 + [False] * 5), estimate([True] * 5 + [None] * 5)
+    sure = estimate([True] * 5 + [False] * 5)
+    doubtful = estimate([True] * 5 + [None] * 5)
     assert (doubtful.probability, doubtful.interval) == (0.5, (sure.interval[0], 1))

@@ -22,7 +22,8 @@ def listed(scores):
 def test_the_covering_explanation_matches_enumeration(seed):
     rng = np.random.default_rng(seed)
     scores = rng.random(8) + rng.normal(0, 0.35, (24, 8))
-    found, counts = score_covering(scores, timeout=60), Counter(own for row in scores[:12] for own in listed(row))
+    found = score_covering(scores, timeout=60)
+    counts = Counter(own for row in scores[:12] for own in listed(row))
     assert found.exact
     assert counts[found.features] == max(counts.values())
     assert found.probability.probability == np.mean([found.features in listed(row) for row in scores[12:]])

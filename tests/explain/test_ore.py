@@ -8,9 +8,10 @@ from oracles import random_layers, robust_sets
 from steerwatch.errors import SteerwatchError
 from steerwatch.explain.cases import explain_case, read_case
 from steerwatch.explain.networks.network import Network
-from steerwatch.explain.ore import NoExplanation, check_bias, explain, repair
+from steerwatch.explain.ore import check_bias, explain, repair
 from steerwatch.explain.problem import Problem
-from steerwatch.explain.search.hitting import HittingSets, members
+from steerwatch.explain.search.anytime import NoExplanation
+from steerwatch.explain.search.hitting_sets import HittingSets, members
 
 SEEDS = range(10)
 
@@ -18,7 +19,8 @@ SEEDS = range(10)
 @cache
 def solved(seed):
     rng = np.random.default_rng(seed)
-    layers, point = random_layers(rng, 7, 4, 3), rng.normal(0, 0.5, 7)
+    layers = random_layers(rng, 7, 4, 3)
+    point = rng.normal(0, 0.5, 7)
     below, above = rng.uniform(0.2, 1.2, (2, 7))
     groups = [[0, 5], [1], [2, 6], [3], [4]]
     problem = Problem.box(Network.taking(7).then(layers), point, point - below, point + above, groups)
@@ -39,7 +41,8 @@ def test_the_problems_are_not_trivial():
 def test_every_optimal_explanation_matches_brute_force(seed, weighted):
     problem, robust = solved(seed)
     costs = np.random.default_rng(seed).uniform(0.1, 3, 5) if weighted else np.ones(5)
-    found, (least, sets) = explain(problem, costs=costs, every=True), cheapest(robust, costs)
+    found = explain(problem, costs=costs, every=True)
+    least, sets = cheapest(robust, costs)
     assert (found.optimal, found.complete, found.collection) == (True, True, sets)
     assert found.cost == pytest.approx(least) == found.lower_bound
 

@@ -41,7 +41,8 @@ def test_a_words_box_spans_its_nearest_neighbours():
 
 
 def test_the_three_costs():
-    words, corpus = ["good", "film", "!", "zzz", PAD], [["good", "film"], ["good"], ["bad", "film"]]
+    words = ["good", "film", "!", "zzz", PAD]
+    corpus = [["good", "film"], ["good"], ["bad", "film"]]
     assert simple_costs(words, EMBEDDING).tolist() == [1, 1, 3, 3, 3]
     probabilistic = probabilistic_costs(words, 1, corpus, [1, 1, 0])
     assert probabilistic == pytest.approx([4 / 3, 2, 2, 2, 2])
@@ -49,7 +50,8 @@ def test_the_three_costs():
 
 
 def test_costs_steer_an_explanation_away_from_padding():
-    words, weight = [PAD, "good"], np.zeros((2, 6))
+    words = [PAD, "good"]
+    weight = np.zeros((2, 6))
     weight[0, [0, 3]] = 1
     network = Network.taking(2, 3).dense(weight, [1.5 - EMBEDDING.vectors[[0, 2], 0].sum(), 0])
     problem = EMBEDDING.problem(network, words, eps=1)

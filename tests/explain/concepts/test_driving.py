@@ -1,23 +1,28 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from steerwatch.controllers.model import load_model
 from steerwatch.errors import SteerwatchError
 from steerwatch.explain.concepts import driving
 from steerwatch.explain.concepts.frames import gather
-from steerwatch.explain.concepts.labels import simulator_labels
-from steerwatch.explain.concepts.networks import look, sampled_steering
-from steerwatch.explain.concepts.results import THEORIES_FILE, stored_theories
+from steerwatch.explain.concepts.labels import right_steering
+from steerwatch.explain.concepts.networks import read_out, sampled_steering
+from steerwatch.explain.concepts.results import DETECTOR, THEORIES_FILE, stored_theories
+from steerwatch.explain.concepts.targets import warning_targets
 from steerwatch.explain.concepts.wording import describe
 from steerwatch.monitor.loop.driving import drive
 from steerwatch.monitor.monitor import Monitor
 from steerwatch.monitor.run import Run
+from steerwatch.monitor.signals import SIGNALS
+from steerwatch.monitor.signals.signal import SignalInfo
 from steerwatch.rules import Level, Rule
 from steerwatch.scenarios.backends import open_simulator
 from steerwatch.scenarios.episode import draw_episode
 from steerwatch.scenarios.scenario import Scenario, load_scenario
 from steerwatch.scenarios.weather import WEATHERS
+from steerwatch.tools.library.concepts import concepts
 from steerwatch.training.data.collection import collect
 
 # To the right from 6 m to 20 m, to the left until 34 m, then straight at a box.
@@ -73,8 +78,24 @@ def test_steering_is_explained_by_the_road(analysis):
     assert f"SteersLeft = {theories['SteersLeft'].formula}" in describe(analysis)
 
 
+def test_the_detector_keeps_its_stored_name_and_is_described_in_plain_words(analysis):
+    assert {theory.network for theory in analysis.theories if theory.target == "WarnsOfObstacle"} == {"lookout"}
+    assert "The obstacle detector sees" in describe(analysis)
+    assert "lookout" not in describe(analysis)
+
+
+def test_a_signal_that_only_the_run_knows_of_gets_a_target(model):
+    signals = [SignalInfo(name="lane_loss", label="Lane loss", alert="no lane"), *(signal.info for signal in SIGNALS)]
+    targets = warning_targets(model, signals, pd.DataFrame({"cause": ["", "lane_loss", "obscured", "blank"]}))
+    assert [(target.name, target.network, target.output.tolist()) for target in targets] == [
+        ("WarnsOfObscuredView", DETECTOR, [0, 0, 1, 0]),
+        ("WarnsOfLaneLoss", "PilotNet", [0, 1, 0, 0]),
+    ]
+
+
 def test_every_warned_frame_and_no_other_has_its_theory(analysis, runs):
-    steps, stored = Run(runs[1]).steps(), stored_theories(runs[1])
+    steps = Run(runs[1]).steps()
+    stored = stored_theories(runs[1])
     assert stored.analysis == analysis
     applied = [stored.applied(0, step) for step in steps["step"]]
     assert [hit is not None for hit in applied] == (steps["cause"] == "obstacle").tolist()
@@ -95,16 +116,17 @@ def test_stored_theories_are_absent_or_whole(analysis, runs, tmp_path, damage):
 def test_batched_networks_agree_with_those_that_drove(runs, model):
     run = Run(runs[0])
     views = [view for _, view in run.views(0)]
-    seen = look(model, views, ["lookout"])
-    assert seen.features[40] == pytest.approx(model.features(model.card.preprocessing.frame(views[40])), abs=1e-3)
-    _, decided = sampled_steering(model, seen.features, 62, np.random.default_rng(0))
+    readout = read_out(model, views, [DETECTOR])
+    assert readout.features[40] == pytest.approx(model.features(model.card.preprocessing.frame(views[40])), abs=1e-3)
+    _, decided = sampled_steering(model, readout.features, 62, np.random.default_rng(0))
     assert (decided == run.rows()["steering"]).mean() > 0.8
 
 
 def test_labels_follow_the_road_and_the_weather(tmp_path, model):
     run = expert_run(tmp_path / "run", "bends", "HardRainNight")
     frames = gather([run], model)
-    labels, rows = frames.labels == 1, run.rows()[::4]
+    labels = frames.labels == 1
+    rows = run.rows()[::4]
     for name, first, last in [("RoadBendsRight", 6, 20), ("RoadBendsLeft", 20, 34), ("ObstacleClose", 45, 58)]:
         assert rows["along"][labels[name]][[0, -1]] == pytest.approx([first, last], abs=4)
     assert (labels["RightOfCentre"] == (rows["offset"] >= 0.25)).all()
@@ -116,7 +138,8 @@ def test_labels_follow_the_road_and_the_weather(tmp_path, model):
 
 def test_a_moving_obstacle_is_where_the_log_says(tmp_path, model):
     run = expert_run(tmp_path / "run", "crossing", every=1)
-    labels, gap = gather([run], model).labels == 1, run.rows()["gap"]
+    labels = gather([run], model).labels == 1
+    gap = run.rows()["gap"]
     assert labels["PedestrianNear"][gap < 19].all()
     assert not labels["PedestrianNear"][gap > 21].any()
     assert labels["ObstacleInPath"][gap < 3].all()
@@ -128,7 +151,8 @@ def test_carla_gives_the_same_concepts(tmp_path, model, carla_server):
         episode = draw_episode(scenario, simulator.plan(scenario), WEATHERS["WetSunset"], 0)
         collect(simulator, [episode], 1, tmp_path / "run")
     run = Run(tmp_path / "run")
-    labels, gap = gather([run], model).labels == 1, run.rows()["gap"]
+    labels = gather([run], model).labels == 1
+    gap = run.rows()["gap"]
     assert labels["ObstacleNear"].iloc[[0, -1]].tolist() == [False, True]
     assert gap[labels["ObstacleNear"]].max() == pytest.approx(19, abs=2.5)
     assert labels[["WetRoad", "LowSun"]].all(axis=None)
@@ -141,7 +165,8 @@ def test_lanes_are_those_of_the_map_that_was_driven(tmp_path, model, carla_serve
     with open_simulator("carla", port=carla_server.port) as simulator:
         episode = draw_episode(scenario, simulator.plan(scenario), WEATHERS["ClearNoon"], 0)
         collect(simulator, [episode], 1, tmp_path / "run", every=10)
-    logged, earlier = Run(tmp_path / "run"), Run(tmp_path / "run")
+    logged = Run(tmp_path / "run")
+    earlier = Run(tmp_path / "run")
     assert logged.cells[0].lanes == episode.route.lanes
     earlier.cells[0] = earlier.cells[0].model_copy(update={"lanes": None})  # as logs were before they held the lanes
     for run in logged, earlier:
@@ -151,22 +176,21 @@ def test_lanes_are_those_of_the_map_that_was_driven(tmp_path, model, carla_serve
 
 def test_the_right_steering_does_not_depend_on_which_images_were_kept(tmp_path):
     run = expert_run(tmp_path / "run", "overtake", every=50)
-    rows, weathers = run.rows().copy(), run.settings["codes"]["weather"]
+    rows = run.rows().copy()
     steps = np.flatnonzero(rows["along"] > 50)[::5]  # after the parked car, in the lane that the expert chose
     expected = rows["reference_steering"][steps]
     rows["reference_steering"] = np.nan
-    _, right = simulator_labels(run.cells[0], 0, rows, steps, weathers, "embedded")
-    assert right == pytest.approx(expected, abs=0.1)
+    assert right_steering(run.cells[0], 0, rows)[steps] == pytest.approx(expected, abs=0.1)
 
 
-def test_a_users_labels_join_the_simulators(runs, tmp_path, cli):
+def test_a_users_labels_join_the_simulators(runs, tmp_path):
     rows = ["run;step;OnFirstBend"]
     for run in runs[:3]:
         shutil.copytree(run, tmp_path / run.name)
         along = Run(run).rows()["along"]
         rows += [f"{run.name};{step};{'yes' if 6 < along[step] < 20 else 'no'}" for step in range(len(along))]
     (tmp_path / "labels.csv").write_text("\n".join([*rows, "run0;99999;no"]))
-    result = cli.json("concepts", "run0", "run1", "run2", "--labels", "labels.csv", "--samples", 1, cwd=tmp_path)
+    result = concepts(sorted(tmp_path.glob("run*")), labels=tmp_path / "labels.csv", samples=1).to_dict()
     mine = next(concept for concept in result["concepts"] if concept["name"] == "OnFirstBend")
     assert mine["accuracy"] > 0.75
     assert result["held_out_by"] == "stretches of time"

@@ -72,7 +72,8 @@ def test_of_two_equal_concepts_the_cheaper_is_named():
 
 
 def test_without_concepts_the_theory_is_the_commoner_answer():
-    nothing, mostly = np.empty((50, 0), bool), np.arange(50) > 10
+    nothing = np.empty((50, 0), bool)
+    mostly = np.arange(50) > 10
     assert induce(nothing, mostly, Prices()).clauses == [()]
     assert induce(nothing, ~mostly, Prices()).clauses == []
 

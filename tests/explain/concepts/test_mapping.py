@@ -47,13 +47,15 @@ def test_always_saying_no_scores_a_half():
 
 def test_every_figure_of_a_theory_counted_by_hand():
     concepts = np.tile(np.array([[1, 0], [1, 1], [0, 0], [0, 1]], bool), (30, 1))
-    target, held_out = concepts[:, 0] & ~concepts[:, 1], np.arange(120) >= 100
+    target = concepts[:, 0] & ~concepts[:, 1]
+    held_out = np.arange(120) >= 100
     truth = target.astype(float)
     target[101] = True  # the network departs from its rule once, on held-out rows
-    truth[[102, 103]], truth[104:108] = 1, np.nan
-    evidence = InductionData(["A", "B"], concepts, target, held_out, concepts.astype(float), truth)
+    truth[[102, 103]] = 1
+    truth[104:108] = np.nan
+    data = InductionData(["A", "B"], concepts, target, held_out, concepts.astype(float), truth)
     variants = [(concepts, target), *[(concepts, concepts[:, 1])] * 3]
-    theory = find_theory("T", evidence, Prices(), variants)
+    theory = find_theory("T", data, Prices(), variants)
     assert (theory.formula, theory.clauses, theory.held_out) == ("A and not B", (("A", "!B"),), 20)
     assert (theory.fidelity, theory.label_fidelity, theory.baseline) == pytest.approx((19 / 20, 14 / 16, 14 / 20))
     [rule] = theory.rules
@@ -64,8 +66,8 @@ def test_every_figure_of_a_theory_counted_by_hand():
 
 def test_a_rare_target_is_not_explained_by_saying_never():
     rng = np.random.default_rng(0)
-    evidence = InductionData(["A"], rng.random((1200, 1)) < 0.5, rng.random(1200) < 0.03, PARTS == TEST)
-    theory = find_theory("T", evidence, Prices())
+    data = InductionData(["A"], rng.random((1200, 1)) < 0.5, rng.random(1200) < 0.03, PARTS == TEST)
+    theory = find_theory("T", data, Prices())
     assert (theory.formula, theory.enough) == ("false", False)
     assert theory.fidelity > 0.9
 

@@ -7,6 +7,7 @@ import pytest
 from fuzzing import fuzz
 from steerwatch.errors import SteerwatchError
 from steerwatch.explain.concepts.table import read_labels, table_theories
+from steerwatch.tools.library.concepts import concepts
 
 HEADER = "name,Skids,Wet,Fast,Ice"
 
@@ -26,8 +27,8 @@ def table(tmp_path):
     return write
 
 
-def test_type_a_is_a_war_train_or_an_empty_train(cli, outside_data):
-    [theory] = cli.json("concepts", outside_data / "xtrains" / "typeA_all.csv", "--target", "TypeA")["theories"]
+def test_type_a_is_a_war_train_or_an_empty_train(outside_data):
+    [theory] = concepts(outside_data / "xtrains" / "typeA_all.csv", target="TypeA").to_dict()["theories"]
     assert sorted(theory["clauses"]) == [["EmptyTrain"], ["WarTrain"]]
     assert (theory["formula"], theory["fidelity"], theory["optimal"]) == ("WarTrain or EmptyTrain", 1, True)
 
@@ -63,7 +64,8 @@ def test_rows_of_one_episode_are_held_out_together(table):
 def test_the_command_says_when_the_concepts_are_not_enough(cli, table):
     printed = cli("concepts", table([line.rsplit(",", 1)[0] for line in lines()]), "--target", "Skids").stdout
     assert "NOT ENOUGH" in printed
-    assert "--target" in cli.refusal("concepts", table(lines()))
+    with pytest.raises(SteerwatchError, match="--target"):
+        concepts(table(lines()))
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,9 @@ ODD_NUMBERS = [-2, -1, 0, 1, 1, 2, 2, 3, 4, 7, 400, 10**5, 2**31, 2**62]
 
 def chain(shape, *layers, kind=TensorProto.FLOAT):
     """Each layer is an operator, its constants and its attributes."""
-    nodes, weights, name = [], [], "input"
+    nodes = []
+    weights = []
+    name = "input"
     for depth, (operator, constants, attributes) in enumerate(layers):
         own = [numpy_helper.from_array(value, f"c{depth}{k}") for k, value in enumerate(constants)]
         nodes.append(helper.make_node(operator, [name, *(c.name for c in own)], [name := f"v{depth}"], **attributes))
@@ -36,7 +38,8 @@ def samples():
     def normal(*shape):
         return rng.normal(size=shape).astype(np.float32)
 
-    rng, relu = np.random.default_rng(0), ("Relu", [], {})
+    rng = np.random.default_rng(0)
+    relu = ("Relu", [], {})
     image = chain(
         [1, 2, 5, 4],
         ("Conv", [normal(2, 2, 2, 2), normal(2)], {"pads": [1, 0, 0, 1], "strides": [1, 1], "dilations": [1, 2]}),
@@ -66,7 +69,8 @@ def spoil_network(content, rng):
         return spoil_bytes(content, rng)
     try:
         model = onnx.load_model_from_string(content)
-        node, odd = rng.choice(model.graph.node), rng.choice(ODD_NUMBERS)
+        node = rng.choice(model.graph.node)
+        odd = rng.choice(ODD_NUMBERS)
         match rng.randrange(8):
             case 0:
                 node.op_type = rng.choice(sorted(READERS))
@@ -95,7 +99,8 @@ def spoil_network(content, rng):
 def agrees_with_onnx_runtime(content, network):
     point = np.random.default_rng(0).normal(size=(1, *network.shape)).astype(np.float32)
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
     try:
         session = onnxruntime.InferenceSession(content, options, enable_fallback=False)
         expected = session.run(None, {session.get_inputs()[0].name: point})[0].ravel()
@@ -125,7 +130,8 @@ def test_a_spoilt_case_is_read_rightly_or_refused(tmp_path):
         return case, explain_case(tmp_path / "net.onnx", case, timeout=0.05)
 
     def check(content, result):
-        (case, answer), written = result, json.loads(content)
+        case, answer = result
+        written = json.loads(content)
         for key, value in json.loads(case.model_dump_json(exclude_unset=True)).items():
             assert value == written[key] or np.array_equal(value, np.array(written[key], float))
         assert set(case.include) <= set(answer["explanation"]) <= set(range(answer["features"])) - set(case.exclude)

@@ -7,6 +7,7 @@ import torch
 from steerwatch.errors import SteerwatchError
 from steerwatch.explain.networks.onnx_file import load_onnx
 from steerwatch.explain.torch_module import from_torch
+from steerwatch.tools.library.explain import explain
 from torch import nn
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -36,7 +37,8 @@ def test_both_readers_compute_what_torch_does(name, tmp_path):
 
 def test_the_thesis_networks_compute_what_onnx_runtime_does(outside_data):
     for path in sorted((outside_data / "networks").glob("*.onnx")):
-        network, session = load_onnx(path), onnxruntime.InferenceSession(path)
+        network = load_onnx(path)
+        session = onnxruntime.InferenceSession(path)
         point = np.random.default_rng(0).normal(0, 0.2, (1, *network.shape)).astype(np.float32)
         expected = session.run(None, {session.get_inputs()[0].name: point})[0][0]
         assert network.logits(point) == pytest.approx(expected, abs=1e-4)
@@ -54,14 +56,15 @@ def test_the_command_explains_a_case_and_names_what_is_wrong_with_one(tmp_path, 
     module = nn.Sequential(nn.Flatten(), nn.Linear(112, 2))
     module[1].weight.data = torch.stack([torch.cat([torch.ones(2), torch.zeros(110)]), torch.zeros(112)])
     module[1].bias.data = torch.tensor([1.5, 0.0])
-    network, case = exported(module, tmp_path / "net.onnx"), tmp_path / "case.json"
+    network = exported(module, tmp_path / "net.onnx")
+    case = tmp_path / "case.json"
     values = {"input": [0] * 112, "eps": 1, "groups": [[0], [1], list(range(2, 112))], "names": ["a", "b", "c"]}
     case.write_text(json.dumps(values))
     result = cli.json("explain", network, "--input", case, "--all")
     assert result["collection"] == [[0], [1]]
     assert {"step", "features", "eps", "explanation", "lower_bound", "seconds"} <= result["explanations"][0].keys()
-    assert "a [b] c" in cli("explain", network, "--input", case, "--exclude", 0).stdout
-    case.write_text(json.dumps(values | {"exlude": [0]}))
-    assert "Did you mean 'exclude'" in cli.refusal("explain", network, "--input", case)
-    case.write_text(json.dumps(values | {"input": [0] * 5}))
-    assert "112 values" in cli.refusal("explain", network, "--input", case)
+    assert "a [b] c" in str(explain(network, input=case, exclude=0))
+    for slip, message in [({"exlude": [0]}, "Did you mean 'exclude'"), ({"input": [0] * 5}, "112 values")]:
+        case.write_text(json.dumps(values | slip))
+        with pytest.raises(SteerwatchError, match=message):
+            explain(network, input=case)

@@ -26,16 +26,19 @@ ORIGIN = np.zeros(2)
 def scaled(rng, kind):
     """Layers whose weights are of sizes from 1e-10 to 1e20."""
     layers = random_layers(rng, 2, 4, 3, int(rng.integers(2, 4)))
-    size, found = np.ones(2), []
+    size = np.ones(2)
+    found = []
     for layer in layers:
-        before, last = size, layer is layers[-1]
+        before = size
+        last = layer is layers[-1]
         if kind == "neurons":
             size = 10 ** rng.uniform(-5, 10, 1 if last else len(layer.bias))
         elif kind == "layers":
             size = before[:1] * 10 ** rng.uniform(-10, 20, 1)
         else:
             size = before[:1]
-        weight, bias = layer.weight * size[:, None] / before, layer.bias * size
+        weight = layer.weight * size[:, None] / before
+        bias = layer.bias * size
         if kind == "weights":
             weight *= 10 ** np.where(rng.random(weight.shape) < 0.3, rng.uniform(-10, 20, weight.shape), 0)
         elif kind == "cancelling":  # large offsets, which the next layer takes away again
@@ -69,7 +72,8 @@ def test_every_claim_holds_in_fractions(kind):
     settled = 0
     for seed in SEEDS:
         layers, problem = near_a_tie(seed, kind)
-        robust, verifier = robust_sets(layers, problem), Verifier(problem)
+        robust = robust_sets(layers, problem)
+        verifier = Verifier(problem)
         for features in (), (0,), (1,):
             verdict = verifier.check(problem.mask(features), effort=1)
             assert verdict.holds in (None, features in robust), seed

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from oracles import random_layers, worst_margin
+from oracles import holds_throughout, random_layers
 from steerwatch.explain.networks.network import Network
 from steerwatch.explain.problem import Problem
 from steerwatch.explain.verify.relaxation import Relaxation
@@ -10,15 +10,19 @@ from steerwatch.explain.verify.verifier import Verifier, start_clock
 def near_the_edge(seed, classes, tolerance):
     """Problems just inside and just outside the radius at which the decision first changes."""
     rng = np.random.default_rng(seed)
-    layers, point = random_layers(rng, 3, 3, 3, classes), rng.normal(size=3)
-    network, inside, outside = Network.taking(3).then(layers), 0.0, 8.0
+    layers = random_layers(rng, 3, 3, 3, classes)
+    point = rng.normal(size=3)
+    network = Network.taking(3).then(layers)
+    inside = 0.0
+    outside = 8.0
 
     def ball(radius):
         return Problem.ball(network, point, radius, tolerance=tolerance)
 
     for _ in range(9):
-        problem = ball(middle := (inside + outside) / 2)
-        holds = worst_margin(layers, problem.low, problem.high, problem.allowed) > 0
+        middle = (inside + outside) / 2
+        problem = ball(middle)
+        holds = holds_throughout(layers, problem.low, problem.high, problem.allowed)
         inside, outside = (middle, outside) if holds else (inside, middle)
     return [(ball(0.99 * inside), True)] + [(ball(1.01 * outside), False)] * (outside < 8)
 
@@ -41,7 +45,8 @@ def test_no_bound_passes_a_real_margin_with_convolution_and_pooling(seed):
     network = Network.taking(2, 6, 6).conv(rng.normal(size=(3, 2, 3, 3)), rng.normal(size=3), pads=(1, 1, 1, 1)).relu()
     network = network.max_pool((2, 2), (2, 2)).dense(rng.normal(size=(8, 27))).relu().dense(rng.normal(size=(2, 8)))
     problem = Problem.ball(network, rng.normal(size=72), 10 ** rng.uniform(-2.5, -0.5))
-    relaxation, mix = Relaxation(problem), np.ones(2, np.float32) * problem.allowed
+    relaxation = Relaxation(problem)
+    mix = np.ones(2, np.float32) * problem.allowed
     relaxation.refine({1 - problem.decision: mix}, 1000, 4, np.inf)
     unstable = relaxation.unstable()
     duals = np.concatenate([rng.random(len(unstable), np.float32), mix])
@@ -58,6 +63,7 @@ def test_a_tie_is_a_counterexample():
 
 def test_an_attack_makes_no_restart_past_its_deadline():
     problem = Problem.ball(Network.taking(1).dense([[1.0], [0.0]]), [1.0], 0.5)
-    late, plain = Verifier(problem).attacker, Verifier(problem).attacker
+    late = Verifier(problem).attacker
+    plain = Verifier(problem).attacker
     assert late.attack(problem.mask([]), 1000, deadline=0) is plain.attack(problem.mask([])) is None
     assert late.passes == plain.passes

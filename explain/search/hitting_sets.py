@@ -7,6 +7,9 @@ was. Sets are the bits of an integer, and the lowest bit is tried first.
 import math
 from collections.abc import Iterator, Sequence
 
+NODE_WORK = 20  # a node of the search costs as much as looking at so many sets
+WORK_BETWEEN_PAUSES = 20_000
+
 
 def members(bits: int) -> Iterator[int]:
     while bits:
@@ -36,21 +39,22 @@ class HittingSets:
 
         A caller who rejects a set appends to `family` a set that it misses, and the search goes on from there.
         """
-        self.budget, self.beyond = budget, math.inf
+        self.budget = budget
+        self.beyond = math.inf
         everything = (1 << len(self.costs)) - 1
-        # Chosen elements, their cost, elements still open, the sets not hit, how much of `family` that list has seen.
+        # Chosen elements, their cost, those still available, the sets not hit, how much of `family` that list has seen.
         stack: list[tuple[int, float, int, list[int], int]] = [(0, 0.0, everything, [], 0)]
         pause = self.work
         while stack:
-            chosen, spent, open_, missed, seen = stack.pop()
-            missed = [bits & open_ for bits in missed + self.family[seen:] if not bits & chosen]
+            chosen, spent, available, missed, seen = stack.pop()
+            missed = [bits & available for bits in missed + self.family[seen:] if not bits & chosen]
             seen = len(self.family)
-            self.work += len(missed) + 20
+            self.work += len(missed) + NODE_WORK
             if self.work > pause:
-                pause = self.work + 20_000
+                pause = self.work + WORK_BETWEEN_PAUSES
                 yield None
             missed.sort(key=int.bit_count)
-            if missed and not missed[0]:
+            if missed and not missed[0]:  # a set that nothing available can hit
                 continue
             least = spent + self._packing(missed, self.budget - spent)
             if least > self.budget:
@@ -58,17 +62,19 @@ class HittingSets:
             elif not missed:
                 yield chosen
                 if len(self.family) > seen:
-                    stack.append((chosen, spent, open_, [], seen))
+                    stack.append((chosen, spent, available, [], seen))
             else:
-                forced = sum({bits for bits in missed if bits.bit_count() == 1}) if missed[0].bit_count() == 1 else 0
-                taken = forced or missed[0] & -missed[0]
-                if not forced:
-                    stack.append((chosen, spent, open_ ^ taken, missed, seen))
-                stack.append((chosen | taken, spent + self.cost(taken), open_ ^ taken, missed, seen))
+                if missed[0].bit_count() == 1:  # every set of one element forces it
+                    taken = sum({bits for bits in missed if bits.bit_count() == 1})
+                else:  # branch on an element of the smallest set
+                    taken = missed[0] & -missed[0]
+                    stack.append((chosen, spent, available ^ taken, missed, seen))
+                stack.append((chosen | taken, spent + self.cost(taken), available ^ taken, missed, seen))
 
     def _packing(self, missed: list[int], room: float) -> float:
         """Sets that share no element need one each."""
-        used, total = 0, 0.0
+        used = 0
+        total = 0.0
         for bits in missed:
             if not bits & used:
                 used |= bits

@@ -8,7 +8,7 @@ from steerwatch.controllers.model import load_model
 from steerwatch.controllers.nn.layers import Dense
 from steerwatch.controllers.posteriors.chain import Chain, DeepEnsemble
 from steerwatch.explain.concepts.frames import gather
-from steerwatch.explain.driving.answers import FrameExplainer
+from steerwatch.explain.driving.explainer import FrameExplainer
 from steerwatch.explain.driving.runs import choose_frames, explain_run
 from steerwatch.explain.driving.store import ExplainConfig, decision_maps
 from steerwatch.monitor.loop.driving import drive
@@ -81,7 +81,8 @@ class Blinded(Monitor):
 
 
 def test_frames_under_a_fault_are_neither_explained_nor_taken_to_show_the_road(tmp_path):
-    model, scenario = load_model(), Scenario(name="short", route={"points": [[0, 0], [30, 0]]})
+    model = load_model()
+    scenario = Scenario(name="short", route={"points": [[0, 0], [30, 0]]})
     with open_simulator() as simulator:
         episode = draw_episode(scenario, simulator.plan(scenario), WEATHERS["ClearNoon"], 0)
         drive(simulator, episode, Blinded(model), tmp_path / "run")

@@ -1,4 +1,4 @@
-"""Answer a question about one frame by any method, and put what was proved into words."""
+"""Explain one frame by any method, and put what was proved into words."""
 
 import time
 from collections.abc import Sequence
@@ -15,11 +15,11 @@ from ..bayesian import BayesianNetwork
 from ..bore import BayesianExplanation, explain_bayesian, robustness
 from ..ore import check_bias, explain
 from ..verify.verifier import start_clock
-from .deciding import NoWitness, predicted
 from .frames import WHITE, FrameProblem, checked_frame, frame_problem
 from .store import REVISION, DecisionSummary, ExplainConfig, FrameExplanation, patch_numbers, side_of
+from .witness import NoWitness, predicted
 
-TIMEOUTS = {"ore": 5.0}
+ORE_TIMEOUT = 5.0
 TIMEOUT = 60.0
 SAMPLES = 100
 PAIRS = 5
@@ -32,43 +32,47 @@ class FrameExplainer:
     """`background` is some typical frames, which SHAP compares with. Without it, and for IG, that is plain grey."""
 
     def __init__(
-        self, model: Model, question: ExplainConfig, background: Sequence[Pixels] = (), progress: Progress = silent
+        self, model: Model, config: ExplainConfig, background: Sequence[Pixels] = (), progress: Progress = silent
     ) -> None:
-        self._network, self._classes = BayesianNetwork.of(model), model.card.classes
-        self._question, self._background, self._progress = question, background, progress
+        self._network = BayesianNetwork.of(model)
+        self._classes = model.card.classes
+        self._config = config
+        self._background = background
+        self._progress = progress
         self._deadline = 0.0
 
     def __call__(self, frame: Pixels, steering: float | None = None) -> FrameExplanation:
         """`steering` is the decision to explain, in degrees; by default the one that the car would make."""
-        start, question = start_clock(), self._question
-        timeout = TIMEOUTS.get(question.method, TIMEOUT) if question.timeout is None else question.timeout
+        start = start_clock()
+        config = self._config
+        usual = ORE_TIMEOUT if config.method == "ore" else TIMEOUT
+        timeout = usual if config.timeout is None else config.timeout
         self._deadline = start + MARGIN * timeout
         if steering is None:
-            decision = predicted(self._network, normalised(checked_frame(frame)), question.seed)
+            decision = predicted(self._network, normalised(checked_frame(frame)), config.seed)
         else:
             decision = self._decision(steering)
         try:
-            posed = frame_problem(self._network, frame, decision, question.patch, question.eps, question.seed)
+            posed = frame_problem(self._network, frame, decision, config.patch, config.eps, config.seed)
         except NoWitness as error:
-            return self.unexplained(
-                self._angle(decision), f"the posterior steers {self._steers(decision)}, but {error}"
-            )
-        method = {"ore": self._ore, "b-ore": self._bore, "robustness": self._robustness}.get(question.method)
-        fields = (method or self._scores)(posed)
+            reason = f"the posterior steers {self._steers(decision)}, but {error}"
+            return self.unexplained(self._angle(decision), reason)
+        proofs = {"ore": self._ore, "b-ore": self._bore, "robustness": self._robustness}
+        fields = proofs.get(config.method, self._scores)(posed)
         return self._answer(decision, fields | {"eps": posed.eps, "seconds": round(time.monotonic() - start, 3)})
 
     def unexplained(self, steering: float, reason: str) -> FrameExplanation:
         """The answer for a frame about which nothing can be proved."""
-        fields = {"statement": f"Not explained: {reason}.", "explanation": (), "eps": self._question.eps or 0.0}
+        fields = {"statement": f"Not explained: {reason}.", "explanation": (), "eps": self._config.eps or 0.0}
         return self._answer(self._decision(steering), fields)
 
     def _answer(self, decision: int, fields: Fields) -> FrameExplanation:
-        question = self._question
+        config = self._config
         common = {
-            "method": question.method,
-            "patch": question.patch,
-            "region": question.region,
-            "features": int(patch_numbers(question.patch).max()) + 1,
+            "method": config.method,
+            "patch": config.patch,
+            "region": config.region,
+            "features": int(patch_numbers(config.patch).max()) + 1,
             "decision": decision,
             "steering": self._angle(decision),
             "cost": len(fields["explanation"]),
@@ -93,40 +97,46 @@ class FrameExplainer:
         return f"within {TOLERANCE * self._classes.spacing:g}° of {self._steers(decision)}"
 
     def _count(self, count: int, posed: FrameProblem) -> str:
-        return f"{count} of {posed.problem.features} {'pixels' if self._question.patch == 1 else 'patches'}"
+        return f"{count} of {posed.problem.features} {'pixels' if self._config.patch == 1 else 'patches'}"
 
     def _ore(self, posed: FrameProblem) -> Fields:
-        question, sways, aside = self._question, None, ""
-        if question.region:
-            holds = check_bias(posed.region(question.region), [1], self._left() / 2, question.seed).holds
-            sways, aside = None if holds is None else not holds, _REGION[holds]
+        config = self._config
+        sways = None
+        about_region = ""
+        if config.region:
+            holds = check_bias(posed.region(config.region), [1], self._left() / 2, config.seed).holds
+            sways = None if holds is None else not holds
+            about_region = _REGION[holds]
         found = explain(
-            posed.problem, include=question.include, exclude=question.exclude, timeout=self._left(), seed=question.seed
+            posed.problem, include=config.include, exclude=config.exclude, timeout=self._left(), seed=config.seed
         )
         least = "No fewer will do" if found.optimal else f"At least {found.lower_bound:g} must be fixed"
+        if config.include or config.exclude:
+            least += " under these constraints"
         statement = (
             f"Proved: with {self._count(len(found.features), posed)} fixed, {posed.witness.name} steers "
             f"{self._held(posed.problem.decision)} however the rest change by {_levels(posed)}. "
-            f"{least}{' under these constraints' * bool(question.include or question.exclude)}.{aside}"
+            f"{least}.{about_region}"
         )
         claims = {"statement": statement, "proved": True, "sample": posed.witness.sample, "sways": sways}
         return found.summary() | claims
 
     def _bore(self, posed: FrameProblem) -> Fields:
-        question = self._question
-        reasons = explain_bayesian(
+        config = self._config
+        parts = explain_bayesian(
             self._network,
             posed.problem,
-            samples=question.samples or SAMPLES,
+            samples=config.samples or SAMPLES,
             timeout=self._left(),
-            seed=question.seed,
+            seed=config.seed,
             progress=self._progress,
         )
         decision = posed.problem.decision
         lines = [f"Each sample's own set is proved against changes of {_levels(posed)}."]
-        lines += [self._why(reason, posed) for reason in reasons]
-        fields: Fields = {"explanation": (), "decisions": [self._summary(reason) for reason in reasons]}
-        if main := next((reason for reason in reasons if reason.decision == decision), None):
+        lines += [self._why(part, posed) for part in parts]
+        fields: Fields = {"explanation": (), "decisions": [self._summary(part) for part in parts]}
+        main = next((part for part in parts if part.decision == decision), None)
+        if main:
             fields |= {
                 "explanation": main.ensemble.covering,
                 "lower_bound": main.lower_bound,
@@ -139,25 +149,25 @@ class FrameExplainer:
             lines.append(f"Not explained: no sample drawn steers {self._steers(decision)}. Ask for more samples.")
         return fields | {"statement": "\n".join(lines)}
 
-    def _why(self, reason: BayesianExplanation, posed: FrameProblem) -> str:
-        ensemble = reason.ensemble
+    def _why(self, part: BayesianExplanation, posed: FrameProblem) -> str:
+        ensemble = part.ensemble
         return (
-            f"Why {self._steers(reason.decision)}: {self._count(len(ensemble.covering), posed)}, proved robust for "
+            f"Why {self._steers(part.decision)}: {self._count(len(ensemble.covering), posed)}, proved robust for "
             f"{ensemble.covered} of {len(ensemble.explanations)} samples (optimum proved for {ensemble.optimal}). "
-            f"On fresh samples it is robust with probability {reason.robust}, and also the cheapest found with "
-            f"probability {reason.probability}."
+            f"On fresh samples it is robust with probability {part.robust}, and also the cheapest found with "
+            f"probability {part.probability}."
         )
 
-    def _summary(self, reason: BayesianExplanation) -> DecisionSummary:
-        ensemble = reason.ensemble
+    def _summary(self, part: BayesianExplanation) -> DecisionSummary:
+        ensemble = part.ensemble
         return DecisionSummary(
-            decision=reason.decision,
-            steering=self._angle(reason.decision),
+            decision=part.decision,
+            steering=self._angle(part.decision),
             samples=len(ensemble.explanations),
             optimal_samples=ensemble.optimal,
             explanation=ensemble.ranking,
-            probability=reason.probability,
-            robust=reason.robust,
+            probability=part.probability,
+            robust=part.robust,
             feature_probability=tuple(ensemble.feature_probability.round(4).tolist()),
             feature_uncertainty=tuple(ensemble.feature_uncertainty.round(4).tolist()),
             aeu=ensemble.aeu,
@@ -166,20 +176,20 @@ class FrameExplainer:
         )
 
     def _robustness(self, posed: FrameProblem) -> Fields:
-        question = self._question
-        problem, fixed = (posed.region(question.region), [0]) if question.region else (posed.problem, [])
+        config = self._config
+        problem, fixed = (posed.region(config.region), [0]) if config.region else (posed.problem, [])
         found = robustness(
             self._network,
             problem,
             fixed,
-            samples=question.samples,
+            samples=config.samples,
             timeout=self._left(),
-            seed=question.seed,
+            seed=config.seed,
             progress=self._progress,
         )
         statement = (
             f"A posterior sample provably steers {self._held(problem.decision)}, however the "
-            f"{'region' if question.region else 'frame'} changes by {_levels(posed)}, with probability {found}."
+            f"{'region' if config.region else 'frame'} changes by {_levels(posed)}, with probability {found}."
         )
         return {"statement": statement, "explanation": (), "probability": found.probability, "interval": found.interval}
 
@@ -187,29 +197,31 @@ class FrameExplainer:
         from ..covering import score_covering, threshold_covering, uai
         from ..scores import sample_scores
 
-        question, method = self._question, self._question.method
+        config = self._config
+        method = config.method
         assert method in ("lrp", "ig", "shap")
         scores = sample_scores(
             self._network,
             posed.problem,
             method,
-            samples=2 * (question.samples or SAMPLES),
+            samples=2 * (config.samples or SAMPLES),
             background=normalised(np.array(self._background)) if self._background and method == "shap" else None,
             timeout=0.9 * self._left(),
-            seed=question.seed,
+            seed=config.seed,
         )
-        main, simple = score_covering(scores, timeout=min(self._left(), 5)), threshold_covering(scores)
+        summed = score_covering(scores, timeout=min(self._left(), 5))
+        thresholded = threshold_covering(scores)
         statement = (
-            f"Not proved: by {method.upper()}, {self._count(len(main.features), posed)} explain steering "
-            f"{self._steers(posed.problem.decision)} with probability {main.probability}."
+            f"Not proved: by {method.upper()}, {self._count(len(summed.features), posed)} explain steering "
+            f"{self._steers(posed.problem.decision)} with probability {summed.probability}."
         )
         details = {
-            "exact": main.exact,
-            "threshold": {"explanation": simple.features, **simple.probability.model_dump()},
+            "exact": summed.exact,
+            "threshold": {"explanation": thresholded.features, **thresholded.probability.model_dump()},
             "uai": {str(level): uai(scores, level).round(6).tolist() for level in (5, 50, 95)},
         }
-        chance = {"probability": main.probability.probability, "interval": main.probability.interval}
-        return {"statement": statement, "explanation": main.features, "scores": details, **chance}
+        chance = {"probability": summed.probability.probability, "interval": summed.probability.interval}
+        return {"statement": statement, "explanation": summed.features, "scores": details, **chance}
 
 
 _REGION = {

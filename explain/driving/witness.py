@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...controllers.nn.layers import Dense, Floats, run_dense
+from ...controllers.nn.layers import Floats, run_dense, unstacked
 from ...controllers.posteriors.chain import Chain, DeepEnsemble
 from ...errors import SteerwatchError
 from ..bayesian import BayesianNetwork
@@ -35,8 +35,7 @@ def witness(network: BayesianNetwork, point: Floats, decision: int, tolerance: i
     that come nearest to the decision."""
     posterior = network.posterior
     if isinstance(posterior, Chain):
-        stack = posterior.draws
-        heads = [tuple(Dense(layer.weight[k], layer.bias[k]) for layer in stack) for k in range(len(stack[0].bias))]
+        heads = list(unstacked(posterior.draws))
         kind = "ensemble member" if isinstance(posterior, DeepEnsemble) else "posterior draw"
     elif abs(network.mean.logits(point).argmax() - decision) <= tolerance:
         return Witness(network.mean, "the mean network", None)
