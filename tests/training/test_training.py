@@ -57,7 +57,7 @@ def test_another_posterior_on_the_same_trunk(data, trained, tmp_path, posterior)
 def test_a_model_is_not_calibrated_on_what_it_was_trained_on(data, trained):
     footage = open_footage(data)
     with pytest.raises(SteerwatchError, match="trained on these frames"):
-        calibrate_on_frames(trained, footage.stretches, footage.origin)
+        calibrate_on_frames(trained, footage.clips, footage.origin)
 
 
 def test_no_frame_that_is_fitted_now_or_was_before_is_held_out(data, trained):
@@ -67,7 +67,7 @@ def test_no_frame_that_is_fitted_now_or_was_before_is_held_out(data, trained):
     footage = open_footage(data)
     twice = list(split([footage, footage], 0.3))
     assert sum(part.stretch.frames for part in twice) == footage.frames
-    reordered = replace(footage, stretches=footage.stretches[1:])
+    reordered = replace(footage, clips=footage.clips[1:])
     held = digests(split([reordered], 0.3, fitted_frames(trained.card)), True)
     assert held and held.isdisjoint(digests(twice, False))
 

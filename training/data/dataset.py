@@ -52,7 +52,7 @@ def split(footage: Sequence[Footage], share: float, known: frozenset[str] = froz
 
     None of those has a frame whose digest is `known` from an earlier training.
     """
-    clips = [clip for source in footage for clip in source.stretches]
+    clips = [clip for source in footage for clip in source.clips]
     few = sum(clip.frames >= clip.second for clip in clips) < 1 / share
     size = min(PART, int(sum(clip.frames for clip in clips) * share / 2) + 1)
     seen = Seen()
