@@ -12,7 +12,7 @@ from ...scenarios.episode import Episode
 from ...scenarios.simulator import Simulator
 from ..log.recorder import Recorder
 from ..log.writer import RunWriter
-from ..logformat import Cell, stored_route
+from ..logformat import Cell, logged_signals, stored_route
 from ..monitor import Monitor
 from ..step import EpisodeKey, Step
 from .agent import Driver, Listener, run_agent
@@ -87,9 +87,11 @@ def drive(
         driver: Driver = NetworkDriver(monitor, keys)
         listeners = [stats, *listeners]
         if out:
-            writer = stack.enter_context(RunWriter.create(out, "drive", {"simulator": simulator.info.model_dump()}))
+            signals = logged_signals(monitor.signals)
+            settings = {"simulator": simulator.info.model_dump()}
+            writer = stack.enter_context(RunWriter.create(out, "drive", settings, signals))
             writer.add_cell(0, describe(episode.scenario.name, episode, monitor, model_name), monitor.model)
-            listeners.insert(0, stack.enter_context(Recorder(writer.add)))
+            listeners.insert(0, stack.enter_context(Recorder(writer.add, signals=signals)))
         if cockpit:
             driver, display = cockpit(environment, driver)
             listeners.append(display)

@@ -13,6 +13,7 @@ from ...progress import Progress, silent
 from ...scenarios.simulator import Control
 from ..log.recorder import Recorder
 from ..log.writer import RunWriter
+from ..logformat import logged_signals
 from ..loop.agent import Listener, run_agent
 from ..loop.drivers import NetworkDriver
 from ..loop.driving import DriveStats, describe
@@ -82,10 +83,12 @@ def replay(
     stats = DriveStats()
     errors = _SteeringErrors()
     total = footage.frames
+    settings = _settings(footage)
+    signals = logged_signals(monitor.signals)
     with (
         if_interrupted(lambda: f"The frames judged so far are logged in {out}." if out.exists() else ""),
-        RunWriter.create(out, "replay", _settings(footage)) as writer,
-        Recorder(writer.add) as recorder,
+        RunWriter.create(out, "replay", settings, signals) as writer,
+        Recorder(writer.add, signals=signals, fps=settings["fps"]) as recorder,
     ):
         writer.add_cell(0, describe(footage.path.resolve().name, None, monitor, model_name), monitor.model)
         listeners = [stats, errors, lambda _: progress("Replaying", stats.frames, total)]

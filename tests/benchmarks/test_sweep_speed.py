@@ -69,7 +69,7 @@ def large(cli, tmp_path_factory):
     real = Run(folder / "real")
     chunks = []
     for episode, cell, seed, _, outcome in real.episode_rows():
-        frames = dict(real._query(f"SELECT step, png FROM frames WHERE episode = {episode}"))
+        frames = dict(real._log.query(f"SELECT step, png FROM frames WHERE episode = {episode}"))
         chunks.append(LogChunk(EpisodeKey(episode, cell, seed), real.rows(episode).copy(), frames, Outcome(outcome)))
     settings = real.settings | {"rule": StoppingRule(episodes=10_000 // len(real.cells)).model_dump()}
     with RunWriter.create(folder / "run", settings.pop("kind"), settings) as writer:

@@ -17,7 +17,7 @@ from ...tabular.columns import has_columns, read_columns
 from ..evidence import Evidence, judged_again, noting_blocked, settled
 from ..identity import Identity
 from ..stopping import MAX_EPISODES, StoppingRule
-from .imported import SIGNALS, Corridor
+from .imported import UNCERTAINTY_COLUMNS, Corridor
 from .stated import faults, stated_outcomes, switch
 from .table import Trajectories, combined, lengths_from, require_metres
 
@@ -70,7 +70,7 @@ def _read(path: Path) -> tuple[Trajectories, dict[tuple[str, float], About]]:
         path,
         ["episode", "step", "cell", "seed"],
         ["run", "counted"],
-        ["x", "y", "offset", "along", *SIGNALS],
+        ["x", "y", "offset", "along", *UNCERTAINTY_COLUMNS],
         ["about", "outcome", "cause"],
     )
     if not {"outcome", "cause"} <= texts.keys() or None in map(switch, texts["counted"].names):

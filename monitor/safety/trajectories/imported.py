@@ -19,7 +19,7 @@ from .corridor import arrivals, project
 from .stated import STATING, faults, people_drove, stated_outcomes, switch, until_collision
 from .table import Trajectories, combined, gathered, naming, refuse_jumps, require_metres
 
-SIGNALS = ("confidence", "mutual_information")
+UNCERTAINTY_COLUMNS = ("confidence", "mutual_information")
 CONTROLLER_COLUMNS = ("model", "controller", "policy", "monitor")  # each controller of a file is a cell of its own
 MAX_CONTROLLERS = 2000
 STUDY_COLUMNS = ("study", "scenario", "run", "cell")  # the same episode number in another of these is another episode
@@ -71,7 +71,7 @@ def from_table(path: Path, corridor: Corridor) -> list[Evidence]:
     if corridor.centreline is None or corridor.half_width is None:
         raise SteerwatchError(f"To judge the trajectories in {path}, give --centreline FILE and --half-width METRES.")
     labelling = [*CONTROLLER_COLUMNS, *STUDY_COLUMNS, *STATING]
-    numbers, texts = read_columns(path, ["x", "y"], ["episode"], ["step", "time", *SIGNALS], labelling)
+    numbers, texts = read_columns(path, ["x", "y"], ["episode"], ["step", "time", *UNCERTAINTY_COLUMNS], labelling)
     require_metres(path, numbers)
     rows = len(numbers["x"])
     names = naming(path, numbers, texts, [*CONTROLLER_COLUMNS, *STUDY_COLUMNS])
