@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from math import exp, isnan, nan
+from math import isnan, nan
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from .faults import FAULTS
 from .signals.measures import UNMEASURED, Measures, measure
 from .signals.signal import Signal, SignalInputs
 
-FLAT = 0.8  # a sample that spreads evenly over this share of the classes has no opinion
+FLAT = 0.97  # of `Measures.spread`
 NOTHING = Detection({})
 
 
@@ -103,5 +103,4 @@ def _doubt(measures: Measures, output: ControllerOutput) -> str:
     if measures.decision < 0:
         return "crashed" if output.fault == "crashed" else "not_finite"
     # Samples without an opinion all favour whichever class is barely ahead, which must not read as confidence.
-    own_entropy = measures.entropy - measures.mutual_information
-    return "indecisive" if exp(own_entropy) > FLAT * len(measures.distribution) else output.fault
+    return "indecisive" if measures.spread > FLAT else output.fault

@@ -8,7 +8,7 @@ from math import inf, nan
 import numpy as np
 
 from ..camera import DEFAULT_CAMERA, Camera, Pixels
-from ..clock import RATE
+from ..clock import RATE, frames_at
 from ..controllers.adapters import Steerer, as_controller
 from ..controllers.card import Calibration
 from ..controllers.detector import Detector
@@ -29,6 +29,8 @@ from .signals import SIGNALS
 from .signals.signal import Signal
 
 MAX_SAMPLES = 1_000_000
+VAGUE = 0.8  # of `Measures.spread`; a sound network passes this for a frame or two, at a fork
+VAGUE_FRAMES = 6  # in a row, at 20 a second, that make a fault
 
 
 @dataclass
@@ -37,6 +39,7 @@ class _Car:
     alarm: Alarm
     camera: CameraWatch
     steered: deque[float]  # lately, the newest last
+    vague_for: int = 0  # frames
 
     def hold_steering(self) -> None:
         """Go back to the steering from before the fault began, which may be some frames ago."""
@@ -187,6 +190,9 @@ class Monitor:
             return fault
         if self.acting and self._calibration and not fits_camera(self._calibration, request.image):
             return "other_camera"
+        car.vague_for = car.vague_for + 1 if assessment.measures.spread > VAGUE else 0
+        if car.vague_for >= max(frames_at(VAGUE_FRAMES, self.fps), 2):
+            return "indecisive"
         if assessment.fault == "one_sample" and not self.rules:
             return ""  # nothing depends on the uncertainty that it cannot show
         return assessment.fault

@@ -1,7 +1,7 @@
 """How sure the posterior is of one decision."""
 
 from collections.abc import Iterable
-from math import nan
+from math import exp, nan
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,11 @@ class Measures(NamedTuple):
     entropy: float  # nats
     variation_ratio: float
     distribution: NDArray[np.float64]  # the predictive probability of each class
+
+    @property
+    def spread(self) -> float:
+        """The share of the classes over which a typical sample spreads evenly: 1 if it has no opinion at all."""
+        return exp(self.entropy - self.mutual_information) / max(len(self.distribution), 1)
 
 
 UNMEASURED = Measures(-1, nan, nan, nan, nan, np.empty(0))

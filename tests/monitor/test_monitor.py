@@ -101,6 +101,16 @@ def test_a_controller_without_a_usable_answer_is_never_confident(controller, cau
     assert isnan(judged.measures.confidence)
 
 
+def test_a_vague_controller_stops_the_car_unless_it_is_vague_only_in_passing():
+    def causes(leads):
+        answers = iter([np.tile(softmax(lead * np.eye(21)[3]), (1, 738, 1)) for lead in leads])
+        monitor = Monitor(lambda _: next(answers), deadline=inf)
+        return [monitor.judge(image()).cause for _ in leads]
+
+    assert causes([1.5] * 6) == [""] * 5 + ["indecisive"]
+    assert not any(causes([1.5, 1.5, 9] * 4))
+
+
 def test_tied_classes_share_their_votes():
     tied = np.tile(np.r_[np.full(9, 1 / 9), np.zeros(12)], (1, 5000, 1))
     judged = Monitor(lambda _: tied, deadline=inf).judge(image())
