@@ -94,7 +94,7 @@ class Hud:
         self.surface.fill(BACKGROUND)
         level = judgement.level if judgement else Level.NONE
         self.surface.fill(LEVEL_COLOURS[level], BANNER)
-        warning = f"{level.name}: {self._alerts[judgement.cause]}" if judgement and level else "OK"
+        warning = f"{level.name}: {self._alerts.get(judgement.cause, judgement.cause)}" if judgement and level else "OK"
         self._text(f"{warning}  -  {notice or ACTIONS[level].advice}", (14, 14), 36, TEXT)
         self._picture("Camera", CAMERA, image, smooth=True)
         self._text(status, (CAMERA.right, CAMERA.top - 20), right=True)
