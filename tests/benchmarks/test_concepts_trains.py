@@ -93,7 +93,8 @@ def draw_train(wagons, rng):
 
 def photographed(inks, rng):
     """On uneven backgrounds, with varied contrast and noise."""
-    inks, each = np.array(inks, np.float32), (len(inks), 1, 1)
+    inks = np.array(inks, np.float32)
+    each = len(inks), 1, 1
     slope = rng.uniform(-0.3, 0.3, each) * np.linspace(-1, 1, inks.shape[2])
     images = inks * rng.uniform(0.6, 1, each) + rng.uniform(-0.3, 0.1, each) + slope
     return torch.tensor(images + 0.05 * rng.standard_normal(inks.shape, np.float32), dtype=torch.float32)[:, None]

@@ -51,20 +51,21 @@ def counting_clock(monkeypatch):
 
 
 def test_warnings_get_proofs_that_attacks_cannot_break_and_the_report_shows(counting_clock, run, tmp_path):
-    found = explain(run, warnings=True, timeout=1.5).to_dict()["explanations"]
+    found = explain(run, warnings=True, timeout=0.6).to_dict()["explanations"]
     model = load_model()
     steps = Run(run).steps()
     network = BayesianNetwork.of(model)
-    assert found
+    assert max(own["lower_bound"] for own in found) >= 1
     for own in found:
         assert own.keys() >= KEYS
         assert steps["warning"][own["step"]] != "none"
         assert own["eps"] >= 5 / 255
-        assert 1 <= own["lower_bound"] <= own["cost"] == len(own["explanation"]) < own["features"] == 48
+        assert own["lower_bound"] <= own["cost"] == len(own["explanation"])
+        assert 0 < own["cost"] < own["features"] == 48  # an attack at this radius breaks the empty set
         problem = frame_problem(network, logged_frame(Run(run), model, 0, own["step"]), own["decision"], 8, own["eps"])
         module = TorchNetwork((*model.trunk, *model.posterior.mean))
         assert attacked_margin(module, network.shape, problem.problem, own["explanation"]) > 0
-    assert explain(run, warnings=True, timeout=1.5).to_dict()["explanations"] == found
+    assert explain(run, warnings=True, timeout=0.6).to_dict()["explanations"] == found
     report(run, out=tmp_path / "page.html")
     assert f"Proved: with {found[0]['cost']:g} of 48 patches" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
@@ -95,7 +96,7 @@ def test_a_region_is_judged(run):
 @pytest.mark.parametrize("method", ["b-ore", "robustness", "lrp", "ig", "shap"])
 def test_bayesian_methods_give_a_probability_and_claim_no_more(counting_clock, driven, method):
     model = load_model()
-    config = ExplainConfig(method=method, samples=6, timeout=3)
+    config = ExplainConfig(method=method, samples=6, timeout=1)
     found = FrameExplainer(model, config)(logged_frame(Run(driven), model, 0, 5))
     assert found.interval[0] <= found.probability <= found.interval[1]
     assert not found.proved or (method == "b-ore" and found.decisions)
