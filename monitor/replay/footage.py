@@ -139,9 +139,7 @@ def _from_run(run: Run) -> Footage:
             views = ((step, run.view(episode, step)) for step in steps)
         return (replace(rows[step], image=view) for step, view in views)
 
-    replayed = {
-        (place.episode, place.first): place.nominal for place in map(Place._make, run.settings.get("clips", ()))
-    }
+    replayed = {(episode, first): nominal for episode, first, _, nominal in run.settings.get("clips", ())}
     clips = []
     for episode, _, seed, _, outcome in run.episode_rows():
         for steps in run.clips(episode):

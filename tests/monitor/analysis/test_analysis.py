@@ -5,7 +5,7 @@ from steerwatch.monitor.analysis.events import Kind, first_distances
 from steerwatch.monitor.analysis.places import nearest_hexagons
 from steerwatch.monitor.analysis.prediction import evaluate, f_score
 from steerwatch.monitor.analysis.survey import survey, timelines
-from steerwatch.monitor.logformat import ROW, Cell
+from steerwatch.monitor.logformat import DEFAULT_LAYOUT, Cell
 from steerwatch.monitor.safety.evidence import Evidence
 from steerwatch.monitor.safety.stopping import StoppingRule
 from steerwatch.rules import Level, Rule
@@ -15,10 +15,11 @@ RULES = (Rule(signal="obstacle", level=Level.SEVERE, threshold=1, frames=3),)
 
 def episode(steps, **spans):
     """Half a metre a step along +x. Each span is (value, first step, step after the last)."""
-    rows = np.zeros(steps, ROW)
+    rows = np.zeros(steps, DEFAULT_LAYOUT.row)
     rows["step"] = np.arange(steps)
     rows["x"] = rows["along"] = rows["step"] / 2
-    rows["gap"], rows["confidence"] = 50 - rows["x"], 1
+    rows["gap"] = 50 - rows["x"]
+    rows["confidence"] = 1
     for name, (value, first, last) in spans.items():
         rows[name][first:last] = value
     return rows
@@ -26,7 +27,8 @@ def episode(steps, **spans):
 
 def evidence(*episodes, monitor=False):
     outcomes, parts = zip(*episodes, strict=True)
-    rows, n = np.concatenate(parts), len(parts)
+    rows = np.concatenate(parts)
+    n = len(parts)
     cell = Cell(name="c", rules=RULES, monitor=monitor, route=((0, 0), (100, 0)))
     steps = np.array(list(map(len, parts)))
     return Evidence(
@@ -42,8 +44,11 @@ def evidence(*episodes, monitor=False):
 
 
 def test_f3_is_that_of_ten_nominal_windows_to_a_failure():
-    hits, misses, false = 80, 20, 30  # of 100 failures and 1,000 nominal windows
-    precision, recall = hits / (hits + false), hits / (hits + misses)
+    hits = 80  # of 100 failures
+    misses = 20
+    false = 30  # of 1,000 nominal windows
+    precision = hits / (hits + false)
+    recall = hits / (hits + misses)
     assert f_score(0.8, 0.03) == pytest.approx(10 * precision * recall / (9 * precision + recall))
 
 
@@ -56,7 +61,8 @@ def test_a_case_small_enough_to_count():
         ("completed", episode(40, severity=(1, 0, 40), warning=(3, 0, 40))),  # survived an impairment
     )
     found = {one.detector: one for one in evaluate([cell])}
-    policy, signal = found["any warning"], found["obstacle"]
+    policy = found["any warning"]
+    signal = found["obstacle"]
     assert (policy.failures, policy.nominal_windows, policy.recall) == (2, 20, (0.5, 0.5, 0))
     assert policy.f3 == pytest.approx([f_score(0.5, 2 / 20)] * 2 + [0])
     assert policy.strict_mean_f3 == pytest.approx(2 / 3 * f_score(0.5, 4 / 22))
@@ -97,9 +103,10 @@ def test_a_survey_finds_where_things_happen():
     found = survey(cell)
     assert found.events[["index", "step", "kind"]].tolist() == [(0, 0, 2), (0, 70, Kind.FAILURE), (1, 10, 3)]
     assert {level: metres.tolist() for level, metres in first_distances(found.events).items()} == {2: [50], 3: [45]}
-    assert [(one.begins, one.failed, one.warned) for one in found.stretches] == [(30, 1 / 3, 0), (0, 0, 2 / 3)]
+    assert [(one.begins, one.failed, one.warned) for one in found.segments] == [(30, 1 / 3, 0), (0, 0, 2 / 3)]
 
-    layers, along = found.maps.layers, found.maps.centres.real
+    layers = found.maps.layers
+    along = found.maps.centres.real
     assert set(layers["visits"][along < 5]) == {1} and set(layers["visits"][along > 36]) == {1 / 3}
     assert along[layers["failures"].argmax()] == pytest.approx(35, abs=0.4) and layers["failures"].sum() == 1 / 3
     assert along[layers["uncertainty"].argmax()] == pytest.approx(75, abs=0.4)

@@ -12,14 +12,14 @@ import pytest
 from steerwatch.controllers.model import load_model
 from steerwatch.errors import SteerwatchError
 from steerwatch.monitor import run as reading
+from steerwatch.monitor.export import export
 from steerwatch.monitor.log.commits import write_error
-from steerwatch.monitor.log.export import export
 from steerwatch.monitor.log.writer import RunWriter
-from steerwatch.monitor.logformat import ROW, LogChunk
-from steerwatch.monitor.loop.agent import EpisodeKey
+from steerwatch.monitor.logformat import DEFAULT_LAYOUT, LogChunk
 from steerwatch.monitor.loop.driving import drive
 from steerwatch.monitor.monitor import Monitor
 from steerwatch.monitor.run import Run
+from steerwatch.monitor.step import EpisodeKey
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.scenarios.episode import draw_episode
 from steerwatch.scenarios.scenario import Start, load_scenario
@@ -50,16 +50,20 @@ drive(simulator, episode, Monitor(load_model()), Path(sys.argv[1]), listeners=[d
 
 
 def logged(out, monitor, listener, base="obstacle", **changes):
-    simulator, scenario = EmbeddedSimulator(), load_scenario(base).model_copy(update=changes)
+    simulator = EmbeddedSimulator()
+    scenario = load_scenario(base).model_copy(update=changes)
     episode = draw_episode(scenario, simulator.plan(scenario), WEATHERS["WetSunset"], 4)
     return drive(simulator, episode, monitor, out, listeners=[listener])
 
 
 def test_the_log_holds_what_happened_and_exports_it(tmp_path):
-    steps, model = [], load_model()
-    result = logged(tmp_path / "run", Monitor(model), steps.append, name="=cmd()")
-    run, table = Run(tmp_path / "run"), Run(tmp_path / "run").steps()
+    steps = []
+    model = load_model()
+    result = logged(tmp_path / "run", Monitor(model), steps.append, name="=cmd()", start=Start(along=20))
+    run = Run(tmp_path / "run")
+    table = Run(tmp_path / "run").steps()
     assert list(table.step) == list(range(result["frames"]))
+    assert list(table.time) == [step.index / 20 for step in steps]
     assert list(table.x) == [step.observation.state.pose.x for step in steps]
     assert list(table.gap) == pytest.approx([step.observation.state.gap for step in steps])
     assert list(table.entropy) == pytest.approx([step.decision.judgement.measures.entropy for step in steps])
@@ -71,7 +75,8 @@ def test_the_log_holds_what_happened_and_exports_it(tmp_path):
     assert result["latency_ms"]["p50"] == pytest.approx(table.latency_ms.quantile(0.5, "lower"), rel=0.01)
 
     assert export(run, tmp_path / "a.csv") == export(run, tmp_path / "a.parquet") == len(table)
-    text, packed = pd.read_csv(tmp_path / "a.csv"), pd.read_parquet(tmp_path / "a.parquet")
+    text = pd.read_csv(tmp_path / "a.csv")
+    packed = pd.read_parquet(tmp_path / "a.parquet")
     for exported in (text, packed):
         assert list(exported.confidence) == pytest.approx(list(table.confidence))
         assert list(exported.warning) == list(table.warning)
@@ -86,13 +91,14 @@ def test_a_run_cut_short_lacks_at_most_a_second(tmp_path, fate):
     done = subprocess.run([sys.executable, "-c", DOOMED, tmp_path / "run", fate], capture_output=True, text=True)
     assert done.returncode == -signal.SIGKILL if fate == "kill" else "What was logged before is intact" in done.stderr
     assert "Free some disk" not in done.stderr  # a limit on the file's size is another matter
-    run, driven = Run(tmp_path / "run"), len(done.stdout.split())
+    run = Run(tmp_path / "run")
+    driven = len(done.stdout.split())
     assert driven - 20 <= len(run.steps()) == len(list(run.views(0)))
     assert run.episodes().outcome.isna().all()
 
 
-def piece(episode, first=0):
-    rows = np.zeros(10, ROW)
+def chunk(episode, first=0):
+    rows = np.zeros(10, DEFAULT_LAYOUT.row)
     rows["episode"] = episode
     rows["step"] = first + np.arange(10)
     return LogChunk(EpisodeKey(episode, 0, 0), rows, dict.fromkeys(rows["step"].tolist(), b""))
@@ -104,10 +110,10 @@ def test_a_reader_neither_stops_nor_breaks_the_writer(tmp_path):
             reader.execute("BEGIN")
             assert reader.execute("SELECT count(*) FROM steps").fetchall() == [(0,)]
             for episode in range(30):
-                writer.add(piece(episode))
+                writer.add(chunk(episode))
             assert reader.execute("PRAGMA journal_mode").fetchall() == [("delete",)]
             assert len(Run(tmp_path / "run").rows()) == 0
-        writer.add(piece(30))
+        writer.add(chunk(30))
     assert len(Run(tmp_path / "run").rows()) == 310
     assert [path.name for path in (tmp_path / "run").iterdir()] == ["run.sqlite"]
 
@@ -117,7 +123,7 @@ def test_pages_join_up_and_one_that_is_half_read_holds_no_lock(tmp_path, monkeyp
     monkeypatch.setattr(reading, "BLOBS_A_PAGE", 2)
     with RunWriter.create(tmp_path / "run", "drive", {}) as writer:
         for episode, first in np.ndindex(7, 3):
-            writer.add(piece(episode, 10 * first))
+            writer.add(chunk(episode, 10 * first))
     run = Run(tmp_path / "run")
     assert run.kept() == run.rows()[["episode", "step"]].tolist() == list(np.ndindex(7, 30))
     assert run.kept(2) == run.rows(2)[["episode", "step"]].tolist() == [(2, step) for step in range(30)]
@@ -130,14 +136,14 @@ def test_pages_join_up_and_one_that_is_half_read_holds_no_lock(tmp_path, monkeyp
 
 def test_a_run_left_with_a_write_ahead_log_opens_whole_and_grows_without_one(tmp_path):
     with RunWriter.create(tmp_path / "run", "drive", {}) as writer:
-        writer.add(piece(0))
+        writer.add(chunk(0))
     with closing(sqlite3.connect(tmp_path / "run" / "run.sqlite", isolation_level=None)) as database:
         database.execute("PRAGMA journal_mode = WAL")
-        database.execute("INSERT INTO steps VALUES (1, 0, ?)", [piece(1).rows.tobytes()])
+        database.execute("INSERT INTO steps VALUES (1, 0, ?)", [chunk(1).rows.tobytes()])
         read, resumed = (shutil.copytree(tmp_path / "run", tmp_path / name) for name in ("read", "resumed"))
     assert (read / "run.sqlite-wal").stat().st_size and len(Run(read).rows()) == 20
     with RunWriter(resumed) as writer:
-        writer.add(piece(2))
+        writer.add(chunk(2))
     assert len(Run(resumed).rows()) == 30
     assert (resumed / "run.sqlite").read_bytes()[18:20] == b"\1\1"  # the header's mark of a rollback journal
 
@@ -150,8 +156,8 @@ def test_only_a_full_disk_is_called_one(tmp_path):
 
     assert "Free some disk space" in message("max_page_count = 1")
     assert "disk" not in message("query_only = ON").removeprefix(f"Cannot write to {tmp_path}")
-    with pytest.raises(SteerwatchError, match="still there"), RunWriter(tmp_path / "gone") as writer:
-        writer.add(piece(0))
+    with pytest.raises(SteerwatchError, match="still there"):
+        RunWriter(tmp_path / "gone")
 
 
 def test_memory_stays_flat(tmp_path):
@@ -167,6 +173,6 @@ def test_memory_stays_flat(tmp_path):
         logged(tmp_path / "run", ahead, weigh, "straight", speed=17, start=Start(along=0, offset=0, heading=0))
     finally:
         tracemalloc.stop()
-    # The least over a while, since a piece may be on its way to the disk.
+    # The least over a while, since a chunk may be on its way to the disk.
     early, late = (min(sizes[step] for step in range(first, first + 50)) for first in (120, 420))
     assert late - early < 45_000

@@ -10,7 +10,7 @@ from steerwatch.controllers.model import load_model
 from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.log.recorder import Recorder
 from steerwatch.monitor.log.writer import RunWriter
-from steerwatch.monitor.loop.agent import EpisodeKey, run_agent
+from steerwatch.monitor.loop.agent import run_agent
 from steerwatch.monitor.loop.drivers import NetworkDriver
 from steerwatch.monitor.loop.driving import describe, drive
 from steerwatch.monitor.loop.environments import simulate
@@ -18,6 +18,7 @@ from steerwatch.monitor.monitor import Monitor
 from steerwatch.monitor.replay.footage import common_origin, open_footage
 from steerwatch.monitor.replay.judging import replay
 from steerwatch.monitor.run import Run
+from steerwatch.monitor.step import EpisodeKey
 from steerwatch.scenarios.embedded.simulator import EmbeddedBatch, EmbeddedSimulator
 from steerwatch.scenarios.episode import draw_episode
 from steerwatch.scenarios.scenario import Start, load_scenario
@@ -58,8 +59,8 @@ def replayed(model, source, out, **options):
 
 def calibrated(model, *sources, **options):
     footage = [open_footage(source) for source in sources]
-    stretches = [stretch for part in footage for stretch in part.stretches]
-    return calibrate_on_frames(model, stretches, common_origin(footage), samples=30, **options).card
+    clips = [clip for part in footage for clip in part.clips]
+    return calibrate_on_frames(model, clips, common_origin(footage), samples=30, **options).card
 
 
 def test_a_warning_lasts_a_second_at_the_recordings_own_rate(model, thirds, tmp_path):
@@ -67,6 +68,7 @@ def test_a_warning_lasts_a_second_at_the_recordings_own_rate(model, thirds, tmp_
     result = replayed(model, source, tmp_path / "run")
     assert (result["fps"], result["causes"]["blank"], Run(tmp_path / "run").settings["fps"]) == (4, 4, 4)
     assert open_footage(tmp_path / "run").fps == 4
+    assert list(Run(tmp_path / "run").steps().time) == list(np.arange(20) / 4)
     assert open_footage(source, fps=10).fps == 10
     with pytest.raises(SteerwatchError, match="4 frames a second"):
         replay(open_footage(source), Monitor(model, acting=False), tmp_path / "other")
@@ -82,6 +84,7 @@ def test_every_third_frame_has_a_third_of_the_rate(model, thirds, tmp_path):
     result = replayed(model, thirds, tmp_path / "run")
     assert (result["fps"], Run(tmp_path / "run").settings["fps"]) == (pytest.approx(20 / 3), 20)
     assert Run(tmp_path / "run").kept() == Run(thirds).kept()
+    assert Run(thirds).clips(0) == [range(0, len(Run(thirds).rows()), 3)]
     blocks = len(Run(thirds).kept()) // 7
     assert calibrated(model, thirds).calibration.units == blocks - round(blocks / 4)
 
@@ -92,17 +95,21 @@ def test_a_sweeps_frames_keep_their_steps_and_are_not_nominal(model, tmp_path):
     monitor = Monitor(model, acting=False)
     with (
         RunWriter.create(tmp_path / "sweep", "sweep", {"simulator": SIMULATOR.info.model_dump()}) as writer,
-        simulate(SIMULATOR, [episode], [EpisodeKey(7, 0, 0)]) as world,
+        simulate(SIMULATOR, [episode], [EpisodeKey(7, 0, 0)]) as environment,
     ):
         writer.add_cell(0, describe("obstacle", episode, monitor))
-        run_agent(world, NetworkDriver(monitor, world.keys), [Recorder(writer.add, "events", whole=True)])
+        run_agent(environment, NetworkDriver(monitor, environment.keys), [Recorder(writer.add, "events", whole=True)])
     kept = Run(tmp_path / "sweep").kept()
     steps = [step for _, step in kept]
+    clips = Run(tmp_path / "sweep").clips(7)
+    assert [step for clip in clips for step in clip] == steps
+    assert all(clip.step == 1 and clip.start - 1 not in steps for clip in clips)
 
     result = replayed(model, tmp_path / "sweep", tmp_path / "run")
     assert (result["frames"], result["clips"]) == (len(kept), 1 + (np.diff(steps) > 1).sum())
     table = Run(tmp_path / "run").steps()
     assert Run(tmp_path / "run").kept() == kept
+    assert Run(tmp_path / "run").clips(7) == clips
     assert list(table.step[table.confidence.notna()]) == steps
     assert list(table.x) == list(Run(tmp_path / "sweep").steps().x[: len(table)])
     for source in ("sweep", "run"):

@@ -26,7 +26,7 @@ def test_a_spoilt_log_is_refused_or_keeps_its_untouched_rows(tmp_path):
     def read(path):
         footage = open_footage(path)
         assert 0.1 <= footage.fps <= 1000
-        return [(seen.image.item(0), seen.reference) for part in footage.stretches for seen in part.observations()]
+        return [(seen.image.item(0), seen.reference) for part in footage.clips for seen in part.observations()]
 
     def check(content, frames):
         lines = content.decode().split("\n")

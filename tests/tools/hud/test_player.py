@@ -7,12 +7,12 @@ from steerwatch.controllers.model import load_model
 from steerwatch.monitor.judgement import Judgement
 from steerwatch.monitor.log.recorder import Recorder
 from steerwatch.monitor.log.writer import RunWriter
-from steerwatch.monitor.loop.agent import Decision, EpisodeKey, Observation, Step
 from steerwatch.monitor.loop.driving import describe
 from steerwatch.monitor.monitor import Monitor
 from steerwatch.monitor.replay.playback import Playback
 from steerwatch.monitor.run import Run
 from steerwatch.monitor.signals.measures import UNMEASURED
+from steerwatch.monitor.step import Decision, EpisodeKey, Observation, Step
 from steerwatch.rules import Level
 from steerwatch.scenarios.runner import Outcome
 from steerwatch.scenarios.simulator import Control
@@ -25,9 +25,10 @@ EPISODES = {0: (range(20, 30), Outcome.COMPLETED), 1: ((), Outcome.COMPLETED), 4
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     """Three episodes of 50 steps. A frame's red is its step."""
-    folder, model = tmp_path_factory.mktemp("player") / "run", load_model()
+    folder = tmp_path_factory.mktemp("player") / "run"
+    model = load_model()
     with RunWriter.create(folder, "drive", {}) as writer, Recorder(writer.add, "events") as recorder:
-        writer.add_cell(0, describe("made up", None, Monitor(model, samples=16)), model)
+        writer.add_cell(0, describe("made up", None, Monitor(model, samples=16, allow_mismatch=True)), model)
         for episode, (warned, outcome) in EPISODES.items():
             for step in range(50):
                 view = cv2.merge([np.full((96, 128), value, np.uint8) for value in (step, 0, 0)])
@@ -61,7 +62,7 @@ def test_pause_step_and_jump(run, monkeypatch):
             for key in keys:
                 pygame.event.post(pygame.event.Event(pygame.KEYDOWN, key=key))
             player.tick()
-            return player.tape.episode, player.tape.step
+            return player.playback.episode, player.playback.step
 
         assert [press(), press(), press(pygame.K_SPACE), press()] == [(0, 1), (0, 2), (0, 2), (0, 2)]
         assert press(pygame.K_n) == (0, 20)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import steerwatch
 from PIL import Image
 from steerwatch.controllers.model import load_model
 from steerwatch.errors import SteerwatchError
@@ -20,7 +21,7 @@ from steerwatch.monitor.sweeps.plan import Plan, prepare
 from steerwatch.monitor.sweeps.pool import Resources
 from steerwatch.monitor.sweeps.sweep import sweep
 from steerwatch.rules import Level, Rule
-from steerwatch.tools.report import log
+from steerwatch.tools.report import warning_log
 from steerwatch.tools.report.page import write_report
 from steerwatch.tools.report.pictures import overlays
 
@@ -30,7 +31,8 @@ NAME = "</script><img src=x onerror=alert(1)> {{7*7}} $\\frac$ '; ls"
 @pytest.fixture(scope="module")
 def swept(tmp_path_factory):
     """Drives at a van, by a model whose one rule fires when the van is plain to see."""
-    folder, model = tmp_path_factory.mktemp("report"), load_model()
+    folder = tmp_path_factory.mktemp("report")
+    model = load_model()
     rules = (Rule(signal="obstacle", level=Level.SEVERE, threshold=0, frames=4),)
     card = model.card.model_copy(update={"calibration": model.card.calibration.model_copy(update={"rules": rules})})
     replace(model, card=card).save(folder / "<b>.safetensors")
@@ -60,16 +62,16 @@ def explanation(**keys):
 
 
 @pytest.fixture(scope="module")
-def report(swept, rises, cli):
+def report(swept, rises):
     episode, step = rises[["episode", "step"]].iloc[0].tolist()
     store(swept.folder, ExplainConfig(), explanation(episode=episode, step=step))
-    rule = results.Rule(text="<u>Near</u>", coverage=1, precision=0.9)
+    rule = results.TheoryClause(text="<u>Near</u>", coverage=1, precision=0.9)
     scores = {"fidelity": 0.97, "label_fidelity": None, "baseline": 0.6, "enough": True, "optimal": True, "held_out": 9}
     theory = results.Theory(target="Warns", formula=rule.text, clauses=((rule.text,),), rules=(rule,), **scores)
     analysis = results.Analysis(theories=(theory,), frames=50, held_out_by="drives")
     results.Stored(analysis=analysis, warnings=((episode, step, 0, 0),)).save(swept.folder)
     folder = swept.folder.parent
-    return cli.json("report", swept.folder, "--out", folder / "report.html", "--figures", folder / "figures")
+    return steerwatch.report(swept.folder, out=folder / "report.html", figures=folder / "figures").to_dict()
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +86,8 @@ def browser():
 @pytest.fixture
 def visit(browser):
     """Opens a page, and fails on any error, dialog or request for something outside the file."""
-    page, faults = browser.new_page(), []
+    page = browser.new_page()
+    faults = []
     page.set_default_timeout(120_000)
     for event in ("pageerror", "console", "dialog"):
         page.on(event, lambda fault: faults.append(fault))
@@ -120,6 +123,7 @@ def test_the_page_has_the_sweeps_figures_and_names_stay_text(report, visit):
     ]
     assert page.locator("#side-by-side th").all_inner_texts() == ["Conditions", "monitor on", "monitor off"]
     assert "<b>, calibrated policy, embedded simulator: 4 failures" in page.inner_text("#prediction")
+    assert "Obstacle in the path\t" in page.inner_text("#prediction")
     assert "Warns = <u>Near</u>" in page.inner_text("#theories")
     assert not page.locator("b, u, i, img[src=x]").count()
 
@@ -149,6 +153,7 @@ def test_the_log_sorts_filters_and_shows_an_event(report, rises, visit):
     detail = page.inner_text("#detail")
     assert "something in the path" in detail and "Warns because <u>Near</u>" in detail and "Proved <i>so</i>." in detail
     assert page.locator("#detail .now .region").count() == page.locator("#detail .overlays img").count() == 1
+    assert "Obstacle in the path(log-odds)" in page.text_content("#timeline")
     assert page.locator("#timeline .series").count() >= 8 and page.locator("#timeline .warned").count() == 1
 
 
@@ -174,8 +179,8 @@ def test_replays_and_imported_trajectories_share_a_page(swept, visit, tmp_path):
 
 
 def test_a_log_that_does_not_fit_says_so_and_keeps_every_cell(swept, visit, tmp_path, monkeypatch):
-    monkeypatch.setattr(log, "MAX_EVENTS", 4)
-    monkeypatch.setattr(log, "FRAME_BYTES", 1)
+    monkeypatch.setattr(warning_log, "MAX_EVENTS", 4)
+    monkeypatch.setattr(warning_log, "FRAME_BYTES", 1)
     page = visit(write_report(load_evidence([swept.folder]), tmp_path / "page.html", maps=0)["path"])
     assert "The log holds 4 of" in page.inner_text("#count")
     assert len(set(column(page, "Cell"))) == 2 and "failure" in column(page, "Event")
