@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-from steerwatch.monitor.loop.agent import EpisodeKey, run_agent
+from steerwatch.monitor.loop.agent import run_agent
 from steerwatch.monitor.loop.drivers import NetworkDriver
 from steerwatch.monitor.loop.environments import simulate
+from steerwatch.monitor.step import EpisodeKey
 
 BARS = np.array([(r, g, b) for g in (180, 16) for r in (180, 16) for b in (180, 16)]).repeat(16, 0)[None].repeat(96, 0)
 CARDBOARD = cv2.resize(np.random.default_rng(0).integers(50, 130, (10, 14, 3), np.uint8), (128, 96))

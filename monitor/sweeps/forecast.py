@@ -14,11 +14,12 @@ from ...scenarios.episode import draw_episode
 from ...scenarios.weather import WEATHERS
 from ..log.recorder import Recorder
 from ..logformat import Cell
-from ..loop.agent import EpisodeKey, run_agent
+from ..loop.agent import run_agent
 from ..loop.drivers import NetworkDriver
 from ..loop.environments import simulate
 from ..monitor import Monitor
 from ..run import is_run
+from ..step import EpisodeKey
 from .jobs import Site, scenario_of
 from .plan import Study
 from .pool import Resources

@@ -9,8 +9,8 @@ from ...scenarios.route import Lanes
 from ...scenarios.scenario import Scenario
 from ...scenarios.simulator import Capabilities, SimulatorInfo
 from ..logformat import Cell, LogChunk
-from ..loop.agent import EpisodeKey
 from ..signals.signal import SignalInfo
+from ..step import EpisodeKey
 
 
 def scenario_of(cell: Cell) -> Scenario:

@@ -17,11 +17,11 @@ from ...scenarios.weather import weather_named
 from ...settings import checked, read_toml
 from ...stats import DEFAULT_SAMPLES
 from ..logformat import Cell
-from ..loop.agent import EpisodeKey
 from ..loop.driving import describe
 from ..monitor import MAX_SAMPLES, Monitor
 from ..origins import require_samples
 from ..safety.stopping import MAX_EPISODES, StoppingRule
+from ..step import EpisodeKey
 from .jobs import scenario_of
 
 PLANS = Path(__file__).with_name("plans")

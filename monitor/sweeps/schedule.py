@@ -10,7 +10,7 @@ from itertools import islice
 from math import ceil
 
 from ...scenarios.simulator import Capabilities
-from ..loop.agent import EpisodeKey
+from ..step import EpisodeKey
 from .jobs import scenario_of
 from .plan import Study
 

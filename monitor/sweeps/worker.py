@@ -22,10 +22,11 @@ from ...scenarios.simulator import Simulator
 from ...scenarios.weather import WEATHERS
 from ..log.recorder import Recorder
 from ..logformat import LogChunk, stored_route
-from ..loop.agent import EpisodeKey, run_agent
+from ..loop.agent import run_agent
 from ..loop.drivers import NetworkDriver
 from ..loop.environments import simulate
 from ..monitor import Monitor
+from ..step import EpisodeKey
 from .jobs import CellSetup, End, Job, Message, NotDriven, scenario_of
 
 HEARTBEAT = 0.25  # seconds between the Nones that show that steps are being taken

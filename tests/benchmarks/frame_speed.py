@@ -16,10 +16,11 @@ from pyro.infer import Predictive
 from steerwatch.controllers.model import load_model
 from steerwatch.controllers.posteriors.sampling import one_thread
 from steerwatch.controllers.preprocessing import normalised
-from steerwatch.monitor.loop.agent import EpisodeKey, run_agent
+from steerwatch.monitor.loop.agent import run_agent
 from steerwatch.monitor.loop.drivers import ExpertDriver
 from steerwatch.monitor.loop.environments import simulate
 from steerwatch.monitor.monitor import Monitor
+from steerwatch.monitor.step import EpisodeKey
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.training.data.collection import random_episodes
 from steerwatch.training.networks import load_layers

@@ -6,10 +6,11 @@ import numpy as np
 from broken_cameras import FAULTS, drive_blind
 from steerwatch.clock import TICK
 from steerwatch.controllers.model import load_model
-from steerwatch.monitor.loop.agent import EpisodeKey, run_agent
+from steerwatch.monitor.loop.agent import run_agent
 from steerwatch.monitor.loop.drivers import NetworkDriver
 from steerwatch.monitor.loop.environments import simulate
 from steerwatch.monitor.monitor import Monitor
+from steerwatch.monitor.step import EpisodeKey
 from steerwatch.rules import Level
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.scenarios.episode import draw_episode

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from fuzzing import fuzz
 from steerwatch.errors import SteerwatchError
-from steerwatch.monitor.loop.agent import EpisodeKey
 from steerwatch.monitor.loop.environments import simulate
+from steerwatch.monitor.step import EpisodeKey
 from steerwatch.scenarios.embedded.roads import roads_about
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.scenarios.episode import draw_episode

@@ -9,8 +9,8 @@ from steerwatch.controllers.model import load_model
 from steerwatch.controllers.nn.layers import Dense, run_dense
 from steerwatch.controllers.nn.torch_layers import TorchNetwork
 from steerwatch.errors import SteerwatchError
-from steerwatch.monitor.loop.agent import Observation
 from steerwatch.monitor.replay.footage import Clip, Footage, Place, open_footage
+from steerwatch.monitor.step import Observation
 from steerwatch.progress import silent
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.training.calibration.calibrate import calibrate_by_driving, calibrate_on_frames

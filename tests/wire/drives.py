@@ -1,9 +1,10 @@
 """Short drives that several tests share."""
 
 import psutil
-from steerwatch.monitor.loop.agent import EpisodeKey, run_agent
+from steerwatch.monitor.loop.agent import run_agent
 from steerwatch.monitor.loop.drivers import ExpertDriver
 from steerwatch.monitor.loop.environments import simulate
+from steerwatch.monitor.step import EpisodeKey
 from steerwatch.scenarios.episode import draw_episode
 from steerwatch.scenarios.scenario import load_scenario
 from steerwatch.scenarios.weather import weather_named

@@ -6,10 +6,11 @@ from math import ceil, isnan, nan
 from time import monotonic, sleep
 
 from ...clock import TICK
-from ...monitor.loop.agent import Decision, Driver, Listener, Observation, Step
+from ...monitor.loop.agent import Driver, Listener
 from ...monitor.loop.environments import Simulated
 from ...monitor.monitor import Monitor
 from ...monitor.signals import SIGNALS
+from ...monitor.step import Decision, Observation, Step
 from ...rules import Level
 from ...scenarios.runner import STANDSTILL
 from ...scenarios.simulator import Control

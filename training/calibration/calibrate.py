@@ -14,7 +14,7 @@ from ...controllers.model import Model
 from ...errors import SimulatorError, SteerwatchError
 from ...interrupts import if_interrupted
 from ...monitor.faults import FAULTS
-from ...monitor.loop.agent import Environment, EpisodeKey, Listener, Step, run_agent
+from ...monitor.loop.agent import Environment, Listener, run_agent
 from ...monitor.loop.drivers import NetworkDriver
 from ...monitor.loop.environments import Recorded, simulate
 from ...monitor.monitor import Monitor
@@ -22,6 +22,7 @@ from ...monitor.origins import origin_of
 from ...monitor.replay.footage import Clip
 from ...monitor.signals import SIGNALS
 from ...monitor.signals.signal import Signal
+from ...monitor.step import EpisodeKey, Step
 from ...progress import Progress, silent
 from ...rules import Rule
 from ...scenarios.episode import Episode

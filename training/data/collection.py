@@ -12,11 +12,12 @@ from ...errors import SimulatorError, SteerwatchError
 from ...interrupts import if_interrupted
 from ...monitor.log.recorder import Recorder
 from ...monitor.log.writer import RunWriter
-from ...monitor.loop.agent import Driver, EpisodeKey, Listener, run_agent
+from ...monitor.loop.agent import Driver, Listener, run_agent
 from ...monitor.loop.drivers import ExpertDriver
 from ...monitor.loop.driving import Cockpit, DriveStats, describe
 from ...monitor.loop.environments import simulate
 from ...monitor.run import Run
+from ...monitor.step import EpisodeKey
 from ...progress import Progress, silent
 from ...scenarios.episode import Episode, draw_episode
 from ...scenarios.scenario import Scenario

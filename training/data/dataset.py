@@ -13,8 +13,8 @@ from ...camera import DEFAULT_CAMERA, Pixels
 from ...controllers.nn.layers import Floats
 from ...controllers.preprocessing import FRAME, VIEW, to_grey
 from ...errors import SteerwatchError
-from ...monitor.loop.agent import Observation
 from ...monitor.replay.footage import Clip, Footage
+from ...monitor.step import Observation
 from ...progress import Progress, silent
 from .paths import is_passing, path_ahead
 from .repeats import Seen, digest

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...controllers.nn.layers import Floats
 from ...controllers.obstacle_detector import RANGE
-from ...monitor.loop.agent import Observation
+from ...monitor.step import Observation
 from ...scenarios.simulator import WHEELBASE
 
 AHEAD = np.arange(4.0, RANGE + 3)  # metres along the path from the car's centre

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from steerwatch.monitor.log.writer import RunWriter
 from steerwatch.monitor.logformat import DEFAULT_LAYOUT, Cell, LogChunk
-from steerwatch.monitor.loop.agent import EpisodeKey
 from steerwatch.monitor.policy import THESIS
 from steerwatch.monitor.safety.stopping import StoppingRule
+from steerwatch.monitor.step import EpisodeKey
 from steerwatch.scenarios.runner import Outcome
 from steerwatch.scenarios.scenario import Scenario
 

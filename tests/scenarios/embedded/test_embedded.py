@@ -4,9 +4,10 @@ from math import atan, radians, tan
 
 import numpy as np
 import pytest
-from steerwatch.monitor.loop.agent import Decision, EpisodeKey, run_agent
+from steerwatch.monitor.loop.agent import run_agent
 from steerwatch.monitor.loop.drivers import ExpertDriver
 from steerwatch.monitor.loop.environments import simulate
+from steerwatch.monitor.step import Decision, EpisodeKey
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.scenarios.embedded.vehicle import Vehicle
 from steerwatch.scenarios.episode import draw_episode

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 from steerwatch.controllers.obstacle_detector import CELL, COLUMNS, ROWS
-from steerwatch.monitor.loop.agent import Observation
+from steerwatch.monitor.step import Observation
 from steerwatch.progress import silent
 from steerwatch.scenarios.geometry import Pose
 from steerwatch.scenarios.runner import State
