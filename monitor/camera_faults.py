@@ -101,9 +101,10 @@ class CameraWatch:
         repeated, since_last, since_second_last, still = _compare(*history, self._count, self._recent, PARTS, least)
         self._repeats = (self._repeats + 1) * repeated
         self._still_for = (self._still_for + 1) * still
-        if since_last > least[WHOLE]:
+        crawl = STILL[WHOLE] * detail[WHOLE]
+        if since_last > crawl:
             self._crawled_for = 0
-        elif since_second_last > max(GROWTH * since_last, least[WHOLE] / 4):
+        elif since_second_last > max(GROWTH * since_last, crawl / 4):
             self._crawled_for += 1
         if may_stand and self._crawled_for >= self._held:
             return ""
