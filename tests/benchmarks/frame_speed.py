@@ -150,8 +150,8 @@ if __name__ == "__main__":
         model = load_model(path)
         bare = replace(model, detector=None)
         print(f"{model.card.posterior}, 738 samples; arithmetic limit {arithmetic_limit(model, 738):.3f} ms")
-        ours = {"steerwatch, same work": bare, "steerwatch, with the lookout": model}
+        ours = {"steerwatch, same work": bare, "steerwatch, with the detector": model}
         compare(peers(model, 738) | {name: (Monitor(own, policy=()).judge, 200) for name, own in ours.items()}, images)
         print(f"{model.card.posterior}, 26,492 samples")
-        many = {"steerwatch, with the lookout": (Monitor(model, samples=26_492, policy=()).judge, 10)}
+        many = {"steerwatch, with the detector": (Monitor(model, samples=26_492, policy=()).judge, 10)}
         compare({"plain batched torch": (peers(model, 26_492)["plain batched torch"][0], 4)} | many, images)

@@ -66,7 +66,7 @@ def test_no_frame_that_is_fitted_now_or_was_before_is_held_out(data, trained):
 
     footage = open_footage(data)
     twice = list(split([footage, footage], 0.3))
-    assert sum(part.stretch.frames for part in twice) == footage.frames
+    assert sum(part.clip.frames for part in twice) == footage.frames
     reordered = replace(footage, clips=footage.clips[1:])
     held = digests(split([reordered], 0.3, fitted_frames(trained.card)), True)
     assert held and held.isdisjoint(digests(twice, False))
@@ -115,8 +115,8 @@ def test_data_is_held_out_in_unbroken_parts(tmp_path, lengths):
     def read(episode, steps):
         return (Observation(None, reference=episode, recorded=step) for step in steps)
 
-    stretches = [Clip(Place(episode, 0, length, length), read) for episode, length in enumerate(lengths)]
-    footage = [Footage(tmp_path, Origin(simulator="recording"), stretches)]
+    clips = [Clip(Place(episode, 0, length, length), read) for episode, length in enumerate(lengths)]
+    footage = [Footage(tmp_path, Origin(simulator="recording"), clips)]
     parts = [(part.held, part.observations) for part in split(footage, 0.3)]
     assert sum(len(part) for _, part in parts) == sum(lengths)
     assert sum(len(part) for held, part in parts if held) / sum(lengths) == pytest.approx(0.3, abs=0.1)
@@ -150,8 +150,8 @@ def test_the_bounds_of_training_hold_and_are_exact_at_radius_0():
     network, frames, labels = PilotNet(21), torch.randn(4, 1, 48, 64), torch.tensor([0, 7, 10, 20])
     module = TorchNetwork((*network.trunk_layers(), *map(to_dense, network.head)))
 
-    def leads(inputs):
+    def margins(inputs):
         return (logits := module(inputs)) - logits.gather(1, labels[:, None])
 
-    assert torch.allclose(network.margin_upper_bounds(frames, 0, labels), leads(frames), atol=1e-4)
-    assert (network.margin_upper_bounds(frames, 0.01, labels) >= leads(frames + 0.01 * frames.flip(0).sign())).all()
+    assert torch.allclose(network.margin_upper_bounds(frames, 0, labels), margins(frames), atol=1e-4)
+    assert (network.margin_upper_bounds(frames, 0.01, labels) >= margins(frames + 0.01 * frames.flip(0).sign())).all()
