@@ -1,7 +1,7 @@
 import ast
 import re
 import tomllib
-from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from shutil import copytree
 
@@ -62,9 +62,8 @@ def test_the_python_examples_run(page, driven, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("path", PROMISED)
 def test_promised_import_paths_are_where_their_names_are_defined(path):
-    module = import_module(f"steerwatch.{path}")
     defined = set()
-    for statement in ast.parse(Path(module.__file__).read_text("utf-8")).body:
+    for statement in ast.parse(Path(find_spec(f"steerwatch.{path}").origin).read_text("utf-8")).body:
         match statement:
             case ast.FunctionDef(name) | ast.ClassDef(name):
                 defined.add(name)

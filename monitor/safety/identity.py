@@ -128,7 +128,7 @@ def _driving(run: Run, cell: Cell, steps: Mapping[int, int]) -> Driving:
     columns = run.columns(["driver", "weather", "warning", "target_speed"], list(steps), list(steps.values()))
     braked_by_monitor = (columns["warning"] == Level.SEVERE) & cell.monitor
     braked_by_hand = (columns["target_speed"] == 0) & ~braked_by_monitor
-    steered_by_hand = columns["driver"] != run.settings["codes"]["driver"].index("network")
+    steered_by_hand = columns["driver"] != run.codes["driver"].index("network")
     if steered_by_hand.any() or braked_by_hand.any():
         return "taken over"
     return "weather changed" if (columns["weather"] != columns["weather"][:1]).any() else "controller"

@@ -14,12 +14,12 @@ from ...scenarios.weather import weather_named
 from ...training.data import collection
 from . import limits
 from .arguments import Location, OneOrMore, as_list, as_path
-from .logged import Logged
+from .run_result import RunResult
 
 EXPERT_EPISODES = 10
 
 
-class CollectResult(Logged):
+class CollectResult(RunResult):
     frames: int
     episodes: int
 

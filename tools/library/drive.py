@@ -28,10 +28,10 @@ from ...stats import DEFAULT_SAMPLES
 from ..explain_text import describe_frames
 from . import limits
 from .arguments import Location, as_path, named_controller, new_run_folder
-from .logged import Monitored
+from .run_result import MonitoredResult
 
 
-class DriveResult(Monitored):
+class DriveResult(MonitoredResult):
     outcome: str
     safe: bool
     samples: int

@@ -21,10 +21,10 @@ from ...rules import Rule
 from ...stats import DEFAULT_SAMPLES
 from . import limits
 from .arguments import Location, as_path, named_controller
-from .logged import Logged, Monitored
+from .run_result import MonitoredResult, RunResult
 
 
-class ReplayResult(Monitored):
+class ReplayResult(MonitoredResult):
     fps: float
     fps_from: str
     clips: int  # of consecutive frames
@@ -49,7 +49,7 @@ class ReplayResult(Monitored):
         return [f"{short} last under a second, and may miss warnings"]
 
 
-class Played(Logged):
+class PlaybackResult(RunResult):
     def __str__(self) -> str:
         return f"Played {self.run.folder}"
 
@@ -72,7 +72,7 @@ def replay(
     classes: SteeringClasses | None = None,
     deadline: float | None = None,
     progress: Progress = silent,
-) -> ReplayResult | Played:
+) -> ReplayResult | PlaybackResult:
     """Judge the frames of a recording or a run, and log them in `out`. With `show` alone, only play a run.
 
     `model` may also be a `Controller` or a function. That, `policy`, and `detector` to `deadline` are as for `Monitor`.
@@ -92,7 +92,7 @@ def replay(
             raise SteerwatchError("Give --out FOLDER to judge the frames anew, or --show alone to play a logged run.")
         run = Run(as_path(source))
         _play(run, episode)
-        return Played(run=run)
+        return PlaybackResult(run=run)
 
     controller, model_name = named_controller(model)
     stated_by = controller.card if isinstance(controller, Model) else controller

@@ -20,14 +20,14 @@ from ...scenarios.backends import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_SIMULATOR,
 from ..safety_text import duration
 from . import limits
 from .arguments import Location, OneOrMore, as_list, as_name, as_path
-from .logged import Logged
 from .result import Result
+from .run_result import RunResult
 from .safety import SafetyTable
 
 SECONDS_IN = {"h": 3600, "m": 60, "min": 60, "s": 1}
 
 
-class SweepResult(Logged, SafetyTable):
+class SweepResult(RunResult, SafetyTable):
     ROWS = "cells"
 
     frames: int

@@ -25,7 +25,8 @@ class TrainResult(CalibrationResult):
             f"On {scores['frames']} held-out frames: {scores['within_one_class']:.1%} within one class, "
             f"mean error {scores['steering_mae']:.2f} degrees",
         ]
-        if hmc := scores.get("hmc"):
+        hmc = scores.get("hmc")
+        if hmc:
             r_hat = hmc["r_hat"]["max"]
             size = hmc["effective_sample_size"]["min"]
             advice = "" if r_hat < MIXED_R_HAT else ". The chains have not mixed; a higher --effort runs them longer"

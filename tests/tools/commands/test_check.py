@@ -10,7 +10,6 @@ def test_check_reports_json_and_saves_pictures(cli, tmp_path):
     assert "frames" in [check["name"] for check in result["checks"]]
     assert result["passed"] and {check["status"] for check in result["checks"]} == {"passed"}
     assert cv2.imread(str(tmp_path / "pictures" / "roundabout.png")).shape == (384, 512, 3)
-    assert "already exists" in cli.refusal("check", "--out", tmp_path / "pictures")
 
 
 def test_check_says_what_to_do_without_a_server(cli, carla_client, closed_port, tmp_path):

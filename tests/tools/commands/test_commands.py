@@ -4,11 +4,12 @@ import json
 import os
 from importlib import import_module
 from inspect import signature
+from pathlib import Path
 
 import pytest
 import steerwatch
 from steerwatch import Run
-from steerwatch.tools.cli import COMMANDS
+from steerwatch.tools.cli import COMMANDS, app
 from steerwatch.tools.commands import sweep
 
 NO_DISPLAY = {
@@ -40,6 +41,15 @@ def test_json_is_alone_on_stdout_and_progress_goes_to_stderr(cli, tmp_path):
     done = cli("collect", "road.toml", "--episodes", 1, "--out", "data", "--json", cwd=tmp_path)
     assert json.loads(done.stdout) == {"frames": len(Run(tmp_path / "data").rows()), "episodes": 1, "run": "data"}
     assert done.stderr == "Collecting drives ...\n"
+
+
+def test_the_exit_status_is_the_verdict(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("line.csv").write_text("x,y\n0,0\n9,0\n")
+    Path("paths.csv").write_text("episode,x,y\n" + "".join(f"{n},0,0\n{n},5,{n / 10}\n" for n in range(20)))
+    half_safe = ["safety", "paths.csv", "--centreline", "line.csv", "--half-width", "0.95"]
+    verdicts = [[], ["--delta", "0.1"], ["--delta", "0.9"], ["--delta", "0.5"]]
+    assert [app([*half_safe, *verdict], standalone_mode=False) for verdict in verdicts] == [0, 0, 3, 4]
 
 
 def test_the_version(cli):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from steerwatch import safety
 from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.safety.estimates import estimate
 from steerwatch.monitor.safety.sources import load_evidence
@@ -96,13 +97,13 @@ def test_faults_are_named(load, text, options, message):
         load(text, **options)
 
 
-def test_the_thesis_runs_in_carla(outside_data, cli):
+def test_the_thesis_runs_in_carla(outside_data):
     folder = outside_data / "carla-trajectories"
     expected = json.loads((folder / "expected.json").read_text())
-    corridor = "--centreline", folder / "centreline.csv", "--half-width", 2
-    cells = cli.json("safety", *(folder / name for name in expected), *corridor)["cells"]
+    corridor = {"centreline": folder / "centreline.csv", "half_width": 2}
+    cells = safety([folder / name for name in expected], **corridor).to_dict()["cells"]
     for cell, answers in zip(cells, expected.values(), strict=True):
         for key, value in answers.items():
             assert cell[key] == pytest.approx(value, abs=1e-5)
-    message = cli.refusal("safety", folder / "hmc-weather0-raw.csv", *corridor)
-    assert "episode 2 has a jump of 37.0 m" in message
+    with pytest.raises(SteerwatchError, match=r"episode 2 has a jump of 37\.0 m"):
+        safety(folder / "hmc-weather0-raw.csv", **corridor)

@@ -10,7 +10,7 @@ from ...settings import Settings
 from .result import Result
 
 
-class Logged(Result):
+class RunResult(Result):
     """It stands for the run's folder wherever a path is taken."""
 
     run: Annotated[Run, PlainSerializer(lambda run: str(run.folder))]
@@ -24,7 +24,7 @@ class Latency(Settings):
     p99: float
 
 
-class Monitored(Logged):
+class MonitoredResult(RunResult):
     frames: int
     warnings: Mapping[str, int]  # the frames at each level
     causes: Mapping[str, int]  # the warned frames of each
