@@ -14,7 +14,7 @@ def within(limit: limits.Limit, help: str) -> Any:
 
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object on stdout, and nothing else there.")]
 Seed = Annotated[int, within(limits.SEED, help="The same seed gives the same result.")]
-ModelName = Annotated[str | None, Option(metavar="PATH", help="A model file. Default: the shipped model.")]
+ModelName = Annotated[str | None, Option(metavar="<path>", help="A model file. Default: the shipped model.")]
 Sim = Annotated[str, Option(help="The simulator: embedded or carla.")]
 Host = Annotated[str, Option(help="The CARLA server's host.")]
 Port = Annotated[int, within(limits.PORT, help="The CARLA server's port.")]

@@ -25,7 +25,7 @@ def check(
     out: Annotated[Path | None, Option(help="A new folder for the pictures. Default: one under runs/.")] = None,
     model: Annotated[
         str | None,
-        Option(metavar="PATH", help="A model file: also see whether the frames are like those of its calibration."),
+        Option(metavar="<path>", help="A model file: also see whether the frames are like those of its calibration."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -17,7 +17,8 @@ def concepts(
     target: Annotated[list[str] | None, Option(help="The table's column to explain. May be repeated.")] = None,
     labels: Annotated[Path | None, Option(help="A CSV table of your own concepts for frames of the runs.")] = None,
     model: Annotated[
-        str | None, Option(metavar="PATH", help="A model file. Default: the one that drove, or else the shipped model.")
+        str | None,
+        Option(metavar="<path>", help="A model file. Default: the one that drove, or else the shipped model."),
     ] = None,
     price: Annotated[
         float, Option(help="What each literal must set right, as a share of the rarer answer. Higher is shorter.")
