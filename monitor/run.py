@@ -103,30 +103,29 @@ class Run:
     def columns(self, names: Sequence[str], episodes: Sequence[int], steps: Sequence[int]) -> dict[str, NDArray[Any]]:
         """Some columns of the first `steps` of each of these episodes, given in rising order."""
         row = self._stored.layout.row
-        known = [name for name in names if name in (row.names or ())]
-        table = np.empty(sum(steps), [(name, row[name]) for name in known])
+        columns = {name: np.empty(sum(steps), row[name]) for name in names if name in (row.names or ())}
         filled = 0
         for at in range(0, len(episodes), BLOBS_A_PAGE):
             wanted = episodes[at : at + BLOBS_A_PAGE]
             counts = np.array(steps[at : at + BLOBS_A_PAGE])
             chosen = ",".join(str(int(episode)) for episode in wanted)
             blobs = self._log.query(f"SELECT rows FROM steps WHERE episode IN ({chosen}) ORDER BY episode, first")
-            rows = self._stored.unpack(blob for (blob,) in blobs)
+            rows = self._stored.unpack((blob for (blob,) in blobs), needs_time="time" in columns)
             if len(rows) > counts.sum():  # a drive that is still going on
                 rows = rows[rows["step"] < counts[np.searchsorted(wanted, rows["episode"])]]
             if len(rows) != counts.sum():
                 raise damaged(self.folder, "some steps are missing")
-            page = table[filled : filled + len(rows)]
-            page[:] = rows[known]
-            self._stored.require_known_codes(page)
+            for name, values in columns.items():
+                values[filled : filled + len(rows)] = rows[name]
             filled += len(rows)
-        return {name: table[name] for name in known}
+        self._stored.require_known_codes(columns, columns.keys())
+        return columns
 
     def rows(self, episode: int | None = None) -> NDArray[Any]:
         """Steps as a structured array of `schema`, with numbers for the columns in `codes`."""
         blobs = self._log.paged("steps", ["episode", "first"], ["rows"], BLOBS_A_PAGE, episode)
         rows = self._stored.unpack(blob for _, _, blob in blobs)
-        self._stored.require_known_codes(rows)
+        self._stored.require_known_codes(rows, self.codes)
         return rows
 
     def steps(self, episode: int | None = None) -> pd.DataFrame:

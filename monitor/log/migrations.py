@@ -60,24 +60,24 @@ class StoredLog:
         self.settings.pop("columns", None)
         self.settings.pop("signals", None)
 
-    def unpack(self, blobs: Iterable[bytes]) -> NDArray[Any]:
-        """Steps as rows of `layout`."""
+    def unpack(self, blobs: Iterable[bytes], needs_time: bool = True) -> NDArray[Any]:
+        """Steps with the columns of `layout`. Those of format 2 are copied to add `time`, if it is needed."""
         try:
             packed = b"".join(blobs)
-            return self._with_time(packed) if self.format == 2 else np.frombuffer(packed, self.layout.row)
+            rows = np.frombuffer(packed, _FORMAT_2_FIELDS if self.format == 2 else self.layout.row)
         except (TypeError, ValueError):
             raise damaged(self._folder, "some steps are cut short") from None
+        return self._with_time(rows) if self.format == 2 and needs_time else rows
 
-    def require_known_codes(self, rows: NDArray[Any]) -> None:
-        for column, names in self.layout.codes.items():
-            if column in (rows.dtype.names or ()) and rows[column].max(initial=0) >= len(names):
+    def require_known_codes(self, steps: NDArray[Any] | Mapping[str, NDArray[Any]], columns: Iterable[str]) -> None:
+        for column in self.layout.codes.keys() & columns:
+            if steps[column].max(initial=0) >= len(self.layout.codes[column]):
                 raise damaged(self._folder, f"a step has an unknown {column}")
 
-    def _with_time(self, packed: bytes) -> NDArray[Any]:
-        size = np.dtype(_FORMAT_2_FIELDS).itemsize
-        stored = np.frombuffer(packed, np.uint8).reshape(-1, size)
+    def _with_time(self, stored: NDArray[Any]) -> NDArray[Any]:
         rows = np.empty(len(stored), [*_FORMAT_2_FIELDS, ("time", "<f8")])
-        rows.view(np.uint8).reshape(-1, rows.itemsize)[:, :size] = stored  # far quicker than a field at a time
+        stored_bytes = stored.view(np.uint8).reshape(-1, stored.itemsize)  # far quicker than a field at a time
+        rows.view(np.uint8).reshape(-1, rows.itemsize)[:, : stored.itemsize] = stored_bytes
         rows["time"] = rows["step"] / self.fps
         return rows[[column.name for column in self.layout.columns]]
 
@@ -167,7 +167,7 @@ def _convert(database: sqlite3.Connection, stored: StoredLog, layout: Layout, fo
         chunks = {first: stored.unpack([blob]) for first, blob in blobs}
         database.execute("DELETE FROM old_steps WHERE episode = ?", (episode,))  # the new rows reuse the pages
         for first, rows in chunks.items():
-            stored.require_known_codes(rows)
+            stored.require_known_codes(rows, layout.codes)
             execute([put("steps", episode, first, _repacked(rows, stored.layout.codes, layout).tobytes())])
         cell, seed = keys.get(episode, (None, 0))
         if stored.format == 2 and cell in cells:

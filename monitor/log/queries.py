@@ -41,7 +41,7 @@ class LogReader:
             except sqlite3.Error as error:
                 if not error_name(error).startswith(_NO_ACCESS):
                     raise
-            self._reach_interrupted_log()
+                self._reach_interrupted_log(had_journal=error_name(error) == "SQLITE_READONLY_ROLLBACK")
             return self._ask(statement, values)
         except (sqlite3.Error, OSError) as error:
             if error_name(error).startswith("SQLITE_BUSY"):
@@ -80,10 +80,12 @@ class LogReader:
                 raise SteerwatchError(f"{self._path.parent} has been converted since it was opened. Open it again.")
             return database.execute(statement, values).fetchall()
 
-    def _reach_interrupted_log(self) -> None:
+    def _reach_interrupted_log(self, had_journal: bool) -> None:
         """SQLite wants to write before it reads a file that has a transaction's journal, or a write-ahead log."""
         journal, ahead, shared = (Path(f"{self._path}-{suffix}") for suffix in ("journal", "wal", "shm"))
         leftovers = [path for path in (journal, ahead) if path.exists() and path.stat().st_size]
+        if had_journal and not leftovers:
+            return  # another program has just recovered it
         if not leftovers:
             self._uri = database_uri(self._path, "immutable=1")
             if not shared.exists():

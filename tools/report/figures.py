@@ -67,7 +67,8 @@ def heatmap(maps: Heatmaps, layer: str, top: float, name: str) -> bytes:
     title, scale, colours = LAYERS[layer]
     edges = _boundaries(maps)
     everything = np.concatenate([maps.centres, *edges])
-    left, right = everything.real.min(), everything.real.max()
+    left = everything.real.min()
+    right = everything.real.max()
     upper = everything.imag.min()
     lower = everything.imag.max()
     margin = 4 * maps.radius

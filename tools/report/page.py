@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ...explain.concepts.results import stored_theories
+from ...explain.concepts.results import network_label, stored_theories
 from ...explain.driving.store import FrameExplanation, decision_maps, stored_explanations
 from ...files import require_new, write_new
 from ...monitor.analysis.events import first_distances
@@ -79,6 +79,7 @@ class Report:
         environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
         return environment.get_template("page.html").render(
             text=safety_text,
+            network_label=network_label,
             signal_labels={name: info.label for cell in self._cells for name, info in signals_of(cell).items()},
             sources=list(dict.fromkeys(cell.source for cell in self._cells)),
             made=f"steerwatch {version('steerwatch')}, {datetime.now():%Y-%m-%d %H:%M}",

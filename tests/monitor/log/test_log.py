@@ -38,10 +38,10 @@ from steerwatch.scenarios.weather import WEATHERS
 
 def doom(step):
     print(step.index, flush=True)
-    if step.index == 57 and sys.argv[2] == "kill":
+    if step.index == 32 and sys.argv[2] == "kill":
         os.kill(os.getpid(), signal.SIGKILL)
-    if step.index == 57:
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2_000_000, 2_000_000))
+    if step.index == 32:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1_200_000, 1_200_000))
 
 simulator, scenario = EmbeddedSimulator(), load_scenario("straight")
 episode = draw_episode(scenario, simulator.plan(scenario), WEATHERS["ClearNoon"], 0)

@@ -1,9 +1,12 @@
 from contextlib import closing
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
+import steerwatch
 from steerwatch.controllers.model import load_model
+from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.judgement import Judgement
 from steerwatch.monitor.log.recorder import Recorder
 from steerwatch.monitor.log.writer import RunWriter
@@ -17,7 +20,7 @@ from steerwatch.rules import Level
 from steerwatch.scenarios.runner import Outcome
 from steerwatch.scenarios.simulator import Control
 from steerwatch.tools.hud.player import Player
-from steerwatch.tools.hud.window import BANNER, CAMERA, LEVEL_COLOURS, pygame
+from steerwatch.tools.hud.window import BANNER, CAMERA, LEVEL_COLOURS, Hud, pygame
 
 EPISODES = {0: (range(20, 30), Outcome.COMPLETED), 1: ((), Outcome.COMPLETED), 4: (range(3, 50), Outcome.COLLISION)}
 
@@ -76,9 +79,14 @@ def test_pause_step_and_jump(run, monkeypatch):
         assert player.quit
 
 
-def test_show_plays_to_the_end_and_writes_nothing(run, cli, monkeypatch):
+def test_show_plays_to_the_end_and_writes_nothing(run, monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.setattr(pygame.time, "Clock", lambda: SimpleNamespace(tick=lambda fps: None))
+    drawn = []
+    monkeypatch.setattr(Hud, "draw", lambda *_, status, notice: drawn.append(status))
     before = (run.folder / "run.sqlite").read_bytes()
-    assert cli.json("replay", run.folder, "--show", "--episode", 4) == {"run": str(run.folder)}
+    assert steerwatch.replay(run.folder, show=True, episode=4).to_dict() == {"run": str(run.folder)}
+    assert (len(drawn), drawn[-1]) == (50, "episode 4    2.45 s")
     assert (run.folder / "run.sqlite").read_bytes() == before
-    assert "--out" in cli.refusal("replay", run.folder)
+    with pytest.raises(SteerwatchError, match="--out"):
+        steerwatch.replay(run.folder)
