@@ -145,10 +145,9 @@ class Scene:
         extent = actor.bounding_box.extent
         length, width = obstacle.size
         size = (2 * extent.x, 2 * extent.y) if min(extent.x, extent.y) > 0.05 else (length, width)
-        crosswise = prop and width > 2 * length and size[0] > size[1]  # a barrier is to stand across the lane
-        placed = (
-            _Placed(actor.id, lift, pi / 2, (size[1], size[0])) if crosswise else _Placed(actor.id, lift, 0.0, size)
-        )
+        placed = _Placed(actor.id, lift, 0.0, size)
+        if prop and width > 2 * length and size[0] > size[1]:  # a barrier is to stand across the lane
+            placed = placed._replace(turn=pi / 2, size=size[::-1])
         no_physics = [] if prop else [carla.command.SetSimulatePhysics(actor.id, False)]
         self._send([*no_physics, _move(placed, where)])
         return placed

@@ -77,7 +77,7 @@ def image_timing(simulator: Simulator) -> str:
         before = picture(bench.drive(8)[-1])
         bench.obstacles[0] = _in_front_of(bench.now.pose, camera, bench.sizes[0])
         shown = [_covered(before, picture(reading), camera, bench.sizes[0]) for reading in bench.drive(4)]
-    if before.shape != (camera.height, camera.width, 3):
+    if before.shape != (*camera.shape, 3):
         raise Failed(f"images have the shape {before.shape}", "Use a server with CARLA's standard camera.")
     if not shown[0] > shown[-1] / 2:
         raise Failed("images lag behind their ticks", "Close every other client, and restart the server.")

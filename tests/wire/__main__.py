@@ -4,7 +4,6 @@ import argparse
 import os
 import sys
 from pathlib import Path
-from time import sleep
 
 from .service import Service
 from .towns import stand_in
@@ -13,7 +12,6 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("maps", nargs="*", type=Path, help="default: small stand-ins for Town03 and Town01")
 parser.add_argument("--port", type=int, default=0, help="on loopback; default: a free one")
 parser.add_argument("--attached", action="store_true", help="end when standard input does")
-parser.add_argument("--silent-for", type=float, default=0, help="seconds for which it answers nothing at first")
 options = parser.parse_args()
 
 maps = {path.stem: path.read_text() for path in options.maps} or {town: stand_in(town) for town in ("Town03", "Town01")}
@@ -21,5 +19,4 @@ service = Service(maps, options.port)
 if options.attached:
     service.ports.watch(sys.stdin, lambda _: os._exit(0))
 print(service.ports.port, flush=True)
-sleep(options.silent_for)
 service.run()

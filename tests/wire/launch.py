@@ -21,13 +21,9 @@ class WireServer:
         self.port = 0
         self.start()
 
-    def start(self, silent_for=0.0):
-        """After `close` or an injected death, this brings the server back on the same port.
-
-        Like a real one that is starting, it may then answer nothing for some seconds, with its port open.
-        """
+    def start(self):
+        """After `close` or an injected death, this brings the server back on the same port."""
         command = [sys.executable, "-m", "wire", "--attached", "--port", str(self.port), *map(str, self._maps)]
-        command += ["--silent-for", str(silent_for)]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self.process = subprocess.Popen(command, cwd=Path(__file__).parents[1], **pipes)
         self.port = int(self.process.stdout.readline())

@@ -43,7 +43,7 @@ class Sweeps:
         while len(self.stored(folder)) < episodes:
             assert self.started[-1].poll() is None, self.started[-1].communicate()
             assert time.monotonic() < deadline
-            time.sleep(0.02)
+            time.sleep(0.1)
 
     @staticmethod
     def summary(folder):
@@ -68,7 +68,7 @@ def sweeps(cli):
 @pytest.fixture(scope="package")
 def reference(cli, short, tmp_path_factory):
     """An undisturbed sweep by one worker: its arguments, folder and result."""
-    arguments = short, "--on-and-off", "--stop", "sequential", "--error", 0.125, "--samples", 16, "--allow-mismatch"
+    arguments = short, "--on-and-off", "--stop", "sequential", "--error", 0.2, "--samples", 16, "--allow-mismatch"
     folder = tmp_path_factory.mktemp("reference") / "run"
     result = cli.json("sweep", *arguments, "--workers", 1, "--out", folder)
     return arguments, folder, result

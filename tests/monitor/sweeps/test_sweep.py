@@ -1,6 +1,11 @@
+"""Whole sweeps on the embedded simulator. They are in one file so that they share one `reference`."""
+
 import json
+import os
 import shutil
 import sqlite3
+import subprocess
+import sys
 import time
 from contextlib import closing
 from dataclasses import replace
@@ -23,7 +28,7 @@ from steerwatch.monitor.sweeps.sweep import sweep
 @pytest.fixture
 def study(short):
     def study(**keys):
-        same = {"monitor": [True, False], "stop": "sequential", "error": 0.125, "samples": 16}
+        same = {"monitor": [True, False], "stop": "sequential", "error": 0.2, "samples": 16}
         return prepare(Plan(**{"scenarios": str(short), **same, **keys}))
 
     return study
@@ -38,7 +43,7 @@ def test_the_result_counts_what_the_log_holds(reference, cli):
     for number, cell in enumerate(result["cells"]):
         own = episodes[episodes["cell"] == number]["outcome"]
         assert (cell["episodes"], cell["safe"]) == (len(own), (~own.isin(["collision", "left_safe_set"])).sum())
-        assert cell["interval"][1] - cell["interval"][0] <= 0.25 and cell["clopper_pearson"] is None
+        assert cell["interval"][1] - cell["interval"][0] <= 0.4 and cell["clopper_pearson"] is None
     assert 0 < result["cells"][1]["estimate"] < 1
     for episode, _, _, steps, _ in episodes[episodes["outcome"] == "collision"].itertuples(index=False):
         assert {(episode, steps - 1), (episode, steps - 2)} <= kept
@@ -63,13 +68,58 @@ def test_crashes_hangs_and_a_kill_change_nothing(reference, sweeps, tmp_path):
     hung.suspend()
     while not (replacements := set(psutil.Process(process.pid).children()) - {hung}):
         assert process.poll() is None
-        time.sleep(0.05)
+        time.sleep(0.1)
     replacements.pop().kill()
     output, errors = process.communicate(timeout=300)
     assert "crashed" in errors and "took no step" in errors and not hung.is_running()
     resumed = json.loads(output)
     assert resumed["driven"] == len(sweeps.stored(expected)) - len(before)
     assert sweeps.content(out) == sweeps.content(expected)
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A scheduler's address and its two workers, each in a folder of its own."""
+    pytest.importorskip("distributed")
+    started = []
+
+    def start(name, *arguments):
+        (folder := tmp_path / f"node{len(started)}").mkdir()
+        command = [sys.executable, "-m", f"distributed.cli.dask_{name}", *map(str, arguments), "--host", "127.0.0.1"]
+        command += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        started.append(
+            subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL, env=os.environ | {"TMPDIR": str(folder)})
+        )
+
+    try:
+        start("scheduler", "--port", 0, "--scheduler-file", card := tmp_path / "scheduler.json")
+        for _ in range(2):
+            start("worker", "--scheduler-file", card, "--nthreads", 1, "--no-nanny")
+        while not (card.exists() and card.read_text().endswith("}")):
+            assert started[0].poll() is None
+            time.sleep(0.05)
+        yield json.loads(card.read_text())["address"], started[1:]
+    finally:
+        for process in started:
+            process.kill()
+            process.wait()
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_result(reference, cluster, sweeps, tmp_path):
+    arguments, expected, _ = reference
+    address, workers = cluster
+    out = tmp_path / "run"
+    process = sweeps.start(*arguments, "--scheduler", address, "--workers", 2, "--out", out)
+    sweeps.wait_for(out, 1)
+    victim = max(workers, key=lambda worker: len(psutil.Process(worker.pid).children()))
+    assert psutil.Process(victim.pid).children() and not psutil.Process(process.pid).children()
+    victim.kill()
+    assert len(sweeps.stored(out)) < len(sweeps.stored(expected))
+    _, errors = process.communicate(timeout=300)
+    assert process.returncode == 0, errors
+    assert sweeps.content(out) == sweeps.content(expected)
+    [survivor] = set(workers) - {victim}
+    assert not psutil.Process(survivor.pid).children()
 
 
 def test_episodes_after_a_gap_do_not_count(reference, study, tmp_path):
@@ -90,7 +140,7 @@ def test_only_the_same_sweep_resumes(reference, study, tmp_path):
     replace(model, card=model.card.model_copy(update={"seed": 99})).save(tmp_path / "shipped.safetensors")
     changes = {
         "model was": {"models": str(tmp_path / "shipped.safetensors")},
-        "error was 0.125, now 0.1": {"error": 0.1},
+        "error was 0.2, now 0.1": {"error": 0.1},
         "weather was ClearNoon": {"weathers": "WetNoon"},
         "noise was": {"noise": 0.5},
         "seed was": {"seed": 1},
@@ -141,7 +191,7 @@ def test_a_dry_run_counts_what_is_left(reference, study):
     assert found.seconds == pytest.approx(738 * (109 / (30 / 3.6) + 2), abs=0.1)
     assert forecast(study(), Resources(), reference[1]).episodes == 0
     fresh = forecast(study(), Resources([Site(allow_mismatch=True)]))
-    assert 0 < fresh.fewest_seconds < fresh.seconds and fresh.episodes == 2 * 119
+    assert 0 < fresh.fewest_seconds < fresh.seconds and fresh.episodes == 2 * 47
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from math import pi
 
 import numpy as np
 import pytest
+import steerwatch
 from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.run import Run
 from steerwatch.scenarios.backends import open_simulator
@@ -184,9 +185,13 @@ def test_a_route_needs_a_town_that_the_server_has(simulator, town, message):
 
 
 def test_drive_refuses_a_model_from_elsewhere_and_records_its_origin(carla_server, cli, tmp_path):
-    drive = ("drive", "obstacle", *carla_server.flags, "--headless", "--out", tmp_path / "run")
-    refusal = cli.refusal(*drive)
-    assert "train --sim carla" in refusal and "--allow-mismatch" in refusal
+    carla_server.enter("Town01")
+    with pytest.raises(SteerwatchError, match=r"train --sim carla.*--allow-mismatch"):
+        steerwatch.drive("obstacle", sim="carla", port=carla_server.port, out=tmp_path / "run")
+
+    brief = tmp_path / "brief.toml"
+    brief.write_text('extends = "obstacle"\nhorizon = 1.5')
+    drive = ("drive", brief, *carla_server.flags, "--headless", "--out", tmp_path / "run")
 
     # A service has no HOME, on which the client's import would segfault.
     result = cli.json(*drive, "--allow-mismatch", env={k: v for k, v in os.environ.items() if k != "HOME"})

@@ -13,6 +13,7 @@ from steerwatch.scenarios.carla.client import find_client, home
 from steerwatch.scenarios.carla.installing import set_up
 from steerwatch.scenarios.carla.interpreters import installed
 from steerwatch.scenarios.carla.opendrive import parse_town
+from steerwatch.scenarios.scenario import Start
 from wire.drives import episode_of, expert_drive
 from wire.launch import make_environment, python_of
 from wire.towns import fork
@@ -146,6 +147,6 @@ def test_a_client_that_the_user_built_drives_a_0_9_15_server(carla_server, old_c
     carla_server.inject(version="0.9.15")
     with open_simulator("carla", port=carla_server.port) as simulator:
         assert simulator.info.version == "0.9.15"
-        steps = expert_drive(simulator, episode_of(simulator, "obstacle", "WetNight"))
-    assert steps[-1].outcome == "collision" and steps[-1].observation.state.along > 20
+        steps = expert_drive(simulator, episode_of(simulator, "obstacle", "WetNight", start=Start(along=20)))
+    assert steps[-1].outcome == "collision" and steps[-1].observation.state.along > 30
     assert carla_server.world() == before
