@@ -25,16 +25,20 @@ class TorchNetwork(nn.Module):
             module.bias = nn.Parameter(torch.tensor(layer.bias), requires_grad=False)
             self.chain.extend([nn.ReLU(), module] if self.chain else [module])
 
-    def layer_outputs(self, values: Tensor) -> Iterator[Tensor]:
-        """Each layer's, before its ReLU."""
-        for module in self.chain:
-            values = module(values.flatten(1) if isinstance(module, nn.Linear) else values)
-            if not isinstance(module, nn.ReLU):
-                yield values
-
     def forward(self, values: Tensor) -> Tensor:
-        *_, logits = self.layer_outputs(values)
-        return logits
+        for module in self.chain:
+            values = _apply(module, values)
+        return values
+
+    def activations(self, values: Tensor) -> Iterator[Tensor]:
+        """Each layer's output after a ReLU, the last layer's too. Not for gradients: the ReLUs work in place."""
+        for module in list(self.chain)[::2]:
+            values = _apply(module, values).relu_()
+            yield values
+
+
+def _apply(module: nn.Module, values: Tensor) -> Tensor:
+    return module(values.flatten(1) if isinstance(module, nn.Linear) else values)
 
 
 def run_dense_tensors(layers: Iterable[tuple[Tensor, Tensor]], values: Tensor) -> Tensor:

@@ -1,6 +1,5 @@
 """The activations that mapping networks may read: every layer's, with large ones pooled."""
 
-from collections.abc import Sequence
 from math import sqrt
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from ...controllers.nn.layers import Conv, Floats, Layer
+from ...controllers.nn.layers import Floats
 from ...controllers.nn.torch_layers import TorchNetwork
 
 Activations = NDArray[np.float16]  # (frames, units)
@@ -31,12 +30,11 @@ def summarise(values: Tensor) -> Activations:
     return values.detach().flatten(1).clamp(-LARGEST, LARGEST).half().numpy()
 
 
-def read_activations(layers: Sequence[Layer], inputs: Floats) -> tuple[dict[str, Activations], Floats]:
+def read_activations(network: TorchNetwork, inputs: Floats) -> tuple[dict[str, Activations], Floats]:
     """Each layer's activations by name, from first to last, and the last layer's in full."""
-    values = torch.from_numpy(inputs).contiguous(memory_format=torch.channels_last)
-    outputs = TorchNetwork(layers).layer_outputs(values)
+    values = batch = torch.from_numpy(inputs).contiguous(memory_format=torch.channels_last)
     found = {}
-    for depth, (layer, values) in enumerate(zip(layers, outputs, strict=True), 1):
-        kind = "conv" if isinstance(layer, Conv) else "dense"
-        found[f"{kind}{depth}"] = summarise(values.relu_())
+    for depth, values in enumerate(network.activations(batch), 1):
+        kind = "conv" if values.ndim == 4 else "dense"
+        found[f"{kind}{depth}"] = summarise(values)
     return found, values.numpy()

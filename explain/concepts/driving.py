@@ -111,9 +111,9 @@ def _read_out(
     model: Model, frames: Frames, rows: np.ndarray, networks: Collection[str], stage: str, progress: Progress
 ) -> Iterator[Readout]:
     done = 0
-    for views in frames.views(rows):
-        yield read_out(model, views, networks)
-        done += len(views)
+    for readout in read_out(model, frames.views(rows), networks):
+        yield readout
+        done += len(readout.features)
         progress(stage, done, len(rows))
 
 

@@ -1,6 +1,6 @@
 """What a model's two networks make of stored frames."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy.special import softmax
 from ...camera import Pixels
 from ...controllers.model import Model
 from ...controllers.nn.layers import Floats, run_dense, unstacked
+from ...controllers.nn.torch_layers import TorchNetwork
 from ...controllers.obstacle_detector import COLUMNS, ROWS, detector_input
 from ...controllers.preprocessing import normalised
 from .activations import Activations, read_activations
@@ -30,17 +31,19 @@ class Readout(NamedTuple):
         return cls(layers, np.vstack([batch.features for batch in batches]))
 
 
-def read_out(model: Model, views: list[Pixels], networks: Collection[str]) -> Readout:
-    """Only fixed layers are read, so a concept means the same for every posterior sample."""
-    frames = np.stack([model.card.preprocessing.frame(view) for view in views])
-    pilot, features = read_activations(model.trunk, normalised(frames)[:, None])
-    layers = {PILOT: pilot}
-    if model.detector and DETECTOR in networks:
-        patches = np.stack([detector_input(view[ROWS, COLUMNS]) for view in views])
-        layers[DETECTOR], _ = read_activations(
-            model.detector.layers[:-1], patches
-        )  # the last gives the signals themselves
-    return Readout(layers, features)
+def read_out(model: Model, batches: Iterable[list[Pixels]], networks: Collection[str]) -> Iterator[Readout]:
+    """One for each batch of views. Only fixed layers are read, so a concept means the same for every sample."""
+    trunk = TorchNetwork(model.trunk)
+    # The detector's last layer gives the signals themselves.
+    detector = TorchNetwork(model.detector.layers[:-1]) if model.detector and DETECTOR in networks else None
+    for views in batches:
+        frames = np.stack([model.card.preprocessing.frame(view) for view in views])
+        layers = {}
+        layers[PILOT], features = read_activations(trunk, normalised(frames)[:, None])
+        if detector is not None:
+            patches = np.stack([detector_input(view[ROWS, COLUMNS]) for view in views])
+            layers[DETECTOR], _ = read_activations(detector, patches)
+        yield Readout(layers, features)
 
 
 def sampled_steering(model: Model, features: Floats, samples: int, rng: np.random.Generator) -> tuple[Reals, Reals]:

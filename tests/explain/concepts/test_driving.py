@@ -116,7 +116,7 @@ def test_stored_theories_are_absent_or_whole(analysis, runs, tmp_path, damage):
 def test_batched_networks_agree_with_those_that_drove(runs, model):
     run = Run(runs[0])
     views = [view for _, view in run.views(0)]
-    readout = read_out(model, views, [DETECTOR])
+    [readout] = read_out(model, [views], [DETECTOR])
     assert readout.features[40] == pytest.approx(model.features(model.card.preprocessing.frame(views[40])), abs=1e-3)
     _, decided = sampled_steering(model, readout.features, 62, np.random.default_rng(0))
     assert (decided == run.rows()["steering"]).mean() > 0.8
