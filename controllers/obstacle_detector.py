@@ -6,7 +6,6 @@ sure of itself before an obstacle. This one is trained to notice just such thing
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
 
 import cv2
 import numpy as np
@@ -40,8 +39,8 @@ def detector_input(patch: Pixels) -> Floats:
 
 @dataclass(frozen=True)
 class ObstacleDetector:
-    camera: ClassVar = DEFAULT_CAMERA
-    provides: ClassVar = frozenset({"obstacle", "hazard", "obscured", "novelty"})
+    camera = DEFAULT_CAMERA
+    provides = frozenset({"obstacle", "hazard", "obscured", "novelty"})
 
     layers: tuple[Conv, ...]
     usual: Floats  # the mean description of training scenes

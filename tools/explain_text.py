@@ -1,6 +1,6 @@
 """Explanations as lines for a terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +35,7 @@ def _grid(picture: NDArray[Any], patch: int) -> str:
     return "\n".join("  " + (" " if patch > 1 else "").join(SHADES[level] for level in row) for row in levels)
 
 
-def describe_case(entry: dict[str, Any], names: Sequence[str] | None) -> str:
+def describe_case(entry: Mapping[str, Any], names: Sequence[str] | None) -> str:
     def show(features: Sequence[int]) -> str:
         return "  " + (highlight(names, features) if names else " ".join(map(str, features)) or "(none)")
 

@@ -114,7 +114,7 @@ def _place(lanes: Lanes, offset: Reals, certain: bool) -> dict[str, Reals]:
 
 
 def _obstacles(rows: NDArray[Any], actors: pd.DataFrame) -> dict[str, Bools]:
-    present = actors[actors["step"].isin(rows["step"])]
+    present = actors[actors["step"].isin(rows["step"].tolist())]
     row = np.searchsorted(rows["step"], present["step"])
     x, y, width = np.array(present[["x", "y", "width"]], np.float64).T
     kinds = np.array(present["kind"], str)

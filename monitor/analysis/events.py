@@ -45,7 +45,8 @@ def find_events(cell: Evidence, columns: Columns, marked: Collection[int] = ()) 
     events = np.zeros(len(rows), EVENT)
     events["index"] = np.searchsorted(starts, rows, "right") - 1
     events["step"] = rows - starts[events["index"]]
-    events[list(_MEASURED)] = np.nan
+    for name in _MEASURED:
+        events[name] = np.nan
     for name in columns.keys() & {*_MEASURED, *_CODED}:
         events[name] = columns[name][rows]
     events["kind"][: len(warned)] = events["warning"][: len(warned)]

@@ -43,7 +43,7 @@ def as_list(values: Any) -> list[Any]:
 def as_model(model: "Model | Location | None") -> "Model":
     from ...controllers.model import Model, open_model
 
-    return model if isinstance(model, Model) else open_model(model and as_name(model))
+    return model if isinstance(model, Model) else open_model(as_name(model) if model else None)
 
 
 def named_controller(model: "Steerer | Location | None") -> "tuple[Steerer, str]":
