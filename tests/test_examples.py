@@ -12,10 +12,11 @@ def printed(name, *arguments):
     return done.stdout, float(re.search(r"Accuracy.*: ([\d.]+)%", done.stdout)[1])
 
 
-def test_sentiment(outside_data):
-    output, accuracy = printed(
-        "sentiment.py", *(next((outside_data / "sst2").glob(f"*{n}*")) for n in ("train", "dev"))
-    )
+def test_sentiment(outside_data, tmp_path):
+    train, dev = (next((outside_data / "sst2").glob(f"*{name}*")) for name in ("train", "dev"))
+    shortest_first = tmp_path / "dev"  # the example explains the first thirty, and short ones take least searching
+    shortest_first.write_text("\n".join(sorted(dev.read_text("utf-8").splitlines(), key=len)), "utf-8")
+    output, accuracy = printed("sentiment.py", train, shortest_first)
     assert accuracy > 70
     assert re.search(r"^ORE of \w+ \(optimal: True\): .*\[\w+\]", output, re.MULTILINE)
     assert all(part in output for part in ("Bias check", "Repaired", "ranked:", " bits"))
