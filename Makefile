@@ -22,7 +22,9 @@ endef
 export NO_PYTHON
 
 # uv is four times as fast as pip, but only pip knows of a mirror in pip's configuration.
-install = $(UV) pip install --python $(BIN)/python --editable $(1) || $(BIN)/python -m pip install --editable $(1)
+install = $(UV) pip install $(2) --python $(BIN)/python --editable $(1) || $(BIN)/python -m pip install --editable $(1)
+# uv leaves compiling to the first import. Where Python may not keep the result, every command would start twice as slowly.
+PRECOMPILE := $(if $(PYTHONDONTWRITEBYTECODE),--compile-bytecode)
 
 .PHONY: drive test lint carla stale
 
@@ -30,7 +32,7 @@ drive: $(VENV)/.installed
 	$(BIN)/steerwatch drive roundabout
 
 test: $(VENV)/.test-installed carla
-	$(BIN)/pytest -n 2 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist loadfile
 
 lint: $(VENV)/.test-installed carla
 	$(BIN)/ruff check .
@@ -65,7 +67,7 @@ $(VENV)/pyvenv.cfg: $(STALE) | $(UV)
 	$(UV) venv --no-project --python "$$python" $(VENV) && { $(BIN)/python -m ensurepip --default-pip >/dev/null || true; }
 
 $(VENV)/.installed: pyproject.toml $(VENV)/pyvenv.cfg | $(UV)
-	$(call install,.)
+	$(call install,.,$(PRECOMPILE))
 	touch $@
 
 $(VENV)/.test-installed: pyproject.toml $(VENV)/pyvenv.cfg | $(UV)
