@@ -1,39 +1,52 @@
 """The `steerwatch` command."""
 
 import sys
-from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from ..errors import SteerwatchError
 from ..interrupts import interrupt_behind
 from .output import note, results_only
 
-COMMANDS = (
-    "drive",
-    "collect",
-    "setup",
-    "check",
-    "train",
-    "calibrate",
-    "replay",
-    "export",
-    "sweep",
-    "safety",
-    "report",
-    "explain",
-    "concepts",
-)
+COMMANDS = {
+    "drive": "Drive one scenario with the monitored network.",
+    "collect": "Record the expert's driving, or your own, for training.",
+    "setup": "Make the small environment that CARLA's client runs in, or find it made. OpenDRIVE maps need it too.",
+    "check": "Try a simulator's towns, camera, obstacles, steering, brakes and speed. "
+    "Run this first on a CARLA server.",
+    "train": "Train and calibrate a model. With no DATA, collect it first.",
+    "calibrate": "Set a model's warning thresholds from nominal driving.",
+    "replay": "Run the monitor over a recording or an earlier run, or play a run as it was logged.",
+    "export": "Write a run's steps as a table.",
+    "sweep": "Drive many episodes under many conditions. The same command resumes after an interruption.",
+    "safety": "Estimate the probability of safety from stored episodes.\n\n"
+    "With --delta the exit status is 0 for safe, 3 for not safe and 4 for undecided.",
+    "report": "Write one page on drives, replays, sweeps or imported trajectories.",
+    "explain": "Show which parts of the input hold a decision, with a proof.",
+    "concepts": "Find short logical rules for the network's steering and warnings, or for a column of a table.",
+}
+"""Each is the call of its name in `tools.library`, whose parameters are its options."""
 INTERRUPTED = 130  # the exit status that shells give for Ctrl-C
+PLAIN: dict[str, Any] = {"add_completion": False, "rich_markup_mode": None, "pretty_exceptions_enable": False}
 
-app = typer.Typer(
-    help="A safety monitor for end-to-end driving.",
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-)
+
+class LazyCommands(TyperGroup):
+    """Imports only the call that is asked for, so that `--help` stays quick. Until then each has a stand-in."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name = args[0]
+        if name in COMMANDS:
+            from .commands import command_for
+
+            alone = typer.Typer(**PLAIN)
+            alone.command(name, help=COMMANDS[name])(command_for(name))
+            self.add_command(typer.main.get_command(alone))
+        return super().resolve_command(ctx, args)
+
+
+app = typer.Typer(cls=LazyCommands, help="A safety monitor for end-to-end driving.", no_args_is_help=True, **PLAIN)
 
 
 def _print_version(asked: bool) -> None:
@@ -51,8 +64,8 @@ def _options(
     pass
 
 
-for name in COMMANDS:
-    app.command(name)(getattr(import_module(f".commands.{name}", __package__), name))
+for name, summary in COMMANDS.items():
+    app.command(name, help=summary)(lambda: None)
 
 
 def main() -> None:

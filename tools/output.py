@@ -1,16 +1,17 @@
 """What commands print: one JSON object or a few lines on stdout, and everything else on stderr."""
 
-import json
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from functools import cache
-from importlib import import_module
-from inspect import signature
+from time import monotonic
 from typing import Any
 
 from ..progress import Progress
+from .safety_text import duration
+
+LINE_EVERY = 60  # seconds between lines of progress, where there is no terminal
 
 
 @contextmanager
@@ -20,22 +21,6 @@ def results_only() -> Iterator[None]:
         os.dup2(2, 1)  # not undone: C's buffers are flushed only as the process ends
         with redirect_stdout(results):
             yield
-
-
-def call_and_print(command: str, options: Mapping[str, Any], **further: Any) -> Any:
-    """Give a command's options to the library's call of the same name, and print and return its result.
-
-    The call is imported only now, so that `--help` stays quick.
-    """
-    call = getattr(import_module(f".library.{command}", __package__), command)
-    arguments = {**options, **further}
-    as_json = arguments.pop("as_json")
-    with progress_bars() as bars:
-        if "progress" in signature(call).parameters:
-            arguments["progress"] = arguments.get("progress") or bars
-        result = call(**arguments)
-    print(json.dumps(result.to_dict(), allow_nan=False) if as_json else result, flush=True)
-    return result
 
 
 def note(message: str) -> None:
@@ -69,3 +54,24 @@ def progress_bars() -> Iterator[Progress]:
 
     with ExitStack() as stack:
         yield lambda stage, done, total: bars().update(task(stage), completed=done, total=total)
+
+
+class ProgressLines:
+    """Progress for a log file: a line at the start, and then one now and again with the time left."""
+
+    def __init__(self) -> None:
+        self._first: tuple[float, int] | None = None  # when, and how much was done by then
+        self._due = 0.0
+
+    def __call__(self, stage: str, done: int, total: int) -> None:
+        now = monotonic()
+        line = f"{stage}: {done:,} of {total:,}"
+        if self._first is None:
+            self._first = now, done
+        else:
+            began, done_before = self._first
+            if now < self._due or done <= done_before:
+                return
+            line += f", about {duration((total - done) * (now - began) / (done - done_before))} left"
+        note(line)
+        self._due = now + LINE_EVERY

@@ -1,7 +1,7 @@
 """A single logged drive."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from math import exp, log
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 from ...rules import Level
 from ...scenarios.episode import Episode
 from ...scenarios.simulator import Simulator
+from ...settings import Settings
 from ..log.recorder import Recorder
 from ..log.writer import RunWriter
 from ..logformat import Cell, logged_signals, stored_route
@@ -21,6 +22,24 @@ from .environments import Simulated, simulate
 
 Cockpit = Callable[[Simulated, Driver], tuple[Driver, Listener]]
 """Lets a person take part: from the environment and its driver, a driver that they can overrule, and their display."""
+
+
+class Latency(Settings):
+    p50: float
+    p99: float
+
+
+class FrameSummary(Settings):
+    frames: int
+    warnings: Mapping[str, int]  # the frames at each level
+    causes: Mapping[str, int]  # the warned frames of each
+    latency_ms: Latency  # from the camera's image to the control
+
+
+class DriveSummary(FrameSummary):
+    outcome: str
+    safe: bool
+    samples: int
 
 
 class DriveStats:
@@ -50,9 +69,9 @@ class DriveStats:
                 return round(exp(size * self.RESOLUTION), 3)
         return 0.0
 
-    def summary(self) -> dict[str, Any]:
-        latency = {"p50": self.latency(0.5), "p99": self.latency(0.99)}
-        return {"frames": self.frames, "warnings": self.warnings, "causes": dict(self.causes), "latency_ms": latency}
+    def summary(self) -> FrameSummary:
+        latency = Latency(p50=self.latency(0.5), p99=self.latency(0.99))
+        return FrameSummary(frames=self.frames, warnings=self.warnings, causes=dict(self.causes), latency_ms=latency)
 
 
 def describe(name: str, episode: Episode | None = None, monitor: Monitor | None = None, model_name: str = "") -> Cell:
@@ -77,9 +96,8 @@ def drive(
     model_name: str = "",
     listeners: Sequence[Listener] = (),
     cockpit: Cockpit | None = None,
-) -> dict[str, Any]:
-    """Drive one episode, logging it to `out` if that is given."""
-    monitor.require_origin(simulator.info)
+) -> DriveSummary:
+    """Drive one episode, logging it to `out` if that is given. Whoever opened the simulator checks the origin."""
     keys = [EpisodeKey(0, 0, episode.seed)]
     stats = DriveStats()
     with ExitStack() as stack:
@@ -96,4 +114,4 @@ def drive(
             driver, display = cockpit(environment, driver)
             listeners.append(display)
         [outcome] = run_agent(environment, driver, listeners)
-    return {"outcome": outcome.value, "safe": outcome.safe, "samples": monitor.samples, **stats.summary()}
+    return DriveSummary(**dict(stats.summary()), outcome=outcome.value, safe=outcome.safe, samples=monitor.samples)

@@ -16,13 +16,23 @@ from ..log.writer import RunWriter
 from ..logformat import logged_signals
 from ..loop.agent import Listener, run_agent
 from ..loop.drivers import NetworkDriver
-from ..loop.driving import DriveStats, describe
+from ..loop.driving import DriveStats, FrameSummary, describe
 from ..loop.environments import Recorded
 from ..monitor import Monitor
 from ..step import Decision, EpisodeKey, Step
 from .footage import Clip, Footage
 
 UNJUDGED = Decision(Control(nan, nan), "network")
+
+
+class ReplaySummary(FrameSummary):
+    fps: float
+    fps_from: str
+    clips: int  # of consecutive frames
+    warned_frames: int
+    steering_mae: float | None  # of the mean against the recorded steering, in degrees
+    steering_mse: float | None
+    straight_mse: float | None  # of always steering straight on
 
 
 @dataclass
@@ -45,7 +55,7 @@ class _SteeringErrors:
             self.squared += error**2
             self.straight += wanted**2
 
-    def summary(self) -> dict[str, float | None]:
+    def means(self) -> dict[str, float | None]:
         sums = {"steering_mae": self.absolute, "steering_mse": self.squared, "straight_mse": self.straight}
         return {name: total / self.count if self.count else None for name, total in sums.items()}
 
@@ -70,7 +80,7 @@ class _Renumbered:
 
 def replay(
     footage: Footage, monitor: Monitor, out: Path, *, seed: int = 0, model_name: str = "", progress: Progress = silent
-) -> dict[str, Any]:
+) -> ReplaySummary:
     """Judge every frame and log the result. The monitor begins afresh at each clip.
 
     It should not be acting, since the recorded car never stopped.
@@ -100,8 +110,14 @@ def replay(
                 own_samples = replace(key, seed=key.seed + clip.place.first)
                 driver = NetworkDriver(monitor, [own_samples])
                 run_agent(Recorded(clip.observations(), key), driver, [log, *listeners])
-    pace = {"fps": footage.fps, "fps_from": footage.fps_from, "clips": len(footage.clips)}
-    return {**stats.summary(), **pace, "warned_frames": sum(stats.warnings.values()), **errors.summary()}
+    return ReplaySummary(
+        **dict(stats.summary()),
+        **errors.means(),
+        fps=footage.fps,
+        fps_from=footage.fps_from,
+        clips=len(footage.clips),
+        warned_frames=sum(stats.warnings.values()),
+    )
 
 
 def _settings(footage: Footage) -> dict[str, Any]:

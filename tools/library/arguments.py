@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 
 type Location = str | PathLike[str] | Run
 """A file or folder. A result that wrote one stands for its path."""
+type Name = Location
+"""A built-in's name, or a file."""
+type ModelSource = Model | Location
+type ControllerSource = Steerer | Location
 type OneOrMore[T] = T | Iterable[T]
 
 
@@ -28,7 +32,7 @@ def as_path(location: Location) -> Path:
         ) from None
 
 
-def as_name(location: Location) -> str:
+def as_name(location: Name) -> str:
     """Where a built-in's name would do too. A string stays as it is, so `./fog` still means the file."""
     return location if isinstance(location, str) else str(as_path(location))
 
@@ -40,13 +44,13 @@ def as_list(values: Any) -> list[Any]:
     return list(values) if is_several else [values]
 
 
-def as_model(model: "Model | Location | None") -> "Model":
+def as_model(model: ModelSource | None) -> "Model":
     from ...controllers.model import Model, open_model
 
     return model if isinstance(model, Model) else open_model(as_name(model) if model else None)
 
 
-def named_controller(model: "Steerer | Location | None") -> "tuple[Steerer, str]":
+def named_controller(model: ControllerSource | None) -> "tuple[Steerer, str]":
     """Whatever is to steer, and what a log calls it."""
     from ...controllers.model import SHIPPED_NAME, Model
 

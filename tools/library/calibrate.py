@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from ...controllers.model import Model
 from ...errors import SteerwatchError
@@ -17,8 +17,19 @@ from ...scenarios.scenario import load_scenario
 from ...stats import DEFAULT_SAMPLES
 from ...training.calibration.calibrate import calibrate_by_driving, calibrate_on_frames
 from ...training.calibration.conformal import listed
-from . import limits
-from .arguments import Location, OneOrMore, as_list, as_model, as_path
+from .arguments import Location, ModelSource, Name, OneOrMore, as_list, as_model, as_path
+from .options import (
+    Fps,
+    Host,
+    Option,
+    Port,
+    Samples,
+    Seed,
+    Sim,
+    SteeringScale,
+    StopRate,
+    within_limits,
+)
 from .result import Result
 
 
@@ -58,28 +69,29 @@ class CalibrationResult(Result):
         return "\n".join([*lines, f"Needless stops: {rate}", f"Model: {self.model}"])
 
 
+@within_limits
 def calibrate(
-    model: Model | Location,
-    data: OneOrMore[Location] | None = None,
+    model: Annotated[ModelSource, Option("A model file, or `shipped`.")],
+    data: Annotated[
+        OneOrMore[Location] | None,
+        Option("Nominal runs or recordings that training never saw. Default: drive in --sim."),
+    ] = None,
     *,
-    out: Location,
-    stop_rate: float | None = None,
-    scenario: OneOrMore[Location] | None = None,
-    weather: OneOrMore[str] | None = None,
-    samples: int = DEFAULT_SAMPLES,
-    steering_scale: float | None = None,
-    fps: float | None = None,
-    sim: str = DEFAULT_SIMULATOR,
-    host: str = DEFAULT_HOST,
-    port: int = DEFAULT_PORT,
-    seed: int = 0,
+    out: Annotated[Location, Option("A new file for the calibrated model.")],
+    stop_rate: StopRate = None,
+    scenario: Annotated[OneOrMore[Name] | None, Option("Drive this, not the practice roads. May be repeated.")] = None,
+    weather: Annotated[OneOrMore[str] | None, Option("May be repeated. Default: those of training.")] = None,
+    samples: Samples = DEFAULT_SAMPLES,
+    steering_scale: SteeringScale = None,
+    fps: Fps = None,
+    sim: Sim = DEFAULT_SIMULATOR,
+    host: Host = DEFAULT_HOST,
+    port: Port = DEFAULT_PORT,
+    seed: Seed = 0,
     signals: Sequence[Signal] = SIGNALS,
     progress: Progress = silent,
 ) -> CalibrationResult:
     """Calibrate `signals` on runs and recordings that training never saw, or else by driving. Save it in `out`."""
-    limits.SEED.require(seed=seed)
-    limits.PORT.require(port=port)
-    limits.SAMPLES.require(samples=samples)
     sources = list(map(as_path, as_list(data)))
     if sources and (scenario or weather):
         raise SteerwatchError("--scenario and --weather say what to drive, but DATA is given. Use one or the other.")

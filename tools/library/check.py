@@ -3,17 +3,20 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Annotated
 
 from ...files import require_new
 from ...scenarios.backends import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_SIMULATOR
 from ...scenarios.conformance.checks import Check, check_simulator
-from . import limits
-from .arguments import Location, as_model, as_path, new_run_folder
+from .arguments import Location, ModelSource, as_model, as_path, new_run_folder
+from .options import (
+    Host,
+    Option,
+    Port,
+    Sim,
+    within_limits,
+)
 from .result import Result
-
-if TYPE_CHECKING:
-    from ...controllers.model import Model
 
 
 class CheckResult(Result):
@@ -29,17 +32,20 @@ class CheckResult(Result):
         return f"{text} Pictures: {self.pictures}" if self.pictures else text
 
 
+@within_limits
 def check(
     *,
-    sim: str = DEFAULT_SIMULATOR,
-    host: str = DEFAULT_HOST,
-    port: int = DEFAULT_PORT,
-    out: Location | None = None,
-    model: "Model | Location | None" = None,
+    sim: Sim = DEFAULT_SIMULATOR,
+    host: Host = DEFAULT_HOST,
+    port: Port = DEFAULT_PORT,
+    out: Annotated[Location | None, Option("A new folder for the pictures. Default: one under runs/.")] = None,
+    model: Annotated[
+        ModelSource | None,
+        Option("A model file: also see whether the frames are like those of its calibration.", metavar="<path>"),
+    ] = None,
     listener: Callable[[Check], None] = lambda _: None,
 ) -> CheckResult:
     """With `model`, also see whether the frames are like those of its calibration. `listener` hears of each check."""
-    limits.PORT.require(port=port)
     frames_probe = None
     if model:
         from ...monitor.loop.familiarity import compare_frames

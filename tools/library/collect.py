@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, closing
 from itertools import takewhile
+from typing import Annotated
 
 from ...errors import SteerwatchError
 from ...files import require_new
@@ -12,8 +13,17 @@ from ...scenarios.backends import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_SIMULATOR,
 from ...scenarios.scenario import load_scenario
 from ...scenarios.weather import weather_named
 from ...training.data import collection
-from . import limits
-from .arguments import Location, OneOrMore, as_list, as_path
+from .arguments import Location, Name, OneOrMore, as_list, as_path
+from .options import (
+    Host,
+    Limit,
+    Option,
+    Port,
+    Seed,
+    Sim,
+    Weathers,
+    within_limits,
+)
 from .run_result import RunResult
 
 EXPERT_EPISODES = 10
@@ -27,25 +37,25 @@ class CollectResult(RunResult):
         return f"{self.frames} frames of {self.episodes} drives are in {self.run.folder}"
 
 
+@within_limits
 def collect(
-    scenarios: OneOrMore[Location],
+    scenarios: Annotated[OneOrMore[Name], Option("Built-in scenarios' names, or TOML files.")],
     *,
-    out: Location,
-    episodes: int | None = None,
-    weather: OneOrMore[str] | None = None,
-    start: float | None = None,
-    cell: int | None = None,
-    manual: bool = False,
-    sim: str = DEFAULT_SIMULATOR,
-    host: str = DEFAULT_HOST,
-    port: int = DEFAULT_PORT,
-    seed: int = 0,
+    out: Annotated[Location, Option("A new folder for the data.")],
+    episodes: Annotated[
+        int | None, Option("For each scenario and weather. Default: 10, or 1 with --manual.", Limit(1, 100_000))
+    ] = None,
+    weather: Weathers = None,
+    start: Annotated[float | None, Option("Start this many metres along the route.")] = None,
+    cell: Annotated[int | None, Option("With a run in place of SCENARIOS: the conditions of this cell.")] = None,
+    manual: Annotated[bool, Option("Drive yourself, by keyboard or gamepad.")] = False,
+    sim: Sim = DEFAULT_SIMULATOR,
+    host: Host = DEFAULT_HOST,
+    port: Port = DEFAULT_PORT,
+    seed: Seed = 0,
     progress: Progress = silent,
 ) -> CollectResult:
     """Log `episodes` drives of each scenario in each weather. With `cell`, take that cell's conditions from runs."""
-    limits.SEED.require(seed=seed)
-    limits.PORT.require(port=port)
-    limits.COLLECTED_EPISODES.require(episodes=episodes)
     sources = list(map(as_path, as_list(scenarios)))
     if not sources:
         raise SteerwatchError("Give a scenario to drive, such as roundabout.")

@@ -1,17 +1,14 @@
 """Find short logical rules for a network's steering and warnings, or for a column of a table."""
 
-from typing import TYPE_CHECKING
+from typing import Annotated
 
 from ...errors import SteerwatchError
 from ...explain.concepts.results import Analysis
 from ...explain.concepts.wording import describe
 from ...progress import Progress, silent
-from . import limits
-from .arguments import Location, OneOrMore, as_list, as_model, as_path
+from .arguments import Location, ModelSource, OneOrMore, as_list, as_model, as_path
+from .options import Limit, Option, Seed, within_limits
 from .result import Result
-
-if TYPE_CHECKING:
-    from ...controllers.model import Model
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
@@ -26,20 +23,24 @@ class ConceptsResult(Result, Analysis):
         return list(self.notes)
 
 
+@within_limits
 def concepts(
-    sources: OneOrMore[Location],
+    sources: Annotated[OneOrMore[Location], Option("Runs' folders, or one CSV table with --target.")],
     *,
-    target: OneOrMore[str] | None = None,
-    labels: Location | None = None,
-    model: "Model | Location | None" = None,
-    price: float = 0.01,
-    samples: int = 20,
-    seed: int = 0,
+    target: Annotated[OneOrMore[str] | None, Option("The table's column to explain. May be repeated.")] = None,
+    labels: Annotated[Location | None, Option("A CSV table of your own concepts for frames of the runs.")] = None,
+    model: Annotated[
+        ModelSource | None,
+        Option("A model file. Default: the one that drove, or else the shipped model.", metavar="<path>"),
+    ] = None,
+    price: Annotated[
+        float, Option("What each literal must set right, as a share of the rarer answer. Higher is shorter.")
+    ] = 0.01,
+    samples: Annotated[int, Option("Posterior samples behind each rule's frequency.", Limit(1, 1000))] = 20,
+    seed: Seed = 0,
     progress: Progress = silent,
 ) -> ConceptsResult:
     """Theories of runs, which are stored with them. With `target`, of those columns of one table."""
-    limits.SEED.require(seed=seed)
-    limits.THEORY_SAMPLES.require(samples=samples)
     if not 0 <= price <= 1:
         raise SteerwatchError(f"--price must be from 0 to 1, not {price}.")
     paths = list(map(as_path, as_list(sources)))

@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from typing import Annotated
 
 from pydantic import Field
 
-from ...controllers.adapters import Steerer
 from ...controllers.detector import Detector
 from ...controllers.preprocessing import SteeringClasses
 from ...errors import SteerwatchError
@@ -26,15 +26,24 @@ from ...scenarios.scenario import load_scenario
 from ...scenarios.weather import weather_named
 from ...stats import DEFAULT_SAMPLES
 from ..explain_text import describe_frames
-from . import limits
-from .arguments import Location, as_path, named_controller, new_run_folder
-from .run_result import MonitoredResult
+from .arguments import ControllerSource, Location, Name, as_path, named_controller, new_run_folder
+from .options import (
+    FROM_ZERO,
+    MODEL,
+    POLICY,
+    AllowMismatch,
+    Host,
+    Option,
+    Port,
+    Samples,
+    Seed,
+    Sim,
+    within_limits,
+)
+from .run_result import RunResult
 
 
-class DriveResult(MonitoredResult):
-    outcome: str
-    safe: bool
-    samples: int
+class DriveResult(driving.DriveSummary, RunResult):
     simulator: str
     differs_from_step: int | None = None  # with `episode`. None if the drive repeats it exactly
     explanations: tuple[FrameExplanation, ...] | None = None  # with `explain`
@@ -61,23 +70,26 @@ class DriveResult(MonitoredResult):
         return "\n".join(lines)
 
 
+@within_limits
 def drive(
-    scenario: Location = "roundabout",
+    scenario: Annotated[Name, Option("A built-in scenario's name, or a TOML file.")] = "roundabout",
     *,
-    model: Steerer | Location | None = None,
-    sim: str = DEFAULT_SIMULATOR,
-    host: str = DEFAULT_HOST,
-    port: int = DEFAULT_PORT,
-    weather: str = "ClearNoon",
-    headless: bool = True,
-    monitor: bool = True,
-    policy: str | Sequence[Rule] | None = None,
-    samples: int = DEFAULT_SAMPLES,
-    allow_mismatch: bool = False,
-    explain: bool = False,
-    out: Location | None = None,
-    seed: int = 0,
-    episode: int | None = None,
+    model: Annotated[ControllerSource | None, MODEL] = None,
+    sim: Sim = DEFAULT_SIMULATOR,
+    host: Host = DEFAULT_HOST,
+    port: Port = DEFAULT_PORT,
+    weather: Annotated[str, Option("One of CARLA's presets.")] = "ClearNoon",
+    headless: Annotated[bool, Option("No window, and as fast as the simulator goes.", default=False)] = True,
+    monitor: Annotated[bool, Option("Whether warnings slow and stop the car. They are logged either way.")] = True,
+    policy: Annotated[str | Sequence[Rule] | None, POLICY] = None,
+    samples: Samples = DEFAULT_SAMPLES,
+    allow_mismatch: AllowMismatch = False,
+    explain: Annotated[bool, Option("Explain each warning meanwhile, in another process.")] = False,
+    out: Annotated[Location | None, Option("A new folder for the log. Default: one under runs/.")] = None,
+    seed: Seed = 0,
+    episode: Annotated[
+        int | None, Option("With a run in place of SCENARIO: drive this episode of it again.", FROM_ZERO)
+    ] = None,
     detector: Detector | None = None,
     signals: Sequence[Signal] = SIGNALS,
     classes: SteeringClasses | None = None,
@@ -88,10 +100,6 @@ def drive(
     `model` may also be a `Controller` or a function. That, `policy` and the last four are as for `Monitor`.
     With `episode`, `scenario` is a run, whose weather, seed, model and policy are used to drive that episode again.
     """
-    limits.SEED.require(seed=seed)
-    limits.PORT.require(port=port)
-    limits.SAMPLES.require(samples=samples)
-    limits.FROM_ZERO.require(episode=episode)
     source = as_path(scenario)
     if episode is None:
         chosen = load_scenario(source)
@@ -139,13 +147,12 @@ def drive(
             summary = driving.drive(simulator, drawn, watcher, folder, model_name=model_name, cockpit=cockpit)
 
     run = Run(folder)
+    found = dict(summary, simulator=simulator.info.name)
     if episode is not None:
-        summary["differs_from_step"] = first_difference(Run(source), episode, run)
+        found["differs_from_step"] = first_difference(Run(source), episode, run)
     if explain:
-        summary["explanations"] = stored_explanations(folder)
-    return DriveResult(
-        **summary, simulator=simulator.info.name, run=run, scenario=chosen.name, weather=sky.name, episode=episode
-    )
+        found["explanations"] = stored_explanations(folder)
+    return DriveResult(**found, run=run, scenario=chosen.name, weather=sky.name, episode=episode)
 
 
 def _cockpit(monitor: Monitor) -> AbstractContextManager[driving.Cockpit | None]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -12,8 +12,15 @@ from ...explain.driving.store import ExplainConfig, FrameExplanation
 from ...progress import Progress, silent
 from ...settings import checked
 from ..explain_text import describe_case, describe_frames
-from . import limits
 from .arguments import Location, OneOrMore, as_list, as_path
+from .options import (
+    FROM_ZERO,
+    SECONDS,
+    Limit,
+    Option,
+    Seed,
+    within_limits,
+)
 from .result import Result
 
 # The horizon of the default camera crosses row 18.
@@ -42,31 +49,37 @@ class ExplainedCase(Result):
         return describe_case(self.explanations[0], self.names)
 
 
+@within_limits
 def explain(
-    target: Location,
+    target: Annotated[Location, Option("A run's folder, or an ONNX network.", metavar="RUN|NETWORK.onnx")],
     *,
-    step: int | None = None,
-    warnings: bool = False,
-    every: int | None = None,
-    episode: int | None = None,
-    method: str | None = None,
-    patch: int | None = None,
-    eps: str | float | None = None,
-    region: str | Sequence[int] | None = None,
-    include: str | OneOrMore[int] | None = None,
-    exclude: str | OneOrMore[int] | None = None,
-    samples: int | None = None,
-    input: Location | None = None,
-    all: bool = False,
-    timeout: float | None = None,
-    seed: int = 0,
+    step: Annotated[int | None, Option("Explain this step's frame.", FROM_ZERO)] = None,
+    warnings: Annotated[bool, Option("Explain the frame where each warning rises. The default.")] = False,
+    every: Annotated[
+        int | None, Option("Explain every nth frame, or with --warnings nth warned one.", Limit(1))
+    ] = None,
+    episode: Annotated[
+        int | None, Option("Only this episode. With --step the default is the first.", FROM_ZERO)
+    ] = None,
+    method: Annotated[str | None, Option("ore (default), b-ore, robustness, lrp, ig or shap.")] = None,
+    patch: Annotated[int | None, Option("A feature's side in pixels. Default: 8.")] = None,
+    eps: Annotated[str | float | None, Option("The radius, such as 8/255. Default: chosen for each frame.")] = None,
+    region: Annotated[
+        str | Sequence[int] | None,
+        Option("Can this alone sway the decision? sky, ground, left, right or TOP,LEFT,BOTTOM,RIGHT."),
+    ] = None,
+    include: Annotated[
+        str | OneOrMore[int] | None, Option("Features that the explanation must hold, such as 3,4.")
+    ] = None,
+    exclude: Annotated[str | OneOrMore[int] | None, Option("Features that it may not hold.")] = None,
+    samples: Annotated[int | None, Option("Posterior samples. Default: 100, or 738 for robustness.")] = None,
+    input: Annotated[Location | None, Option("For a network: a JSON file with its input.")] = None,
+    all: Annotated[bool, Option("For a network: find every optimal explanation.")] = False,
+    timeout: Annotated[float | None, Option("Seconds each. Default: 5 for a frame's ORE, else 60.", SECONDS)] = None,
+    seed: Seed = 0,
     progress: Progress = silent,
 ) -> ExplainedFrames | ExplainedCase:
     """Explain frames of a run, by default those where a warning rises; or an ONNX network on the JSON file `input`."""
-    limits.SEED.require(seed=seed)
-    limits.FROM_ZERO.require(step=step, episode=episode)
-    limits.FROM_ONE.require(every=every)
-    limits.SECONDS.require(timeout=timeout)
     path = as_path(target)
     for_both = _given(eps=_radius(eps), include=_numbers(include, "--include"), exclude=_numbers(exclude, "--exclude"))
     for_runs = _given(method=method and method.lower(), patch=patch, region=_region(region), samples=samples)

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from typing import Annotated
 
 from pydantic import Field
 
-from ...controllers.adapters import Steerer
 from ...controllers.detector import Detector
 from ...controllers.model import Model
 from ...controllers.preprocessing import SteeringClasses
@@ -19,19 +19,22 @@ from ...monitor.signals.signal import Signal
 from ...progress import Progress, silent
 from ...rules import Rule
 from ...stats import DEFAULT_SAMPLES
-from . import limits
-from .arguments import Location, as_path, named_controller
-from .run_result import MonitoredResult, RunResult
+from .arguments import ControllerSource, Location, as_path, named_controller
+from .options import (
+    FROM_ZERO,
+    MODEL,
+    POLICY,
+    Fps,
+    Option,
+    Samples,
+    Seed,
+    SteeringScale,
+    within_limits,
+)
+from .run_result import RunResult
 
 
-class ReplayResult(MonitoredResult):
-    fps: float
-    fps_from: str
-    clips: int  # of consecutive frames
-    warned_frames: int
-    steering_mae: float | None  # of the mean against the recorded steering, in degrees
-    steering_mse: float | None
-    straight_mse: float | None  # of always steering straight on
+class ReplayResult(judging.ReplaySummary, RunResult):
     pace: str = Field(exclude=True)  # the frame rate, in words
     short_clips: int = Field(exclude=True)  # those that last under a second
 
@@ -54,19 +57,20 @@ class PlaybackResult(RunResult):
         return f"Played {self.run.folder}"
 
 
+@within_limits
 def replay(
-    source: Location,
+    source: Annotated[Location, Option("A recording's folder or CSV file, or a run.")],
     *,
-    out: Location | None = None,
-    show: bool = False,
-    episode: int | None = None,
-    model: Steerer | Location | None = None,
-    policy: str | Sequence[Rule] | None = None,
-    samples: int = DEFAULT_SAMPLES,
-    steering_scale: float | None = None,
-    fps: float | None = None,
-    allow_mismatch: bool = False,
-    seed: int = 0,
+    out: Annotated[Location | None, Option("A new folder for the log.")] = None,
+    show: Annotated[bool, Option("Play the run, or with --out the new log, in the HUD.")] = False,
+    episode: Annotated[int | None, Option("With --show: begin at this episode.", FROM_ZERO)] = None,
+    model: Annotated[ControllerSource | None, MODEL] = None,
+    policy: Annotated[str | Sequence[Rule] | None, POLICY] = None,
+    samples: Samples = DEFAULT_SAMPLES,
+    steering_scale: SteeringScale = None,
+    fps: Fps = None,
+    allow_mismatch: Annotated[bool, Option("Use fewer samples than the model was calibrated with.")] = False,
+    seed: Seed = 0,
     detector: Detector | None = None,
     signals: Sequence[Signal] = SIGNALS,
     classes: SteeringClasses | None = None,
@@ -77,9 +81,6 @@ def replay(
 
     `model` may also be a `Controller` or a function. That, `policy`, and `detector` to `deadline` are as for `Monitor`.
     """
-    limits.SEED.require(seed=seed)
-    limits.SAMPLES.require(samples=samples)
-    limits.FROM_ZERO.require(episode=episode)
     if episode is not None and not show:
         raise SteerwatchError("--episode says where playing begins. Add --show.")
     if show:
@@ -114,7 +115,7 @@ def replay(
     if show:
         _play(run, episode)
     short_clips = sum(clip.frames < clip.second for clip in footage.clips)
-    return ReplayResult(**summary, run=run, pace=footage.pace, short_clips=short_clips)
+    return ReplayResult(**dict(summary), run=run, pace=footage.pace, short_clips=short_clips)
 
 
 def _play(run: Run, episode: int | None) -> None:

@@ -2,15 +2,24 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from ...monitor.safety.sources import load_evidence
 from ...progress import Progress, silent
 from ..report.page import write_report
-from . import limits
-from .arguments import Location, OneOrMore, as_list, as_path
+from .arguments import Location, as_list, as_path
+from .options import (
+    FROM_ZERO,
+    Centreline,
+    Finish,
+    HalfWidth,
+    MaxJump,
+    Option,
+    Sources,
+    within_limits,
+)
 from .result import Result
 
 
@@ -29,20 +38,20 @@ class ReportResult(Result):
         return f"The report is in {self.path} ({self.bytes / 1e6:.1f} MB){saved}"
 
 
+@within_limits
 def report(
-    sources: OneOrMore[Location],
+    sources: Sources,
     *,
-    out: Location,
-    figures: Location | None = None,
-    maps: int = 24,
-    half_width: float | None = None,
-    centreline: Location | None = None,
-    finish: float | None = None,
-    max_jump: float | None = None,
+    out: Annotated[Location, Option("A new HTML file.")],
+    figures: Annotated[Location | None, Option("A new folder for each figure as a PNG file.")] = None,
+    maps: Annotated[int, Option("How many cells get heatmaps, the weakest first.", FROM_ZERO)] = 24,
+    half_width: HalfWidth = None,
+    centreline: Centreline = None,
+    finish: Finish = None,
+    max_jump: MaxJump = None,
     progress: Progress = silent,
 ) -> ReportResult:
     """Write the HTML file `out`, and with `figures` each figure in that new folder."""
-    limits.FROM_ZERO.require(maps=maps)
     cells = load_evidence(
         [as_path(source) for source in as_list(sources)],
         centreline=as_path(centreline) if centreline else None,

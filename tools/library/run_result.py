@@ -1,12 +1,10 @@
-"""What the results of the calls that log a run have in common."""
+"""The base of the results of the calls that log a run."""
 
-from collections.abc import Mapping
 from typing import Annotated
 
 from pydantic import PlainSerializer
 
 from ...monitor.run import Run
-from ...settings import Settings
 from .result import Result
 
 
@@ -17,15 +15,3 @@ class RunResult(Result):
 
     def __fspath__(self) -> str:
         return str(self.run.folder)
-
-
-class Latency(Settings):
-    p50: float
-    p99: float
-
-
-class MonitoredResult(RunResult):
-    frames: int
-    warnings: Mapping[str, int]  # the frames at each level
-    causes: Mapping[str, int]  # the warned frames of each
-    latency_ms: Latency  # from the camera's image to the control

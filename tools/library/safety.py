@@ -1,6 +1,7 @@
 """Estimate the probability of safety from stored episodes."""
 
 from collections.abc import Mapping
+from typing import Annotated
 
 from pydantic import Field
 
@@ -9,7 +10,15 @@ from ...monitor.safety.estimates import SafetyEstimate, Verdict, judge, summaris
 from ...monitor.safety.identity import Labels
 from ...monitor.safety.sources import load_evidence
 from .. import safety_text
-from .arguments import Location, OneOrMore, as_list, as_path
+from .arguments import as_list, as_path
+from .options import (
+    Centreline,
+    Finish,
+    HalfWidth,
+    MaxJump,
+    Option,
+    Sources,
+)
 from .result import Result
 
 
@@ -65,16 +74,16 @@ class SafetyResult(SafetyTable):
 
 
 def safety(
-    sources: OneOrMore[Location],
+    sources: Sources,
     *,
-    delta: float | None = None,
-    min_completion: float | None = None,
-    confidence: float | None = None,
-    half_width: float | None = None,
-    horizon: float | None = None,
-    centreline: Location | None = None,
-    finish: float | None = None,
-    max_jump: float | None = None,
+    delta: Annotated[float | None, Option("Judge whether every cell is safe with this probability.")] = None,
+    min_completion: Annotated[float | None, Option("With --delta: and completes with this one.")] = None,
+    confidence: Annotated[float | None, Option("Default: the sweep's own, or 0.95.")] = None,
+    half_width: HalfWidth = None,
+    horizon: Annotated[float | None, Option("Judge only the first so many seconds of each episode.")] = None,
+    centreline: Centreline = None,
+    finish: Finish = None,
+    max_jump: MaxJump = None,
 ) -> SafetyResult:
     """Estimates for each cell of some runs or files. With `delta`, a verdict on whether all are at least that safe."""
     if min_completion is not None and delta is None:

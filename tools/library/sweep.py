@@ -5,6 +5,7 @@ import re
 from dataclasses import asdict
 from math import inf
 from time import monotonic
+from typing import Annotated
 
 from ...errors import SteerwatchError
 from ...interrupts import if_interrupted
@@ -18,8 +19,19 @@ from ...monitor.sweeps.sweep import sweep as run_sweep
 from ...progress import Progress, silent
 from ...scenarios.backends import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_SIMULATOR, capabilities, simulator_named
 from ..safety_text import duration
-from . import limits
-from .arguments import Location, OneOrMore, as_list, as_name, as_path
+from .arguments import Location, Name, OneOrMore, as_list, as_name, as_path
+from .options import (
+    PORT,
+    SECONDS,
+    AllowMismatch,
+    Host,
+    Limit,
+    Option,
+    Port,
+    Sim,
+    Weathers,
+    within_limits,
+)
 from .result import Result
 from .run_result import RunResult
 from .safety import SafetyTable
@@ -57,34 +69,35 @@ class SweepForecast(Result):
         return f"Cells: {self.cell_count}. Workers: {self.workers}. Done: {self.done:,}. Left: {left}."
 
 
+@within_limits
 def sweep(
-    scenarios: OneOrMore[Location],
+    scenarios: Annotated[OneOrMore[Name], Option("Scenarios' names or files, or one plan's name or file.")],
     *,
-    out: Location | None = None,
-    weather: OneOrMore[str] | None = None,
-    noise: OneOrMore[float] | None = None,
-    severity: OneOrMore[float] | None = None,
-    model: OneOrMore[Location] | None = None,
-    policy: OneOrMore[str] | None = None,
-    monitor: bool | None = None,
-    on_and_off: bool = False,
-    samples: int | None = None,
-    error: float | None = None,
-    confidence: float | None = None,
-    stop: str | None = None,
-    episodes: int | None = None,
-    seed: int | None = None,
-    dry_run: bool = False,
-    budget: str | float | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    sim: str = DEFAULT_SIMULATOR,
-    host: str = DEFAULT_HOST,
-    port: int = DEFAULT_PORT,
-    server: OneOrMore[str] | None = None,
-    restart: str | None = None,
-    patience: float = 180,
-    allow_mismatch: bool = False,
+    out: Annotated[Location | None, Option("A new folder for the log, or this sweep's own to resume it.")] = None,
+    weather: Weathers = None,
+    noise: Annotated[OneOrMore[float] | None, Option("Sensor noise, 0 to 1. May be repeated.")] = None,
+    severity: Annotated[OneOrMore[float] | None, Option("Of an impairment, 0 to 1. May be repeated.")] = None,
+    model: Annotated[OneOrMore[Name] | None, Option("A model file, or `shipped`. May be repeated.")] = None,
+    policy: Annotated[OneOrMore[str] | None, Option("calibrated (the default) or thesis. May be repeated.")] = None,
+    monitor: Annotated[bool | None, Option("Whether warnings act on the car. Default: they do.")] = None,
+    on_and_off: Annotated[bool, Option("Drive with the monitor and without it.")] = False,
+    samples: Annotated[int | None, Option("Posterior samples a frame. Default: 738.")] = None,
+    error: Annotated[float | None, Option("Of each cell's estimate. Default: 0.05.")] = None,
+    confidence: Annotated[float | None, Option("Default: 0.95.")] = None,
+    stop: Annotated[str | None, Option("chernoff (the default) or sequential.")] = None,
+    episodes: Annotated[int | None, Option("A fixed count for each cell, in place of --error.")] = None,
+    seed: Annotated[int | None, Option("The same seed gives the same result. Default: 0.")] = None,
+    dry_run: Annotated[bool, Option("Give the episode count and likely duration only.")] = False,
+    budget: Annotated[str | float | None, Option("Stop within this time, such as 10h, 90m or 45s.")] = None,
+    workers: Annotated[int | None, Option("Default: one for each core.", Limit(1, 1000))] = None,
+    scheduler: Annotated[str | None, Option("Run on the Dask cluster at this address.")] = None,
+    sim: Sim = DEFAULT_SIMULATOR,
+    host: Host = DEFAULT_HOST,
+    port: Port = DEFAULT_PORT,
+    server: Annotated[OneOrMore[str] | None, Option("HOST:PORT of a CARLA server. May be repeated.")] = None,
+    restart: Annotated[str | None, Option("A command that restarts the server at {host} and {port}.")] = None,
+    patience: Annotated[float, Option("Seconds that a step, or a restart, may take.", Limit(1, whole=False))] = 180,
+    allow_mismatch: AllowMismatch = False,
     began: float | None = None,
     progress: Progress = silent,
 ) -> SweepResult | SweepForecast:
@@ -93,9 +106,6 @@ def sweep(
     `budget` is in seconds, or a text such as "1h30m". It runs from `began`, a `time.monotonic()`, or else from now.
     """
     deadline = (began or monotonic()) + _seconds(budget)
-    limits.PORT.require(port=port)
-    limits.WORKERS.require(workers=workers)
-    limits.PATIENCE.require(patience=patience)
     sim = simulator_named(sim)
     if server and not capabilities(sim).remote:
         raise SteerwatchError("--server names a CARLA server. Add --sim carla.")
@@ -142,7 +152,7 @@ def _seconds(budget: str | float | None) -> float:
     if budget is None:
         return inf
     if not isinstance(budget, str):
-        limits.SECONDS.require(budget=budget)
+        SECONDS.require("budget", budget)
         return budget
     part = r"(\d+(?:\.\d+)?) ?(h|min|m|s) ?"
     if not re.fullmatch(f"(?:{part})+", budget.lower()):
@@ -152,6 +162,6 @@ def _seconds(budget: str | float | None) -> float:
 
 def _address(server: str) -> tuple[str, int]:
     host, _, port = server.rpartition(":")
-    if not (host and port.isdecimal() and limits.PORT.allows(int(port))):
+    if not (host and port.isdecimal() and PORT.allows(int(port))):
         raise SteerwatchError(f"Cannot read the server {server!r}. Write HOST:PORT, as 127.0.0.1:2000.")
     return host, int(port)

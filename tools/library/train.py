@@ -2,15 +2,23 @@
 
 from collections.abc import Mapping
 from contextlib import nullcontext
-from typing import Any
+from typing import Annotated, Any
 
-from ...controllers.model import Model
 from ...progress import Progress, silent
 from ...scenarios.backends import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_SIMULATOR, open_simulator
-from ...training import pipeline
-from . import limits
-from .arguments import Location, OneOrMore, as_list, as_model, as_path
+from .arguments import Location, ModelSource, OneOrMore, as_list, as_model, as_path
 from .calibrate import CalibrationResult
+from .options import (
+    Fps,
+    Host,
+    Option,
+    Port,
+    Seed,
+    Sim,
+    SteeringScale,
+    StopRate,
+    within_limits,
+)
 
 MIXED_R_HAT = 1.1
 
@@ -34,28 +42,31 @@ class TrainResult(CalibrationResult):
         return "\n".join([*lines, super().__str__()])
 
 
+@within_limits
 def train(
-    data: OneOrMore[Location] | None = None,
+    data: Annotated[OneOrMore[Location] | None, Option("Runs or recordings. Default: collect from --sim.")] = None,
     *,
-    out: Location,
-    posterior: str = "vi",
-    recipe: str | None = None,
-    from_: Model | Location | None = None,
-    keep_trunk: bool = False,
-    effort: float = 1.0,
-    stop_rate: float | None = None,
-    steering_scale: float | None = None,
-    fps: float | None = None,
-    device: str = "auto",
-    sim: str = DEFAULT_SIMULATOR,
-    host: str = DEFAULT_HOST,
-    port: int = DEFAULT_PORT,
-    seed: int = 0,
+    out: Annotated[Location, Option("A new file for the model.")],
+    posterior: Annotated[str, Option("vi, mcd, hmc or ensemble.")] = "vi",
+    recipe: Annotated[
+        str | None, Option("default, thesis, or a weak driver for the benchmark: scarce, noisy or one-way.")
+    ] = None,
+    from_: Annotated[ModelSource | None, Option("A model file to continue from, or `shipped`.")] = None,
+    keep_trunk: Annotated[bool, Option("With --from: fit only the posterior anew.")] = False,
+    effort: Annotated[float, Option("Scales the training steps and, below 1, the drives collected.")] = 1.0,
+    stop_rate: StopRate = None,
+    steering_scale: SteeringScale = None,
+    fps: Fps = None,
+    device: Annotated[str, Option("auto (a GPU if it works, or else the CPU), cpu, cuda or cuda:N.")] = "auto",
+    sim: Sim = DEFAULT_SIMULATOR,
+    host: Host = DEFAULT_HOST,
+    port: Port = DEFAULT_PORT,
+    seed: Seed = 0,
     progress: Progress = silent,
 ) -> TrainResult:
     """Train on runs and recordings, or else on drives collected from `sim`, and save the model in `out`."""
-    limits.SEED.require(seed=seed)
-    limits.PORT.require(port=port)
+    from ...training import pipeline  # only now, or `train --help` would wait for torch
+
     start = as_model(from_) if from_ else None
     sources = list(map(as_path, as_list(data)))
     with nullcontext(sources) if sources else open_simulator(sim, host, port) as source:

@@ -62,7 +62,7 @@ def test_the_log_holds_what_happened_and_exports_it(tmp_path):
     result = logged(tmp_path / "run", Monitor(model), steps.append, name="=cmd()", start=Start(along=20))
     run = Run(tmp_path / "run")
     table = Run(tmp_path / "run").steps()
-    assert list(table.step) == list(range(result["frames"]))
+    assert list(table.step) == list(range(result.frames))
     assert list(table.time) == [step.index / 20 for step in steps]
     assert list(table.x) == [step.observation.state.pose.x for step in steps]
     assert list(table.gap) == pytest.approx([step.observation.state.gap for step in steps])
@@ -71,8 +71,8 @@ def test_the_log_holds_what_happened_and_exports_it(tmp_path):
     assert all(
         np.array_equal(view, step.observation.image) for (_, view), step in zip(run.views(0), steps, strict=True)
     )
-    assert (run.model().digest, run.episodes().outcome[0]) == (model.digest, result["outcome"])
-    assert result["latency_ms"]["p50"] == pytest.approx(table.latency_ms.quantile(0.5, "lower"), rel=0.01)
+    assert (run.model().digest, run.episodes().outcome[0]) == (model.digest, result.outcome)
+    assert result.latency_ms.p50 == pytest.approx(table.latency_ms.quantile(0.5, "lower"), rel=0.01)
 
     assert export(run, tmp_path / "a.csv") == export(run, tmp_path / "a.parquet") == len(table)
     text = pd.read_csv(tmp_path / "a.csv")

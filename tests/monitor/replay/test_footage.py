@@ -66,7 +66,7 @@ def calibrated(model, *sources, **options):
 def test_a_warning_lasts_a_second_at_the_recordings_own_rate(model, thirds, tmp_path):
     source = recording(tmp_path / "slow", thirds, np.arange(20) / 4, blank=[2])
     result = replayed(model, source, tmp_path / "run")
-    assert (result["fps"], result["causes"]["blank"], Run(tmp_path / "run").settings["fps"]) == (4, 4, 4)
+    assert (result.fps, result.causes["blank"], Run(tmp_path / "run").settings["fps"]) == (4, 4, 4)
     assert open_footage(tmp_path / "run").fps == 4
     assert list(Run(tmp_path / "run").steps().time) == list(np.arange(20) / 4)
     assert open_footage(source, fps=10).fps == 10
@@ -82,7 +82,7 @@ def test_no_warning_carries_over_a_gap(model, thirds, tmp_path):
 
 def test_every_third_frame_has_a_third_of_the_rate(model, thirds, tmp_path):
     result = replayed(model, thirds, tmp_path / "run")
-    assert (result["fps"], Run(tmp_path / "run").settings["fps"]) == (pytest.approx(20 / 3), 20)
+    assert (result.fps, Run(tmp_path / "run").settings["fps"]) == (pytest.approx(20 / 3), 20)
     assert Run(tmp_path / "run").kept() == Run(thirds).kept()
     assert Run(thirds).clips(0) == [range(0, len(Run(thirds).rows()), 3)]
     blocks = len(Run(thirds).kept()) // 7
@@ -106,7 +106,7 @@ def test_a_sweeps_frames_keep_their_steps_and_are_not_nominal(model, tmp_path):
     assert all(clip.step == 1 and clip.start - 1 not in steps for clip in clips)
 
     result = replayed(model, tmp_path / "sweep", tmp_path / "run")
-    assert (result["frames"], result["clips"]) == (len(kept), 1 + (np.diff(steps) > 1).sum())
+    assert (result.frames, result.clips) == (len(kept), 1 + (np.diff(steps) > 1).sum())
     table = Run(tmp_path / "run").steps()
     assert Run(tmp_path / "run").kept() == kept
     assert Run(tmp_path / "run").clips(7) == clips
@@ -120,7 +120,7 @@ def test_a_sweeps_frames_keep_their_steps_and_are_not_nominal(model, tmp_path):
 def test_the_seconds_before_a_collision_are_not_nominal(model, tmp_path):
     scenario = load_scenario("obstacle")
     episode = draw_episode(scenario, SIMULATOR.plan(scenario), CLEAR, 0)
-    assert drive(SIMULATOR, episode, Monitor(model, acting=False), tmp_path / "run")["outcome"] == "collision"
+    assert drive(SIMULATOR, episode, Monitor(model, acting=False), tmp_path / "run").outcome == "collision"
     with pytest.raises(SteerwatchError, match="before a failure"):
         calibrated(model, tmp_path / "run")
 

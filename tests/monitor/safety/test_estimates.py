@@ -87,7 +87,7 @@ def test_judging_again_agrees_with_driving_again(tmp_path):
             horizon=horizon,
         )
         episode = draw_episode(scenario, simulator.plan(scenario), WEATHERS["ClearNoon"], seed)
-        return drive(simulator, episode, Monitor(straight_on, deadline=inf), out)["outcome"]
+        return drive(simulator, episode, Monitor(straight_on, deadline=inf), out).outcome
 
     seen = set()
     with open_simulator() as simulator:

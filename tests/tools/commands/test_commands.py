@@ -2,6 +2,7 @@
 
 import json
 import os
+from functools import wraps
 from importlib import import_module
 from inspect import signature
 from pathlib import Path
@@ -9,23 +10,37 @@ from pathlib import Path
 import pytest
 import steerwatch
 from steerwatch import Run
+from steerwatch.tools import output
 from steerwatch.tools.cli import COMMANDS, app
-from steerwatch.tools.commands import sweep
+from steerwatch.tools.library import train
+from steerwatch.tools.library.options import options_of
+from typer.testing import CliRunner
 
 NO_DISPLAY = {
     key: value for key, value in os.environ.items() if key not in ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")
 }
-OTHER_DEFAULTS = {"headless": True, "policy": None, "what": "carla"}
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_every_option_is_a_parameter_of_the_call_with_the_same_default(name):
-    command, call = (
-        signature(getattr(import_module(f"steerwatch.tools.{package}.{name}"), name)).parameters
-        for package in ("commands", "library")
-    )
-    wanted = {key: OTHER_DEFAULTS.get(key, option.default) for key, option in command.items() if key != "as_json"}
-    assert {key: call[key].default for key in wanted} == wanted
+def test_help_shows_every_option_of_the_call(name):
+    options = options_of(getattr(import_module(f"steerwatch.tools.library.{name}"), name))
+    shown = CliRunner().invoke(app, [name, "--help"], terminal_width=500).output
+    assert options and "--json" in shown
+    assert [option.help for option in options.values() if option.help not in shown] == []
+
+
+def test_flags_reach_the_call_as_their_types_and_the_rest_keep_its_defaults(monkeypatch):
+    @wraps(train.train)
+    def record(**arguments):
+        given.update(arguments)
+
+    given = {}
+    monkeypatch.setattr(train, "train", record)
+    app(["train", "a", "b", "--out", "c", "--from", "./d", "--keep-trunk", "--stop-rate", "0.1"], standalone_mode=False)
+    defaults = {name: parameter.default for name, parameter in signature(record).parameters.items()}
+    changed = {name: value for name, value in given.items() if value != defaults[name] and name != "progress"}
+    paths = {"data": [Path("a"), Path("b")], "out": Path("c")}
+    assert changed == {**paths, "from_": "./d", "keep_trunk": True, "stop_rate": 0.1}
 
 
 def test_with_no_arguments_and_no_display_it_drives_the_roundabout(cli, tmp_path):
@@ -65,8 +80,8 @@ def test_bad_input_is_one_message(cli, tmp_path, arguments, named):
 
 
 def test_without_a_terminal_a_sweep_says_once_a_minute_how_long_is_left(monkeypatch, capsys):
-    monkeypatch.setattr(sweep, "monotonic", iter([0, 30, 60, 90]).__next__)
-    progress = sweep.ProgressLines()
+    monkeypatch.setattr(output, "monotonic", iter([0, 30, 60, 90]).__next__)
+    progress = output.ProgressLines()
     for done in (10, 15, 20, 25):
         progress("Driving", done, 100)
     assert capsys.readouterr().err == "Driving: 10 of 100\nDriving: 20 of 100, about 8 min left\n"
