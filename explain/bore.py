@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike
 
 from ..progress import Progress, silent
 from ..stats import chernoff_samples
-from .bayesian import BayesianNetwork
+from .bayesian import BayesianNetwork, Sample
 from .estimates import ProbabilityEstimate, estimate
-from .networks.network import Network
 from .problem import Problem
 from .search.anytime import Search, checked_timeout, just_below
 from .search.ensemble import Ensemble
@@ -22,7 +21,7 @@ from .verify.relaxation import SharedBounds
 from .verify.verifier import Verifier, start_clock
 
 CHOOSING = 0.6  # of the time; the rest goes to fresh samples
-HEAD_START = 5  # the first sample has nothing to start from, and gets this many shares of time
+HEAD_START = 5  # a member's first sample has nothing to start from, and gets this many shares of time
 HINTS = 4
 
 
@@ -55,31 +54,57 @@ class _Judged(NamedTuple):
 
 
 class _Verifiers:
-    """Verifiers for one posterior sample after another, each given what the others found."""
+    """Verifiers for one posterior sample after another, each given what the others of its member found.
+
+    Samples keep the order in which they were drawn, so a shortage of time falls on every member alike.
+    """
 
     def __init__(self, network: BayesianNetwork, problem: Problem, seed: int) -> None:
         self._problem = problem
         self._seed = seed
-        self._bounds = SharedBounds(len(network.trunk))
-        self._last: dict[int, Verifier] = {}
+        self._bounds = [SharedBounds(len(member.trunk), 1 / len(network.members)) for member in network.members]
+        self._last: dict[tuple[int, int], Verifier] = {}  # by member and decision
 
-    def of(self, network: Network, decision: int | None = None) -> Verifier:
-        verifier = Verifier(self._problem.of(network, decision), self._seed, self._bounds)
-        if last := self._last.get(verifier.problem.decision):
+    def of(self, sample: Sample, decision: int | None = None) -> Verifier:
+        member = sample.member.number
+        verifier = Verifier(self._problem.of(sample.network(), decision), self._seed, self._bounds[member])
+        if last := self._last.get((member, verifier.problem.decision)):
             verifier.mixes = last.mixes
             verifier.attacker.memory = last.attacker.memory
-        self._last[verifier.problem.decision] = verifier
+        self._last[member, verifier.problem.decision] = verifier
         return verifier
 
-    def share_out(self, deadline: float, shares: float) -> None:
-        self._deadline = deadline
-        self._shares = shares
 
-    def allot(self, shares: float = 1) -> float:
-        """The deadline for the next sample. Time that one leaves goes to the rest."""
+def _timed(
+    network: BayesianNetwork, samples: int, rng: np.random.Generator, deadline: float, head_start: int = 1
+) -> Iterator[tuple[Sample, float]]:
+    """Samples, each with its own deadline. Time that one leaves goes to the rest."""
+    unseen = set(network.members)
+    for done, sample in enumerate(network.samples(samples, rng)):
+        shares = head_start if sample.member in unseen else 1
+        unseen.discard(sample.member)
+        later = samples - done - 1
+        kept_back = later + (head_start - 1) * min(len(unseen), later)
         now = time.monotonic()
-        self._shares -= shares
-        return now + (self._deadline - now) * shares / (self._shares + shares)
+        yield sample, now + (deadline - now) * shares / (shares + kept_back)
+
+
+class _Hints:
+    """The sets that were proved for the most samples, which are the first to try on the next."""
+
+    def __init__(self) -> None:
+        self._counts: dict[tuple[int, int], Counter[Features]] = defaultdict(Counter)  # by member and decision
+
+    def add(self, member: int, decision: int, sets: Iterable[Features]) -> None:
+        self._counts[member, decision].update(sets)
+
+    def of(self, member: int | None, decision: int | None) -> list[Features]:
+        """None stands for any."""
+        total = Counter[Features]()
+        for (own_member, own_decision), counts in self._counts.items():
+            if member in (None, own_member) and decision in (None, own_decision):
+                total += counts
+        return [features for features, _ in total.most_common(HINTS)]
 
 
 def explain_bayesian(
@@ -100,29 +125,27 @@ def explain_bayesian(
     start = start_clock()
     rng = np.random.default_rng(seed)
     verifiers = _Verifiers(network, problem, seed)
-    verifiers.share_out(start + CHOOSING * checked_timeout(timeout), samples + HEAD_START - 1)
+    chosen_by = start + CHOOSING * checked_timeout(timeout)
     found: dict[int, list[Explanation]] = defaultdict(list)
-    popular: dict[int, Counter[Features]] = defaultdict(Counter)
-    for done, sample in enumerate(network.networks(samples, rng)):
-        deadline = verifiers.allot(1 if done else HEAD_START)
+    popular = _Hints()
+    for done, (sample, deadline) in enumerate(_timed(network, samples, rng, chosen_by, HEAD_START)):
         search = Search(verifiers.of(sample), costs)
         decision = search.verifier.problem.decision
-        hints = _commonest(popular[decision] or sum(popular.values(), Counter[Features]()))
+        member = sample.member.number
+        hints = popular.of(member, decision) or popular.of(member, None) or popular.of(None, decision)
         explanation = search.run(deadline, every=True, hints=hints)
         found[decision].append(explanation)
-        popular[decision].update(features for features in explanation.collection if len(features) < problem.features)
+        popular.add(member, decision, (own for own in explanation.collection if len(own) < problem.features))
         progress("Explaining posterior samples", done + 1, samples)
     ensembles = {decision: Ensemble(problem.features, tuple(own)) for decision, own in found.items()}
 
-    verifiers.share_out(start + timeout, samples)
     judged: dict[int, list[_Judged]] = defaultdict(list)
-    for done, sample in enumerate(network.networks(samples, rng)):
-        deadline = verifiers.allot()
+    for done, (sample, deadline) in enumerate(_timed(network, samples, rng, start + timeout)):
         verifier = verifiers.of(sample)
         decision = verifier.problem.decision
         if decision in ensembles:
-            covering = ensembles[decision].covering
-            judged[decision].append(_judge(Search(verifier, costs), covering, _commonest(popular[decision]), deadline))
+            hints = popular.of(sample.member.number, decision) or popular.of(None, decision)
+            judged[decision].append(_judge(Search(verifier, costs), ensembles[decision].covering, hints, deadline))
         progress("Judging on fresh samples", done + 1, samples)
 
     explanations = []
@@ -132,10 +155,6 @@ def explain_bayesian(
         robust = estimate([one.robust for one in fresh])
         explanations.append(BayesianExplanation(decision, ensembles[decision], optimal, robust))
     return explanations
-
-
-def _commonest(sets: Counter[Features]) -> list[Features]:
-    return [features for features, _ in sets.most_common(HINTS)]
 
 
 def _judge(search: Search, covering: Features, hints: list[Features], deadline: float) -> _Judged:
@@ -170,12 +189,11 @@ def robustness(
     """
     samples = chernoff_samples(error, confidence) if samples is None else samples
     verifiers = _Verifiers(network, problem, seed)
-    verifiers.share_out(start_clock() + checked_timeout(timeout), samples + HEAD_START - 1)
+    timed = _timed(network, samples, np.random.default_rng(seed), start_clock() + checked_timeout(timeout), HEAD_START)
     mask = problem.mask(fixed)
     verdicts = []
-    for done, sample in enumerate(network.networks(samples, np.random.default_rng(seed))):
-        deadline = verifiers.allot(1 if done else HEAD_START)
-        holds = replace(problem, network=sample).holds_at(problem.point)
+    for done, (sample, deadline) in enumerate(timed):
+        holds = replace(problem, network=sample.network()).holds_at(problem.point)
         verdicts.append(holds and verifiers.of(sample, problem.decision).decide(mask, deadline).holds)
         progress("Verifying posterior samples", done + 1, samples)
     return estimate(verdicts, confidence)

@@ -63,9 +63,9 @@ def sample_scores(
     if not usual.numel() or usual.numel() % point.numel():
         raise SteerwatchError(f"The background must be a batch of inputs of shape {network.shape}.")
     usual = usual.reshape(-1, *network.shape)
-    for head in network.heads(min(samples * PATIENCE, MAX_SAMPLES), np.random.default_rng(seed)):
-        if problem.margin(network.with_head(head).logits(problem.point)) > 0:
-            rows.append(problem.by_feature(relevance((*network.trunk, *head), point, problem.decision, method, usual)))
+    for sample in network.samples(min(samples * PATIENCE, MAX_SAMPLES), np.random.default_rng(seed)):
+        if problem.margin(sample.network().logits(problem.point)) > 0:
+            rows.append(problem.by_feature(relevance(sample.layers, point, problem.decision, method, usual)))
         if len(rows) == samples or (len(rows) > 1 and time.monotonic() > deadline):
             break
     if len(rows) < 2:

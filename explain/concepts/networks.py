@@ -19,7 +19,7 @@ from .results import DETECTOR, PILOT
 
 class Readout(NamedTuple):
     layers: dict[str, dict[str, Activations]]  # by network, then by layer
-    features: Floats  # the input of PilotNet's head
+    features: Floats  # what each member's head receives, end to end
 
     @classmethod
     def joined(cls, batches: list["Readout"]) -> "Readout":
@@ -32,17 +32,17 @@ class Readout(NamedTuple):
 
 
 def read_out(model: Model, batches: Iterable[list[Pixels]], networks: Collection[str]) -> Iterator[Readout]:
-    """One for each batch of views. Only fixed layers are read, so a concept means the same for every sample."""
-    trunk = TorchNetwork(model.trunk)
+    """One for each batch of views. Every member's trunk is read and no head, so all samples share the concepts."""
+    trunks = [TorchNetwork(member.trunk) for member in model.members]
     # The detector's last layer gives the signals themselves.
     detector = TorchNetwork(model.detector.layers[:-1]) if model.detector and DETECTOR in networks else None
     for views in batches:
         frames = np.stack([model.card.preprocessing.frame(view) for view in views])
         layers = {}
-        layers[PILOT], features = read_activations(trunk, normalised(frames)[:, None])
+        layers[PILOT], features = read_activations(trunks, normalised(frames)[:, None])
         if detector is not None:
             patches = np.stack([detector_input(view[ROWS, COLUMNS]) for view in views])
-            layers[DETECTOR], _ = read_activations(detector, patches)
+            layers[DETECTOR], _ = read_activations([detector], patches)
         yield Readout(layers, features)
 
 

@@ -118,8 +118,11 @@ class FrameExplainer:
             f"{self._held(posed.problem.decision)} however the rest change by {_levels(posed)}. "
             f"{least}.{about_region}"
         )
-        claims = {"statement": statement, "proved": True, "sample": posed.witness.sample, "sways": sways}
-        return found.summary() | claims
+        members = len(self._network.members)
+        if members > 1:
+            statement += f" This is about that network alone: the model has {members} members."
+        about = {"member": posed.witness.sample.member.number, "sample": posed.witness.number}
+        return found.summary() | about | {"statement": statement, "proved": True, "sways": sways}
 
     def _bore(self, posed: FrameProblem) -> Fields:
         config = self._config
@@ -133,6 +136,9 @@ class FrameExplainer:
         )
         decision = posed.problem.decision
         lines = [f"Each sample's own set is proved against changes of {_levels(posed)}."]
+        members = len(self._network.members)
+        if members > 1:
+            lines[0] += f" Each sample is a whole network, from any of the model's {members} members."
         lines += [self._why(part, posed) for part in parts]
         fields: Fields = {"explanation": (), "decisions": [self._summary(part) for part in parts]}
         main = next((part for part in parts if part.decision == decision), None)

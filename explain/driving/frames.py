@@ -55,7 +55,7 @@ def frame_problem(
     darkest, brightest = normalised(np.array([0, WHITE], np.uint8)).tolist()
     groups = [part.tolist() for part in np.split(np.argsort(numbers), np.cumsum(np.bincount(numbers))[:-1])]
     whole = Problem.box(
-        chosen.network,
+        chosen.sample.network(),
         point,
         np.full(FRAME, darkest),
         np.full(FRAME, brightest),

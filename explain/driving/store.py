@@ -87,7 +87,8 @@ class FrameExplanation(Settings):
     eps: float
     decision: int
     steering: float  # degrees, positive to the right
-    sample: int | None = None  # which posterior sample was explained; None for the mean network
+    member: int | None = None  # of the model, whose network an ORE is about
+    sample: int | None = None  # which posterior sample was explained; None for a mean network
     explanation: tuple[int, ...]
     cost: float
     lower_bound: float = 0.0

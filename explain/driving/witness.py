@@ -1,5 +1,6 @@
 """Which one network stands for the posterior when a decision is explained."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,17 +8,17 @@ import numpy as np
 from ...controllers.nn.layers import Floats, run_dense, unstacked
 from ...controllers.posteriors.chain import Chain, DeepEnsemble
 from ...errors import SteerwatchError
-from ..bayesian import BayesianNetwork
-from ..networks.network import Doubles, Network
+from ..bayesian import BayesianNetwork, Sample
+from ..networks.network import Doubles
 
 SEARCHED_SAMPLES = 200
 PREDICTING_SAMPLES = 4000
 
 
 class Witness(NamedTuple):
-    network: Network
+    sample: Sample
     name: str
-    sample: int | None  # its place among the posterior's own draws, or else among those drawn; None for the mean
+    number: int | None  # its place among its member's own draws, or else among all those drawn; None for a mean
 
 
 class NoWitness(SteerwatchError):
@@ -31,25 +32,42 @@ def predicted(network: BayesianNetwork, point: Floats, seed: int) -> int:
 
 
 def witness(network: BayesianNetwork, point: Floats, decision: int, tolerance: int, seed: int) -> Witness:
-    """The mean network, if there is one and it agrees with the decision. Otherwise the most typical of the samples
-    that come nearest to the decision."""
-    posterior = network.posterior
-    if isinstance(posterior, Chain):
-        heads = list(unstacked(posterior.draws))
-        kind = "ensemble member" if isinstance(posterior, DeepEnsemble) else "posterior draw"
-    elif abs(network.mean.logits(point).argmax() - decision) <= tolerance:
-        return Witness(network.mean, "the mean network", None)
+    """A member's mean network, if members have one and any agrees with the decision. Otherwise a sample.
+
+    Of several, it is the most typical of those that come nearest to the decision.
+    """
+    several = len(network.members) > 1
+    features = [member.features(point) for member in network.members]
+
+    def nearest(candidates: Sequence[tuple[int | None, Sample]], kind: str) -> Witness | None:
+        logits = [run_dense(sample.head, features[sample.member.number]) for _, sample in candidates]
+        probabilities = _probabilities(np.array(logits))
+        miss = abs(probabilities.argmax(1) - decision)
+        oddness = abs(probabilities - probabilities.mean(0)).sum(1)
+        best = int(np.lexsort((oddness, miss))[0])
+        number, sample = candidates[best]
+        name = kind if number is None else f"{kind} {number}"
+        name += f" of member {sample.member.number}" if several else ""
+        return Witness(sample, name, number) if miss[best] <= tolerance else None
+
+    candidates = [
+        (number, Sample(member, head))
+        for member in network.members
+        if isinstance(member.posterior, Chain)
+        for number, head in enumerate(unstacked(member.posterior.draws))
+    ]
+    if network.posterior.kind == DeepEnsemble.kind:
+        kind = "ensemble head" if several else "ensemble member"
+    elif candidates:
+        kind = "posterior draw"
+    elif found := nearest([(None, mean) for mean in network.means], "the mean network"):
+        return found
     else:
-        heads = list(network.heads(SEARCHED_SAMPLES, np.random.default_rng(seed)))
+        candidates = list(enumerate(network.samples(SEARCHED_SAMPLES, np.random.default_rng(seed))))
         kind = "posterior sample"
-    features = network.features(point)
-    probabilities = _probabilities(np.array([run_dense(head, features) for head in heads]))
-    miss = abs(probabilities.argmax(1) - decision)
-    oddness = abs(probabilities - probabilities.mean(0)).sum(1)
-    best = int(np.lexsort((oddness, miss))[0])
-    if miss[best] > tolerance:
-        raise NoWitness(f"none of {len(heads)} {kind}s makes that decision on its own")
-    return Witness(network.with_head(heads[best]), f"{kind} {best}", best)
+    if found := nearest(candidates, kind):
+        return found
+    raise NoWitness(f"none of {len(candidates)} {kind}s makes that decision on its own")
 
 
 def _probabilities(logits: Floats) -> Doubles:

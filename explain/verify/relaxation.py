@@ -40,12 +40,13 @@ class SharedBounds:
     """Bounds on the first `layers` layers for each set tried. Posterior samples with one trunk share them."""
 
     layers: int
+    share: float = 1.0  # of the memory for bounds
     known: OrderedDict[bytes, tuple[float, Floats]] = field(default_factory=OrderedDict)
 
     def keep(self, key: bytes, quality: float, bounds: Floats) -> None:
         self.known[key] = quality, bounds.copy()
         self.known.move_to_end(key)
-        if len(self.known) * (bounds.nbytes + 1000) > CACHE_BYTES:
+        if len(self.known) * (bounds.nbytes + 1000) > self.share * CACHE_BYTES:
             self.known.popitem(last=False)
 
 

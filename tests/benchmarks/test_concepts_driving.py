@@ -31,7 +31,7 @@ def record(folder, first_seed=1000):
             scenario = simulator.practice(seed) if seed % 3 == 0 else load_scenario(name)
             episode = draw_episode(scenario, simulator.plan(scenario), WEATHERS[rng.choice(list(WEATHERS))], seed)
             runs.append(folder / str(seed))
-            frames += drive(simulator, episode, monitor, runs[-1])["frames"]
+            frames += drive(simulator, episode, monitor, runs[-1]).frames
     return runs
 
 

@@ -54,11 +54,9 @@ def explained(frames, **options):
     for frame, steering in frames:
         own = explainer(frame, steering)
         found.append(own)
-        problem = frame_problem(network, frame, own.decision, own.patch, own.eps).problem
-        head = network.posterior.mean
-        if own.sample is not None:
-            head = list(network.heads(200, np.random.default_rng(0)))[own.sample]
-        assert attacked_margin(TorchNetwork((*network.trunk, *head)), network.shape, problem, own.explanation) > 0
+        posed = frame_problem(network, frame, own.decision, own.patch, own.eps)
+        module = TorchNetwork(posed.witness.sample.layers)
+        assert attacked_margin(module, network.shape, posed.problem, own.explanation) > 0
     sizes, gaps = np.array([(own.cost, own.cost - own.lower_bound) for own in found]).T
     print(
         f"\n{options}: median size {np.median(sizes):g} of {found[0].features}, largest {sizes.max():g}; optimal "
@@ -91,11 +89,11 @@ def test_b_ore_of_100_samples(frames, number):
     seconds = time.monotonic() - began
     answers = {why.decision: iter(why.ensemble.explanations) for why in parts}
     sizes = []
-    for head in network.heads(100, np.random.default_rng(0)):
-        own = problem.of(network.with_head(head))
+    for sample in network.samples(100, np.random.default_rng(0)):
+        own = problem.of(sample.network())
         features = next(answers[own.decision]).features
         sizes.append(len(features))
-        assert attacked_margin(TorchNetwork((*network.trunk, *head)), network.shape, own, features, 4, 30) > 0
+        assert attacked_margin(TorchNetwork(sample.layers), network.shape, own, features, 4, 30) > 0
     optimal = sum(why.ensemble.optimal for why in parts)
     print(f"\nB-ORE in {seconds:.0f} s: median size {np.median(sizes):g}, optimum proved for {optimal} samples")
     assert seconds <= 60

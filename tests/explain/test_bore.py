@@ -8,10 +8,13 @@ from steerwatch.controllers.nn.layers import Dense
 from steerwatch.controllers.posteriors.chain import Chain
 from steerwatch.controllers.posteriors.dropout import Dropout
 from steerwatch.controllers.posteriors.mean_field import MeanField
+from steerwatch.controllers.posteriors.mixture import Mixture
+from steerwatch.errors import SteerwatchError
 from steerwatch.explain.bayesian import BayesianNetwork
 from steerwatch.explain.bore import explain_bayesian, robustness
 from steerwatch.explain.estimates import estimate
 from steerwatch.explain.problem import Problem
+from steerwatch.explain.scores import sample_scores
 from steerwatch.explain.search.ensemble import Ensemble
 from steerwatch.explain.search.explanation import Explanation
 
@@ -22,18 +25,19 @@ def posterior(kind, head):
     return {"vi": spread, "mcd": Dropout(head, np.array([0.3], np.float32)), "hmc": chain}[kind]
 
 
-@pytest.mark.parametrize("kind", ["vi", "mcd", "hmc"])
-def test_each_samples_collection_matches_brute_force_though_they_share_a_trunk(kind):
+@pytest.mark.parametrize(("kind", "members"), [("vi", 1), ("mcd", 1), ("hmc", 1), ("vi", 3), ("hmc", 3)])
+def test_each_samples_collection_matches_brute_force_though_a_members_samples_share_bounds(kind, members):
     rng = np.random.default_rng(5)
-    trunk, *head = random_layers(rng, 4, 3, 2, 2)
-    network = BayesianNetwork((4,), posterior(kind, tuple(head)), (trunk,))
-    problem = Problem.ball(network.mean, rng.normal(0, 0.5, 4), 2.0)
+    layers = [random_layers(rng, 4, 3, 2, 2) for _ in range(members)]
+    mixture = Mixture(tuple(posterior(kind, own[1:]) for own in layers))
+    network = BayesianNetwork((4,), mixture, *(own[:1] for own in layers))
+    problem = Problem.ball(network.means[0].network(), rng.normal(0, 0.5, 4), 2.0)
     parts = explain_bayesian(network, problem, samples=12, seed=7)
 
     expected = Counter()
-    for head in network.heads(12, np.random.default_rng(7)):
-        own = problem.of(network.with_head(head))
-        robust = robust_sets((trunk, *head), own)
+    for sample in network.samples(12, np.random.default_rng(7)):
+        own = problem.of(sample.network())
+        robust = robust_sets((layers[sample.member.number][0], *sample.head), own)
         expected[own.decision, tuple(features for features in robust if len(features) == len(robust[0]))] += 1
     assert len(expected) > 1
     assert expected == Counter((why.decision, own.collection) for why in parts for own in why.ensemble.explanations)
@@ -64,6 +68,49 @@ def test_the_covering_explanations_probabilities_match_the_closed_form():
     assert why.ensemble.covering == (0,)
     assert why.robust.interval[0] < norm.sf(0.5, 1, 0.25) < why.robust.interval[1]
     assert why.probability.interval[0] < norm.sf(0.5, 1, 0.25) - norm.sf(1.5, 1, 0.25) < why.probability.interval[1]
+
+
+def watching(*inputs):
+    """Members alike but for their trunks. Class 0 leads by 0.5 plus the input named, or minus it for a negative."""
+    picks = [np.sign(number) * np.eye(4, dtype=np.float32)[[abs(number)]] for number in inputs]
+    head = Dense(np.float32([[[1]]]), np.float32([[0]])), Dense(np.float32([[[1], [0]]]), np.float32([[-4.5, 0]]))
+    trunks = [(Dense(np.float32(pick), np.float32([5])),) for pick in picks]
+    return BayesianNetwork((4,), Mixture((Chain(head),) * len(inputs)), *trunks)
+
+
+def test_members_that_disagree_give_their_shares_of_the_mixture():
+    network = watching(1, 1, 2, -3)
+    problem = Problem.ball(network.means[0].network(), [0, 0, 0, 0.7], 1.0)
+    held, other = explain_bayesian(network, problem, samples=120)
+    assert (held.decision, held.ensemble.covering, held.proved) == (0, (1,), False)
+    assert (other.decision, other.ensemble.covering, other.proved) == (1, (3,), True)
+    assert held.ensemble.feature_probability == pytest.approx([0, 2 / 3, 1 / 3, 0], abs=0.12)
+    assert held.robust.interval[0] < 2 / 3 < held.robust.interval[1] < 1
+    found = robustness(network, problem, [1], samples=120)
+    assert 1 / 4 < found.interval[0] < 1 / 2 < found.interval[1] < 3 / 4
+
+
+def test_without_time_every_sample_still_counts_and_the_interval_holds():
+    network = watching(1, 1, 2, -3)
+    problem = Problem.ball(network.means[0].network(), [0, 0, 0, 0.7], 1.0)
+    found = robustness(network, problem, [1], samples=120, timeout=0)
+    assert found.samples == 120
+    assert found.interval[0] < 1 / 2 < found.interval[1] < 3 / 4
+
+
+def test_scores_come_from_each_member_that_makes_the_decision():
+    network = watching(1, 2, -3)
+    problem = Problem.ball(network.means[0].network(), [0, 0.25, 0.5, 0.7], 0)
+    scores = sample_scores(network, problem, "ig", samples=12)
+    assert np.unique(scores.round(4), axis=0).tolist() == [[0, 0, 0.5, 0], [0, 0.25, 0, 0]]
+
+
+def test_a_mixture_has_no_one_mean_and_needs_a_trunk_for_each_member():
+    network = watching(1, 2)
+    with pytest.raises(SteerwatchError, match="no one mean"):
+        Problem.ball(network.mean, [0, 0, 0, 0], 1.0)
+    with pytest.raises(SteerwatchError, match="1 trunks for 2 members"):
+        BayesianNetwork((4,), network.posterior, network.members[0].trunk)
 
 
 def test_feature_scores_of_a_small_ensemble():

@@ -1,15 +1,18 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from steerwatch.controllers.model import load_model
+from steerwatch.controllers.nn.layers import Dense
+from steerwatch.controllers.posteriors.chain import Chain
 from steerwatch.errors import SteerwatchError
 from steerwatch.explain.concepts import driving
 from steerwatch.explain.concepts.frames import gather
 from steerwatch.explain.concepts.labels import right_steering
 from steerwatch.explain.concepts.networks import read_out, sampled_steering
-from steerwatch.explain.concepts.results import DETECTOR, THEORIES_FILE, stored_theories
+from steerwatch.explain.concepts.results import DETECTOR, PILOT, THEORIES_FILE, stored_theories
 from steerwatch.explain.concepts.targets import warning_targets
 from steerwatch.explain.concepts.wording import describe
 from steerwatch.monitor.loop.driving import drive
@@ -120,6 +123,28 @@ def test_batched_networks_agree_with_those_that_drove(runs, model):
     assert readout.features[40] == pytest.approx(model.features(model.card.preprocessing.frame(views[40])), abs=1e-3)
     _, decided = sampled_steering(model, readout.features, 62, np.random.default_rng(0))
     assert (decided == run.rows()["steering"]).mean() > 0.8
+
+
+def test_every_member_is_read_and_each_sample_steers_by_one_of_them(runs, model):
+    def steering_by(trunk, features, decision):
+        """A member that steers one way if it gets its own features, and hard left if it gets none."""
+        first = Dense(np.ones((1, 1, features), np.float32), np.zeros((1, 1), np.float32))
+        last = Dense(np.eye(21, dtype=np.float32)[None, :, [decision]], np.zeros((1, 21), np.float32))
+        return replace(model.members[0], trunk=trunk, posterior=Chain((first, last)), lane=())
+
+    *early, last = model.members[0].trunk
+    blind = (*early, replace(last, weight=0 * last.weight, bias=0 * last.bias))
+    members = steering_by(blind, len(last.bias), 5), steering_by((*early, last), len(last.bias), 15)
+    mixture = replace(model, members=members)
+    views = [view for _, view in Run(runs[0]).views(0)][:5]
+    [readout] = read_out(mixture, [views], [])
+    expected = np.array([mixture.features(model.card.preprocessing.frame(view)) for view in views])
+    assert readout.features == pytest.approx(expected, abs=1e-3)
+    assert list(readout.layers[PILOT].values())[-1] == pytest.approx(expected, rel=2e-3, abs=1e-3)
+    each, _ = sampled_steering(mixture, readout.features, 100, np.random.default_rng(0))
+    kinds, counts = np.unique(each, axis=0, return_counts=True)
+    assert kinds.tolist() == [[model.card.classes.angles[decision]] * 5 for decision in (0, 15)]
+    assert counts.min() > 35
 
 
 def test_labels_follow_the_road_and_the_weather(tmp_path, model):

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from steerwatch.controllers.member import Member
 from steerwatch.controllers.model import load_model
 from steerwatch.controllers.nn.layers import Dense
 from steerwatch.controllers.posteriors.chain import Chain, DeepEnsemble
+from steerwatch.controllers.posteriors.mean_field import MeanField
 from steerwatch.explain.concepts.frames import gather
 from steerwatch.explain.driving.explainer import FrameExplainer
 from steerwatch.explain.driving.runs import choose_frames, explain_run
@@ -22,15 +24,29 @@ from steerwatch.scenarios.weather import WEATHERS
 FRAME = np.full((48, 64), 128, np.uint8)
 
 
-def with_draws(kind, logits):
-    """A model whose draws give these logits, where the frame is plain grey. Brightness favours the last class."""
+def member(kind, logits, patch=np.s_[:, :]):
+    """Its draws give these logits, where the frame is plain grey. Brightness in the patch favours the last class."""
     count, classes = logits.shape
-    trunk = (Dense(np.full((1, FRAME.size), 1 / FRAME.size, np.float32), np.full(1, 5, np.float32)),)
+    seen = np.zeros(FRAME.shape, np.float32)
+    seen[patch] = 1
+    trunk = (Dense(seen.reshape(1, -1) / seen.sum(), np.full(1, 5, np.float32)),)
     first = Dense(np.ones((count, 1, 1), np.float32), np.zeros((count, 1), np.float32))
     slope = np.tile(np.eye(classes, dtype=np.float32)[-1], (count, 1))
-    return replace(
-        load_model(), trunk=trunk, posterior=kind((first, Dense(slope[..., None], np.float32(logits - 5 * slope))))
-    )
+    return Member(trunk, kind((first, Dense(slope[..., None], np.float32(logits - 5 * slope)))))
+
+
+def model_of(*members):
+    return replace(load_model(), members=members)
+
+
+def with_draws(kind, logits):
+    return model_of(member(kind, logits))
+
+
+def about_the_draw(draws, spread=0.0):
+    """Normal about the last draw. Only the logits' biases vary."""
+    first, last = mean = Chain(draws).mean
+    return MeanField(mean, (Dense(0 * first.weight, 0 * first.bias), Dense(0 * last.weight, 0 * last.bias + spread)))
 
 
 def favouring(*classes):
@@ -44,6 +60,30 @@ def test_a_draw_that_makes_the_decision_is_explained_and_named(kind, name, steer
     found = FrameExplainer(model, ExplainConfig(eps=0.1))(FRAME, steering)
     assert (found.steering, found.sample, found.proved) == (4, 1, True)
     assert f"{name} 1 steers" in found.statement
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "sample"),
+    [(about_the_draw, "the mean network", None), (Chain, "posterior draw 0", 0), (DeepEnsemble, "ensemble head 0", 0)],
+)
+def test_an_ore_is_about_the_member_that_makes_the_decision_and_says_so(kind, name, sample):
+    decisions = 3, 12, 7  # each member watches one patch of the top row
+    model = model_of(
+        *(member(kind, favouring(own) / 60, np.s_[:8, 8 * k : 8 * k + 8]) for k, own in enumerate(decisions))
+    )
+    for number, decision in enumerate(decisions):
+        found = FrameExplainer(model, ExplainConfig(eps=0.1))(FRAME, model.card.classes.angles[decision])
+        assert (found.member, found.sample, found.explanation, found.optimal) == (number, sample, (number,), True)
+        assert f"{name} of member {number} steers" in found.statement
+        assert "that network alone" in found.statement
+
+
+def test_a_sample_is_explained_where_no_members_mean_makes_the_decision():
+    wide = member(lambda draws: about_the_draw(draws, 1.0), favouring(3) + 0.95 * favouring(12))
+    model = model_of(member(about_the_draw, favouring(17)), wide)
+    found = FrameExplainer(model, ExplainConfig(eps=0.1))(FRAME, 4.0)
+    assert (found.decision, found.member, found.proved) == (12, 1, True)
+    assert f"posterior sample {found.sample} of member 1 steers" in found.statement
 
 
 @pytest.mark.parametrize("method", ["ore", "b-ore"])

@@ -63,7 +63,8 @@ def test_warnings_get_proofs_that_attacks_cannot_break_and_the_report_shows(coun
         assert own["lower_bound"] <= own["cost"] == len(own["explanation"])
         assert 0 < own["cost"] < own["features"] == 48  # an attack at this radius breaks the empty set
         problem = frame_problem(network, logged_frame(Run(run), model, 0, own["step"]), own["decision"], 8, own["eps"])
-        module = TorchNetwork((*model.trunk, *model.posterior.mean))
+        assert own["member"] == problem.witness.sample.member.number
+        module = TorchNetwork(problem.witness.sample.layers)
         assert attacked_margin(module, network.shape, problem.problem, own["explanation"]) > 0
     assert explain(run, warnings=True, timeout=0.6).to_dict()["explanations"] == found
     report(run, out=tmp_path / "page.html")
