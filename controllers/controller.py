@@ -19,6 +19,7 @@ class ControllerOutput(NamedTuple):
     logits: Iterable[Floats] = ()  # blocks of (classes, samples), which the monitor reads once and overwrites
     deciders: int = 0  # so many of the first samples only choose the decision; with 0, all do both jobs
     frame: Pixels | None = None  # what the network saw, for the HUD
+    lanes: Floats | None = None  # (networks, 2, `lane.SIZE`): readings of the lane, and their standard deviations
     fault: str = ""  # why the answer cannot be trusted: "crashed", "late" or "one_sample"
 
 
@@ -34,7 +35,7 @@ class Controller(Protocol):
 
     @property
     def provides(self) -> frozenset[str]:
-        """What signals may need of it: "samples" if its logits are draws from a posterior."""
+        """What signals may need of it: "samples" if its logits are draws from a posterior, and "lane"."""
         ...
 
     def predict(

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,54 +17,73 @@ from ..camera import Pixels
 from ..errors import SteerwatchError
 from ..files import write_new
 from ..settings import checked
+from . import lane
 from .card import Card
-from .nn.layers import Conv, Dense, Floats, Layer, run_dense, without_dead_channels
-from .nn.runtime import Runtime
+from .member import MAX_MEMBERS, Member
+from .nn.layers import Conv, Dense, Floats, Layer, run_dense, stacked
 from .obstacle_detector import ObstacleDetector
 from .posteriors.chain import Chain, DeepEnsemble
 from .posteriors.dropout import Dropout
 from .posteriors.mean_field import MeanField
-from .posteriors.posterior import Posterior
-from .preprocessing import CONTRAST, FRAME, MID_GREY, VIEW, normalised
+from .posteriors.mixture import Mixture
+from .preprocessing import FRAME, VIEW, normalised
 
-FORMAT = 2
+FORMAT = 3
+OLDEST_FORMAT = 2  # has one member, which reads no lane
 SHIPPED_NAME = "shipped"
 SHIPPED = Path(__file__).with_name(f"{SHIPPED_NAME}.safetensors")
 MAX_BYTES = 2**30
-_DIGEST = re.compile(r"(?!\d+$)[0-9a-f]{16}")  # sixteen digits are more likely a date and time
 
 
 @dataclass(frozen=True)
 class Model:
-    """Logits are `head(relu(trunk(normalised(frame))))`, for a head drawn from the posterior."""
+    """A posterior over whole networks, in which each of `members` is as likely as the next."""
 
     card: Card
-    trunk: tuple[Layer, ...]
-    posterior: Posterior
+    members: tuple[Member, ...]
     detector: ObstacleDetector | None = None
 
     @cached_property
-    def _runtime(self) -> Runtime:
-        # Training for narrow bounds switches about a third of the channels off for good.
-        return Runtime(without_dead_channels(self.trunk, MID_GREY / CONTRAST), (1, *FRAME))
+    def posterior(self) -> Mixture:
+        return Mixture(tuple(member.posterior for member in self.members))
+
+    @property
+    def reads_lane(self) -> bool:
+        return bool(self.members[0].lane)
 
     def features(self, frame: Pixels) -> Floats:
-        return np.maximum(self._runtime(normalised(frame))[0], 0)
+        """Every member's, end to end."""
+        values = normalised(frame)
+        return np.concatenate([member.features(values) for member in self.members])
+
+    def lanes(self, features: Floats) -> Floats:
+        """(members, 2, `lane.SIZE`): each one's reading of the lane, and its standard deviation."""
+        return lane.readings(run_dense(self._lane_heads, features.reshape(len(self.members), -1)))
+
+    @cached_property
+    def _lane_heads(self) -> tuple[Dense, ...]:
+        return stacked([member.lane for member in self.members])
 
     def to_bytes(self) -> bytes:
         return self._packed({"digest": self.digest})
 
     def _packed(self, more: dict[str, str]) -> bytes:
-        stacks: dict[str, Sequence[Layer]] = {"trunk": self.trunk}
+        """In the oldest format that can hold the model, so that its digest outlasts every release."""
+        stacks: dict[str, Sequence[Layer]] = {}
         arrays: dict[str, Floats] = {}
-        match self.posterior:
-            case MeanField(mean, deviation):
-                stacks |= {"mean": mean, "deviation": deviation}
-            case Dropout(mean, rates):
-                stacks["mean"] = mean
-                arrays["rates"] = rates
-            case Chain(draws):
-                stacks["draws"] = draws
+        for number, member in enumerate(self.members):
+            prefix = _prefix(number)
+            stacks[f"{prefix}trunk"] = member.trunk
+            if member.lane:
+                stacks[f"{prefix}lane"] = member.lane
+            match member.posterior:
+                case MeanField(mean, deviation):
+                    stacks |= {f"{prefix}mean": mean, f"{prefix}deviation": deviation}
+                case Dropout(mean, rates):
+                    stacks[f"{prefix}mean"] = mean
+                    arrays[f"{prefix}rates"] = rates
+                case Chain(draws):
+                    stacks[f"{prefix}draws"] = draws
         if self.detector:
             stacks["lookout"] = self.detector.layers
             arrays |= {"usual": self.detector.usual, "whitening": self.detector.whitening}
@@ -73,7 +91,8 @@ class Model:
             for depth, layer in enumerate(layers):
                 arrays |= {f"{name}.{depth}.weight": layer.weight, f"{name}.{depth}.bias": layer.bias}
         geometry = {name: list(map(_geometry, layers)) for name, layers in stacks.items()}
-        header = {"format": FORMAT, "card": self.card.model_dump(mode="json"), "layers": geometry, **more}
+        version = FORMAT if len(self.members) > 1 or self.reads_lane else OLDEST_FORMAT
+        header = {"format": version, "card": self.card.model_dump(mode="json"), "layers": geometry, **more}
         packed = {name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()}
         return safetensors.numpy.save(packed, {"steerwatch": json.dumps(header, sort_keys=True)})
 
@@ -86,20 +105,16 @@ class Model:
         write_new(Path(path), self.to_bytes())
 
 
-def load_model(path: str | Path | None = None) -> Model:
-    """The model in a file, or the shipped one."""
+def load_model(path: str | Path | None = None, digest: str | None = None) -> Model:
+    """The model in a file, or the shipped one. With a `digest`, any other model is refused."""
     path = SHIPPED if path is None else Path(path)
     with _opened(path) as (file, header):
         arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if not all(array.dtype == np.float32 and np.isfinite(array).all() for array in arrays.values()):
             raise ValueError("some weights are not finite float32 numbers")
         model = _assemble(checked(Card, header["card"], path), header["layers"], arrays)
-        # A run names its copy of a model by the digest.
-        named = path.stem if _DIGEST.fullmatch(path.stem) else None
-        if any(digest not in (None, model.digest) for digest in (header.get("digest"), named)):
+        if any(expected not in (None, model.digest) for expected in (header.get("digest"), digest)):
             raise ValueError("it does not match its digest, so it was damaged or replaced")
-        if not all(layer.weight.any() for layer in (*model.trunk, *model.posterior.mean)):
-            raise ValueError("a layer's weights are all zero")
         _try_out(model)
     return model
 
@@ -125,7 +140,7 @@ def _opened(path: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
     try:
         with safe_open(path, "numpy") as file:
             header = json.loads((file.metadata() or {})["steerwatch"])
-            if header["format"] != FORMAT:
+            if not OLDEST_FORMAT <= header["format"] <= FORMAT:
                 remedy = "Upgrade steerwatch." if header["format"] > FORMAT else "Train it again."
                 raise SteerwatchError(f"{path} has model format {header['format']}, not {FORMAT}. {remedy}")
             yield file, header
@@ -137,6 +152,11 @@ def _geometry(layer: Layer) -> list[int] | None:
     return [layer.stride, layer.padding, layer.dilation] if isinstance(layer, Conv) else None
 
 
+def _prefix(member: int) -> str:
+    """Of the names of a member's arrays."""
+    return f"member{member}." if member else ""
+
+
 def _assemble(card: Card, geometry: dict[str, list[list[int] | None]], arrays: dict[str, Floats]) -> Model:
     def stack(name: str) -> tuple[Any, ...]:
         return tuple(
@@ -144,34 +164,45 @@ def _assemble(card: Card, geometry: dict[str, list[list[int] | None]], arrays: d
             for depth, shape in enumerate(geometry[name])
         )
 
-    match card.posterior:
-        case "vi":
-            posterior = MeanField(stack("mean"), stack("deviation"))
-        case "mcd":
-            posterior = Dropout(stack("mean"), arrays["rates"])
-        case "hmc":
-            posterior = Chain(stack("draws"))
-        case "ensemble":
-            posterior = DeepEnsemble(stack("draws"))
-    detector = (
-        ObstacleDetector(stack("lookout"), arrays["usual"], arrays["whitening"]) if "lookout" in geometry else None
-    )
-    return Model(card, stack("trunk"), posterior, detector)
+    def member(prefix: str) -> Member:
+        match card.posterior:
+            case "vi":
+                posterior = MeanField(stack(f"{prefix}mean"), stack(f"{prefix}deviation"))
+            case "mcd":
+                posterior = Dropout(stack(f"{prefix}mean"), arrays[f"{prefix}rates"])
+            case "hmc":
+                posterior = Chain(stack(f"{prefix}draws"))
+            case "ensemble":
+                posterior = DeepEnsemble(stack(f"{prefix}draws"))
+        return Member(stack(f"{prefix}trunk"), posterior, stack(f"{prefix}lane") if "lane" in geometry else ())
+
+    count = sum(name.endswith("trunk") for name in list(geometry))
+    if not 1 <= count <= MAX_MEMBERS:
+        raise ValueError(f"it has {count} members, and must have 1 to {MAX_MEMBERS}")
+    detector = None
+    if "lookout" in geometry:
+        detector = ObstacleDetector(stack("lookout"), arrays["usual"], arrays["whitening"])
+    return Model(card, tuple(member(_prefix(number)) for number in range(count)), detector)
 
 
 def _try_out(model: Model) -> None:
     """The compiled loops trust the arrays' shapes, so let checked code meet them first."""
     try:
         features = model.features(np.zeros(FRAME, np.uint8))
+        if model.reads_lane and len(model.lanes(features)) != len(model.members):
+            raise ValueError
         if model.detector:
             model.detector.detect(np.zeros((*VIEW, 3), np.uint8))
     except Exception as error:  # ONNX Runtime's errors have no common base
         raise ValueError("its layers do not fit together") from error
-    posterior = model.posterior
-    heads = [posterior.mean, posterior.sample_weights(1, np.random.default_rng(0))]
-    heads += [posterior.deviation] if isinstance(posterior, MeanField) else []
-    shapes = [(layer.weight.shape[-2:], layer.weight.shape[-2:-1]) for layer in posterior.mean]
-    for head in heads:
-        fits = shapes == [(layer.weight.shape[-2:], layer.bias.shape[-1:]) for layer in head]
-        if len(head) < 2 or not fits or run_dense(head, features).size != model.card.classes.count:
-            raise ValueError("its head does not fit its steering classes")
+    shapes = [(layer.weight.shape[-2:], layer.weight.shape[-2:-1]) for layer in model.members[0].posterior.mean]
+    for member, own in zip(model.members, np.split(features, len(model.members)), strict=True):
+        posterior = member.posterior
+        if not all(layer.weight.any() for layer in (*member.trunk, *posterior.mean, *member.lane)):
+            raise ValueError("a layer's weights are all zero")
+        heads = [posterior.mean, posterior.sample_weights(1, np.random.default_rng(0))]
+        heads += [posterior.deviation] if isinstance(posterior, MeanField) else []
+        for head in heads:
+            fits = shapes == [(layer.weight.shape[-2:], layer.bias.shape[-1:]) for layer in head]
+            if len(head) < 2 or not fits or run_dense(head, own).size != model.card.classes.count:
+                raise ValueError("its head does not fit its steering classes")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import nan
 
 from ..camera import Box, Pixels
 from ..controllers.obstacle_detector import WATCHED
@@ -23,6 +24,7 @@ class Judgement:
     where: Box | None  # the part of the image that the warning is about
     view: Pixels | None  # the image as the monitor's camera has it
     frame: Pixels | None  # what the network saw
+    lane_offset: float = nan  # metres to the right of the lane's middle, as read from the image
 
     @property
     def speed_factor(self) -> float:

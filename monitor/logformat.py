@@ -87,7 +87,8 @@ CORE_COLUMNS = (
     Column("driver", "u1"),
     Column("weather", "u1"),
 )
-"""Every run has these, so a reader may count on them. A new column goes in `Layout.of`, as older runs lack it."""
+"""Every run has these, so a reader may count on them. A new column goes in the next, as older runs lack it."""
+LATER_COLUMNS = (Column("lane_offset", "<f4", "m"), Column("reference_offset", "<f4", "m"))
 
 EPISODE_COLUMNS = ("scenario", "seed", "outcome", "run", "cell", "model", "monitor", "policy", "counted", "about")
 """What an export adds."""
@@ -110,7 +111,7 @@ class Layout(Settings):
     @classmethod
     def of(cls, signals: Sequence[SignalInfo]) -> Self:
         """The one in which this version writes these signals."""
-        columns = [*CORE_COLUMNS, *(Column(signal.name, "<f4", signal.unit) for signal in signals)]
+        columns = [*CORE_COLUMNS, *LATER_COLUMNS, *(Column(signal.name, "<f4", signal.unit) for signal in signals)]
         codes = _CODES | {"cause": [*_CODES["cause"], *(signal.name for signal in signals)]}
         return checked(cls, {"columns": columns, "signals": signals, "codes": codes}, "Cannot log these signals")
 

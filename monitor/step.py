@@ -28,6 +28,7 @@ class Observation:
     reference: float = nan  # a recording's steering in degrees
     recorded: float = nan  # the same as its file has it
     speed: float = nan  # a recording's speedometer, m/s
+    reference_offset: float = nan  # as a run has it
 
     @property
     def speedometer(self) -> float:
@@ -47,6 +48,7 @@ class Decision:
     judgement: Judgement | None = None
     reference: float = nan  # the right steering in degrees, where the driver knows it
     abandoned: bool = False  # braking, with nobody to take over
+    reference_offset: float = nan  # metres to the right of where the driver means to be, where it knows that
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,11 @@ BLOCK = 800  # samples drawn at a time, few enough to stay in the processor's ca
 
 class PilotNetController:
     camera = DEFAULT_CAMERA
-    provides = frozenset({"samples"})
 
     def __init__(self, model: Model) -> None:
         self._model = model
         self.classes = model.card.classes
+        self.provides = frozenset({"samples", "lane"} if model.reads_lane else {"samples"})
 
     def predict(
         self, images: Sequence[Pixels], samples: int, rngs: Sequence[np.random.Generator]
@@ -27,9 +27,12 @@ class PilotNetController:
         frames = list(map(self._model.card.preprocessing.frame, images))
         features = list(map(self._model.features, frames))
         return [
-            ControllerOutput(self._draw(own, DECIDERS + samples, rng), DECIDERS, frame)
+            ControllerOutput(self._draw(own, DECIDERS + samples, rng), DECIDERS, frame, self._lanes(own))
             for frame, own, rng in zip(frames, features, rngs, strict=True)
         ]
+
+    def _lanes(self, features: Floats) -> Floats | None:
+        return self._model.lanes(features) if self._model.reads_lane else None
 
     def _draw(self, features: Floats, samples: int, rng: np.random.Generator) -> Iterator[Floats]:
         for left in range(samples, 0, -BLOCK):

@@ -46,6 +46,14 @@ def run_dense(layers: Sequence[Dense], features: Floats) -> Floats:
     return values
 
 
+def stacked(networks: Sequence[Sequence[Dense]]) -> tuple[Dense, ...]:
+    """Networks of one shape, as a stack."""
+    return tuple(
+        Dense(np.stack([layer.weight for layer in layers]), np.stack([layer.bias for layer in layers]))
+        for layers in zip(*networks, strict=True)
+    )
+
+
 def unstacked(stack: Sequence[Dense]) -> Iterator[tuple[Dense, ...]]:
     """The layers of each posterior sample in a stack."""
     for sample in range(len(stack[0].bias)):

@@ -1,4 +1,5 @@
 """Distributions over the weights of PilotNet's head (section 2.3.4): a file for each, behind `posterior`.
 
-`sampling` has their compiled loops. Imports `controllers.nn` and root modules.
+`mixture` joins several into a posterior over whole networks, and `sampling` has their compiled loops.
+Imports `controllers.nn` and root modules.
 """

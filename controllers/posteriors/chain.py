@@ -6,7 +6,6 @@ from typing import ClassVar
 import numpy as np
 
 from ..nn.layers import Dense, Floats, run_dense
-from .sampling import one_thread
 
 
 @dataclass(frozen=True)
@@ -25,8 +24,7 @@ class Chain:
         return tuple(Dense(layer.weight[-1], layer.bias[-1]) for layer in self.draws)
 
     def sample_logits(self, features: Floats, samples: int, rng: np.random.Generator) -> Floats:
-        with one_thread():
-            logits = run_dense(self.draws, features)
+        logits = run_dense(self.draws, features)
         return np.ascontiguousarray(logits.T).take(rng.integers(len(logits), size=samples), axis=1)
 
     def sample_weights(self, samples: int, rng: np.random.Generator) -> tuple[Dense, ...]:

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from ..nn.layers import Dense, Floats
-from .sampling import drop, one_thread, random_bits
+from .sampling import drop, random_bits
 
 
 @dataclass(frozen=True)
@@ -19,10 +19,9 @@ class Dropout:
 
     def sample_logits(self, features: Floats, samples: int, rng: np.random.Generator) -> Floats:
         values = np.repeat((self.mean[0].weight @ features)[:, None], samples, axis=1)
-        with one_thread():
-            for before, layer, rate in zip(self.mean, self.mean[1:], self.rates.tolist(), strict=False):
-                drop(values, before.bias, rate, random_bits(rng, len(values), samples))
-                values = layer.weight @ values
+        for before, layer, rate in zip(self.mean, self.mean[1:], self.rates.tolist(), strict=False):
+            drop(values, before.bias, rate, random_bits(rng, len(values), samples))
+            values = layer.weight @ values
         values += self.mean[-1].bias[:, None]
         return values
 

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from ..nn.layers import Dense, Floats, run_dense
-from .sampling import first_gaussian, next_gaussian, normal_quantiles, one_thread, random_bits
+from .sampling import first_gaussian, next_gaussian, normal_quantiles, random_bits
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,12 @@ class MeanField:
         centre = run_dense(self.mean[:1], features)
         spread = np.sqrt(run_dense(self._variance[:1], features**2))
         values, squares = first_gaussian(centre, spread, random_bits(rng, len(centre), samples), quantiles)
-        with one_thread():
-            for mean, variance in zip(self.mean[1:], self._variance[1:], strict=True):
-                values = mean.weight @ values
-                squares = variance.weight @ squares
-                floor = -np.inf if mean is self.mean[-1] else 0.0
-                bits = random_bits(rng, len(values), samples)
-                next_gaussian(values, squares, mean.bias, variance.bias, floor, bits, quantiles)
+        for mean, variance in zip(self.mean[1:], self._variance[1:], strict=True):
+            values = mean.weight @ values
+            squares = variance.weight @ squares
+            floor = -np.inf if mean is self.mean[-1] else 0.0
+            bits = random_bits(rng, len(values), samples)
+            next_gaussian(values, squares, mean.bias, variance.bias, floor, bits, quantiles)
         return values
 
     def sample_weights(self, samples: int, rng: np.random.Generator) -> tuple[Dense, ...]:

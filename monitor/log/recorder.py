@@ -135,7 +135,7 @@ class Recorder:
         self._sink(LogChunk(key, rows, pending.frames, outcome, pending.actors, pending.poses))
 
     def _row(self, step: Step) -> tuple[Any, ...]:
-        """In the order of `CORE_COLUMNS`, and then the signals."""
+        """In the order of `CORE_COLUMNS`, `LATER_COLUMNS` and the signals."""
         seen = step.observation
         decision = step.decision
         judgement = decision.judgement
@@ -168,6 +168,8 @@ class Recorder:
             self._codes["cause"][cause],
             self._codes["driver"][decision.driver],
             self._codes["weather"][seen.weather],
+            judgement.lane_offset if judgement else nan,
+            seen.reference_offset if isnan(decision.reference_offset) else decision.reference_offset,
             *[signals.get(name, nan) for name in self._signals],
         )
 

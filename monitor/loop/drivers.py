@@ -39,5 +39,6 @@ class ExpertDriver:
             assert seen.state is not None
             steering = self._experts[car].steering(seen.state)
             control = Control(steering + self._experts[car].disturbance(seen.state), seen.cruise)
-            decisions[car] = Decision(control, "expert", reference=steering)
+            offset = seen.state.offset - self._experts[car].lane(seen.state.along)
+            decisions[car] = Decision(control, "expert", reference=steering, reference_offset=offset)
         return decisions

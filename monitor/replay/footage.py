@@ -169,9 +169,9 @@ def _logged(run: Run, episode: int) -> list[Observation]:
         pose = Pose(row["x"], row["y"], radians(row["yaw"]))
         state = State(pose, row["speed"], row["along"], row["offset"], row["gap"], row["severity"], ())
         recorded = row["steering"] if isnan(row["recorded_steering"]) else row["recorded_steering"]
-        observations.append(
-            Observation(None, nan, state, weathers[row["weather"]], row["reference_steering"], recorded)
-        )
+        weather = weathers[row["weather"]]
+        offset = row.get("reference_offset", nan)
+        observations.append(Observation(None, nan, state, weather, row["reference_steering"], recorded, nan, offset))
     return observations
 
 
