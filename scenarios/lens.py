@@ -1,4 +1,4 @@
-"""What happens to an image between the scene and the controller: glare, dirt, darkness and sensor noise."""
+"""What happens to an image between the scene and the controller: glare, dirt, darkness, faults and noise."""
 
 from functools import cache
 
@@ -9,8 +9,27 @@ from numpy.typing import NDArray
 from ..camera import Pixels
 from ..seeding import random_stream
 from .episode import Episode
+from .impairments import deposits, electronics, optics
+from .impairments.fault import Fault, FaultMaker
 
 SPARE_NOISE = 2**18  # values beyond one frame's
+
+BEFORE_SENSOR: dict[str, FaultMaker] = {
+    "knocked_mount": optics.knocked_mount,
+    "defocus": optics.defocus,
+    "shake": optics.shake,
+    "cracked_lens": optics.cracked_lens,
+    "drops": deposits.drops,
+    "snow": deposits.snow,
+    "frost": deposits.frost,
+}
+AFTER_SENSOR: dict[str, FaultMaker] = {  # so they act on its noise too
+    "colour_cast": electronics.colour_cast,
+    "compression": electronics.compression,
+    "torn_rows": electronics.torn_rows,
+    "dead_columns": electronics.dead_columns,
+    "interference": electronics.interference,
+}
 
 
 @cache
@@ -26,6 +45,7 @@ class Lens:
         self._rng = random_stream(episode.seed, "lens")
         self._glare_centre = self._rng.uniform((0.3, 0.25), (0.7, 0.55))
         self._blotches = self._rng.random((6, 8), np.float32)
+        self._fault: Fault | None = None
 
     def __call__(self, image: Pixels, severity: float) -> Pixels:
         kind = self._kind if severity > 0 else None
@@ -34,9 +54,18 @@ class Lens:
             image = self._glare(image, severity)
         elif kind == "dirty_lens":
             image = self._dirt(image, severity)
+        elif kind in BEFORE_SENSOR:
+            image = self._spoiled(BEFORE_SENSOR[kind], image, severity)
         first = self._rng.integers(SPARE_NOISE)
         noise = _noise(image.size)[first : first + image.size].reshape(image.shape)
-        return np.asarray(cv2.addWeighted(image, gain, noise, self._sigma, 0, dtype=cv2.CV_8U), np.uint8)
+        image = np.asarray(cv2.addWeighted(image, gain, noise, self._sigma, 0, dtype=cv2.CV_8U), np.uint8)
+        return self._spoiled(AFTER_SENSOR[kind], image, severity) if kind in AFTER_SENSOR else image
+
+    def _spoiled(self, make: FaultMaker, image: Pixels, severity: float) -> Pixels:
+        if self._fault is None:
+            [rng] = self._rng.spawn(1)  # the noise stays that of the same drive without the fault
+            self._fault = make(rng, (image.shape[0], image.shape[1]))
+        return self._fault(image, float(severity))
 
     def _glare(self, image: Pixels, severity: float) -> Pixels:
         rows, columns = image.shape[:2]

@@ -13,6 +13,7 @@ from .lens import Lens
 from .simulator import CAR_LENGTH, CAR_WIDTH, Command, Control, Reading
 
 STANDSTILL = 0.05  # m/s
+LONGEST_LAG = RATE  # ticks that `steering_lag` adds at severity 1
 
 
 class Outcome(StrEnum):
@@ -49,6 +50,7 @@ class EpisodeRunner:
         self._along = episode.along
         self._lens = Lens(episode)
         self._pending = deque([Control(0.0, episode.speed)] * round(episode.scenario.delay * RATE))
+        self._steered = deque([0.0] * LONGEST_LAG, LONGEST_LAG + 1)  # newest first
         self._moving_for = [0.0] * len(episode.obstacles)
         self._obstacles = tuple(obstacle.pose(episode.route) for obstacle in episode.obstacles)
 
@@ -75,8 +77,8 @@ class EpisodeRunner:
     def command(self, control: Control) -> Command:
         """Move on a tick."""
         self.step += 1
-        self._pending.append(control)
         episode = self.episode
+        self._pending.append(self._lagged(control) if episode.impairment_kind == "steering_lag" else control)
         for index, obstacle in enumerate(episode.obstacles):
             if self._moving_for[index] or obstacle.along - self._along <= obstacle.trigger:
                 self._moving_for[index] += TICK
@@ -87,6 +89,11 @@ class EpisodeRunner:
         if fog_density > weather.fog_density:
             weather = replace(weather, fog_density=fog_density, fog_distance=0.0)
         return Command(self._pending.popleft(), self._obstacles, weather)
+
+    def _lagged(self, control: Control) -> Control:
+        """The brakes answer as promptly as ever."""
+        self._steered.appendleft(control.steering)
+        return control._replace(steering=self._steered[round(self._severity() * LONGEST_LAG)])
 
     def _nearest_obstacle(self, reading: Reading) -> float:
         car = Footprint(reading.pose, CAR_LENGTH, CAR_WIDTH)

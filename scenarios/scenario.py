@@ -1,5 +1,6 @@
 """Scenario files: what to drive, what varies from one episode to the next, and what counts as safe."""
 
+from collections.abc import Mapping
 from itertools import pairwise
 from math import dist
 from pathlib import Path
@@ -12,6 +13,7 @@ from ..settings import Settings, checked, choose, read_toml
 
 LIBRARY = Path(__file__).with_name("library")
 MAX_ROUTE_METRES = 40_000
+LOOK = {"centre_line", "edge_lines", "faded", "surface", "unmarked", "false_lines"}
 
 # length, width, height in metres
 KINDS = {
@@ -63,6 +65,29 @@ Span = Annotated[
 """A number, or [least, greatest] for a value that each episode draws uniformly."""
 Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
 Waypoint = Annotated[tuple[Coordinate, ...], Field(min_length=2, max_length=3)]
+CentreLine = Annotated[Literal["yellow", "white", "dashed", "none"], BeforeValidator(_lower)]
+Surface = Annotated[Literal["asphalt", "fresh", "concrete", "red", "gravel", "cobbles"], BeforeValidator(_lower)]
+Stretch = Annotated[tuple[float, float], AfterValidator(_ordered), _within(0, MAX_ROUTE_METRES)]  # metres along
+ImpairmentKind = Literal[
+    "fog",
+    "darkness",
+    "glare",
+    "dirty_lens",
+    "knocked_mount",
+    "defocus",
+    "drops",
+    "snow",
+    "colour_cast",
+    "compression",
+    "shake",
+    "torn_rows",
+    "cracked_lens",
+    "dead_columns",
+    "frost",
+    "interference",
+    "steering_lag",
+]
+Group = Literal["road", "camera", "weak_driver", "harmless", "ordinary"]
 Size = Annotated[float, Field(gt=0, le=30)]
 
 
@@ -70,6 +95,11 @@ def _holds_truth(value: Any, depth: int = 2) -> bool:
     if isinstance(value, list | tuple) and depth:
         return any(_holds_truth(inner, depth - 1) for inner in value)
     return isinstance(value, bool)
+
+
+def _optional(default: Any, **limits: Any) -> Any:
+    """A key that is written only where it is set. Runs know their conditions by a digest of what is written."""
+    return Field(default=default, exclude_if=lambda value: value == default, **limits)
 
 
 class _Table(Settings):
@@ -86,6 +116,13 @@ class Roundabout(_Table):
     radius: float = Field(ge=8, le=200)  # of the middle of the outer of its two lanes
 
 
+class FalseLines(_Table):
+    """As after roadworks: over a stretch, bright lines veer off while the true ones are faint."""
+
+    along: Stretch
+    shift: float = Field(ge=-20, le=20)  # metres to the right, by the stretch's end
+
+
 class RouteSpec(_Table):
     points: tuple[Waypoint, ...] = Field(min_length=2, max_length=50_000)
     town: str | None = Field(default=None, pattern=r"^[\w-]+$")  # the CARLA map that the points lie on
@@ -93,7 +130,13 @@ class RouteSpec(_Table):
     lane_width: float = Field(default=3.5, ge=2.5, le=6)
     lanes_left: int = Field(default=0, ge=0, le=4)  # going our way
     lanes_right: int = Field(default=0, ge=0, le=4)
-    oncoming: bool = True  # one more lane on the left, across a yellow line
+    oncoming: bool = True  # one more lane on the left, across the centre line
+    centre_line: CentreLine = _optional("yellow")
+    edge_lines: bool = _optional(True)
+    faded: float = _optional(0.0, ge=0, le=1)  # the share of the paint that has worn off
+    surface: Surface = _optional("asphalt")
+    unmarked: Stretch | None = _optional(None)
+    false_lines: FalseLines | None = _optional(None)
     roundabout: Roundabout | None = None
 
     def __hash__(self) -> int:
@@ -104,8 +147,15 @@ class RouteSpec(_Table):
         """Of the straight lines between the points."""
         return sum(dist(one[:2], other[:2]) for one, other in pairwise(self.points))
 
+    @property
+    def look(self) -> list[str]:
+        """The keys that are set and that only a road drawn from `points` can follow."""
+        return list(self.model_dump(include=LOOK))
+
     @model_validator(mode="after")
     def _drivable(self) -> Self:
+        if self.opendrive and self.look:
+            raise ValueError(f"a map has its own surface and lines; remove `{self.look[0]}` or `opendrive`")
         for number, (one, other) in enumerate(pairwise(self.points), 1):
             if dist(one[:2], other[:2]) < 0.01:
                 raise ValueError(f"points {number} and {number + 1} are the same place; remove one")
@@ -140,9 +190,9 @@ class ObstacleSpec(_Table):
 
 
 class Impairment(_Table):
-    """Something that spoils the view, setting in during the drive."""
+    """Something that spoils the view or the steering, setting in during the drive."""
 
-    kind: Annotated[Literal["fog", "darkness", "glare", "dirty_lens"], BeforeValidator(_lower)]
+    kind: Annotated[ImpairmentKind, BeforeValidator(_lower)]
     severity: Annotated[Span, _within(0, 1)]
     onset: Annotated[Span, _within(0, 86_400)] = (2, 4)  # seconds
     ramp: float = Field(default=1, gt=0)  # seconds to full severity
@@ -150,6 +200,15 @@ class Impairment(_Table):
 
 class SafeSet(_Table):
     half_width: float = Field(default=1.5, gt=0, le=100)
+
+
+class Family(_Table):
+    """Scenarios that a benchmark scores together."""
+
+    name: str = Field(min_length=1, max_length=100)
+    group: Group
+    held_out: bool = False  # from all tuning
+    cause_at: float | None = _optional(None, ge=0, le=MAX_ROUTE_METRES)  # metres along, of a bend or a marking
 
 
 class Scenario(_Table):
@@ -164,6 +223,7 @@ class Scenario(_Table):
     delay: float = Field(default=0.05, ge=0, le=5)  # seconds from a control to its effect
     impairment: Impairment | None = None
     safe_set: SafeSet = SafeSet()
+    family: Family | None = _optional(None)
 
     @property
     def in_town(self) -> RouteSpec:
@@ -172,6 +232,8 @@ class Scenario(_Table):
 
     @model_validator(mode="after")
     def _on_the_route(self) -> Self:
+        if self.carla and self.carla.look:
+            raise ValueError(f"CARLA's towns have their own surface and lines; remove `carla.{self.carla.look[0]}`")
         length = min(self.route.length, self.in_town.length)
         if self.start.along[1] > length - 5:
             raise ValueError(f"start.along must be at least 5 m short of the route's end, at {length:.0f} m")
@@ -197,10 +259,7 @@ def built_in() -> list[str]:
 
 
 def load_scenario(name: str | Path) -> Scenario:
-    """A built-in scenario by its name, or a TOML file by its path.
-
-    A file with `extends = "NAME"` replaces whole keys and tables of that built-in scenario.
-    """
+    """A built-in scenario by its name, or a TOML file by its path."""
     path = Path(name)
     if path.suffix.lower() != ".toml" and not path.is_file():
         path = LIBRARY / f"{choose(str(name), built_in(), 'scenario')}.toml"
@@ -212,7 +271,13 @@ def load_scenario(name: str | Path) -> Scenario:
         if "\0" in route["opendrive"]:
             raise SteerwatchError(f"{path}: route.opendrive is no file's path. Write it with / between folders.")
         route["opendrive"] = str((path.parent / route["opendrive"]).resolve())
+    return scenario_from(values, path)
+
+
+def scenario_from(written: Mapping[str, Any], source: object) -> Scenario:
+    """With `extends = "NAME"`, the values replace whole keys and tables of that built-in scenario."""
+    values = dict(written)
     if "extends" in values:
         base = load_scenario(choose(str(values.pop("extends")), built_in(), "scenario"))
         values = base.model_dump(exclude={"carla"} if "route" in values else None) | values
-    return checked(Scenario, values, path)
+    return checked(Scenario, values, source)

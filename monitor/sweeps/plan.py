@@ -1,14 +1,14 @@
 """What a sweep drives: every combination of some conditions, each a cell."""
 
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from ...controllers.model import SHIPPED_NAME, Model, open_model
 from ...errors import SteerwatchError
@@ -22,6 +22,7 @@ from ..monitor import MAX_SAMPLES, Monitor
 from ..origins import require_samples
 from ..safety.stopping import MAX_EPISODES, StoppingRule
 from ..step import EpisodeKey
+from .families import Case, FamilyPlan, Table, cases_of, chosen
 from .jobs import scenario_of
 
 PLANS = Path(__file__).with_name("plans")
@@ -33,7 +34,10 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Plan(StoppingRule):
-    scenarios: Several[str] = Field(min_length=1)
+    scenarios: Several[str] = ()
+    families: tuple[FamilyPlan, ...] = ()
+    roads: dict[str, Table] = Field(default_factory=dict)  # routes that the families' cases share
+    only: Several[str] = ()  # groups and families, and "tuning" or "held_out"
     weathers: Several[str] = Field(default=("ClearNoon",), min_length=1)
     noise: Several[Share] = ()  # by default, each scenario's own
     severities: Several[Share] = ()  # for the scenarios that have an impairment
@@ -50,6 +54,20 @@ class Plan(StoppingRule):
         if info.field_name != "monitor" and any(isinstance(one, bool) for one in values):
             raise ValueError("true and false have no meaning here")
         return value.strip().lower() if info.field_name == "stop" and isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _has_cases(self) -> Self:
+        if not (self.scenarios or self.families):
+            raise ValueError("give `scenarios` or `families`")
+        if self.only and not self.families:
+            raise ValueError("`only` chooses among a benchmark's families, and there are none; leave it out")
+        if self.families and (self.noise or self.severities):
+            raise ValueError("each case of a family has its own noise and severity; leave those out")
+        return self
+
+    def cases(self) -> list[Case]:
+        plain = [Case(varied) for name in self.scenarios for varied in _varied(load_scenario(name), self)]
+        return plain + [case for family in chosen(self.families, self.only) for case in cases_of(family, self.roads)]
 
 
 def load_plan(arguments: Sequence[str], flags: Mapping[str, Any]) -> Plan:
@@ -73,13 +91,17 @@ def load_plan(arguments: Sequence[str], flags: Mapping[str, Any]) -> Plan:
         if argument not in shipped:  # its files lie beside it
             plan = checked(Plan, written, source)
             for key in ("scenarios", "models"):
-                names = getattr(plan, key)
-                values[key] = [str(path.parent / name) if _is_file(name, path.parent) else name for name in names]
+                values[key] = [_beside(path, name) for name in getattr(plan, key)]
+            values["families"] = [
+                family.model_copy(update={"model": family.model and _beside(path, family.model)})
+                for family in plan.families
+            ]
     return checked(Plan, values | given, source)
 
 
-def _is_file(name: str, folder: Path) -> bool:
-    return name != SHIPPED_NAME and (bool(Path(name).suffix) or (folder / name).is_file())
+def _beside(plan: Path, name: str) -> str:
+    path = plan.parent / name
+    return str(path) if name != SHIPPED_NAME and (path.suffix or path.is_file()) else name
 
 
 @dataclass(frozen=True)
@@ -109,12 +131,12 @@ class Study:
 
 
 def prepare(plan: Plan) -> Study:
-    scenarios = [varied for name in plan.scenarios for varied in _varied(load_scenario(name), plan)]
-    if plan.severities and not any(scenario.impairment for scenario in scenarios):
+    cases = plan.cases()
+    if plan.severities and not any(case.scenario.impairment for case in cases):
         raise SteerwatchError("No scenario has an impairment whose severity could vary. Try fog, darkness or glare.")
-    weathers = [weather_named(name).name for name in plan.weathers]
     rule = StoppingRule(**plan.model_dump(include=set(StoppingRule.model_fields)))
-    count = len(scenarios) * len(weathers) * len(plan.models) * len(plan.monitor) * len(plan.policies)
+    count = sum(len(_weathers(case, plan)) * len(_models(case, plan)) for case in cases)
+    count *= len(plan.monitor) * len(plan.policies)
     if count > MAX_CELLS or count * rule.most > MAX_EPISODES:
         raise SteerwatchError(
             f"This sweep has {count:,} cells of up to {rule.most:,} episodes. The limits are {MAX_CELLS:,} cells and "
@@ -122,21 +144,32 @@ def prepare(plan: Plan) -> Study:
         )
 
     models = {}
-    controllers = []
-    for path, name in zip(plan.models, _short_names(plan.models), strict=True):
+    controllers = defaultdict(list)
+    paths = list(dict.fromkeys(path for case in cases for path in _models(case, plan)))
+    for path, name in zip(paths, _short_names(paths), strict=True):
         model = open_model(path)
         models[model.digest] = model
         for policy, acting in product(plan.policies, plan.monitor):
             # Too few samples are refused only if the sweep is new: see `Study.require_calibrated_samples`.
             monitor = Monitor(model, samples=plan.samples, policy=policy, acting=acting, allow_mismatch=True)
-            controllers.append(describe("", None, monitor, name))
+            controllers[path].append(describe("", None, monitor, name))
     cells = tuple(
-        controller.model_copy(update={"name": scenario.name, "scenario": scenario, "weather": weather})
-        for scenario, weather, controller in product(scenarios, weathers, controllers)
+        controller.model_copy(update={"name": case.scenario.name, "scenario": case.scenario, "weather": weather})
+        for case in cases
+        for weather, path in product(_weathers(case, plan), _models(case, plan))
+        for controller in controllers[path]
     )
     study = Study(cells, models, rule, plan.seed)
     _require_distinct_cells(study)
     return study
+
+
+def _weathers(case: Case, plan: Plan) -> list[str]:
+    return [weather_named(name).name for name in ([case.weather] if case.weather else plan.weathers)]
+
+
+def _models(case: Case, plan: Plan) -> Sequence[str]:
+    return [case.model] if case.model else plan.models
 
 
 def _require_distinct_cells(study: Study) -> None:

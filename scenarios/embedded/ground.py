@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..route import Points
-from .roads import Road, clearance
+from .roads import Marking, Road, clearance
 
 TEXEL = 0.08  # metres
 TILE = 256  # texels a side
@@ -18,8 +18,20 @@ LEVELS = 5  # of detail, each half as fine as the last
 FRACTION_BITS = 4  # of the corners that OpenCV fills between
 PAVEMENT = 2.2  # metres
 DASH = 3  # metres painted, and as many left bare
+GHOST = 0.7  # the share that is left to wear off a true line, and does so beside false ones
+STONE = 4  # texels a side
+ROAD_WATER = 200  # the fourth value of a road's colour
 
 Colour = tuple[float, ...]  # red, green, blue, and how well the surface holds water
+
+SURFACES = {  # red, green and blue, as multiples of asphalt's shade
+    "asphalt": (1, 1, 1.04),
+    "fresh": (0.5, 0.5, 0.54),
+    "concrete": (1.65, 1.62, 1.55),
+    "red": (1.5, 0.85, 0.7),
+    "gravel": (1.45, 1.3, 1.0),
+    "cobbles": (1.25, 1.18, 1.12),
+}
 
 
 class Ground(NamedTuple):
@@ -41,6 +53,7 @@ def paint_ground(roads: list[Road], rng: np.random.Generator) -> Ground:
                 strokes[row, column].append((quad, colour))
 
     grain = _grain(rng)
+    stones = _stones(grain, rng) if any(road.surface == "cobbles" for road in roads) else None
     bare = np.full((TILE, TILE, 4), grass, np.uint8)
     index = np.zeros(np.max(list(strokes), axis=0) + 1, np.int32)
     tiles = np.empty((len(strokes) + 1, sum((TILE >> level) ** 2 for level in range(LEVELS))), np.uint32)
@@ -51,7 +64,7 @@ def paint_ground(roads: list[Road], rng: np.random.Generator) -> Ground:
         for quad, colour in painted:
             cv2.fillConvexPoly(tile, quad - corner, colour, cv2.LINE_AA, FRACTION_BITS)
         index[row, column] = number
-        tiles[number] = _levels(tile, grain)
+        tiles[number] = _levels(tile, grain if stones is None else np.where(tile[..., 3:] == ROAD_WATER, stones, grain))
     return Ground(origin, index, tiles)
 
 
@@ -64,24 +77,46 @@ def _paint(roads: list[Road], rng: np.random.Generator) -> Iterator[tuple[Points
         for outer, inner in ((road.left - PAVEMENT, road.left), (road.right + PAVEMENT, road.right)):
             yield _strip(road, outer, inner), (paving, paving * 0.97, paving * 0.92, 70)
     for road in roads:
-        yield _strip(road, road.left, road.right), (asphalt, asphalt, asphalt * 1.04, 200)
+        yield _strip(road, road.left, road.right), (*asphalt * np.array(SURFACES[road.surface]), ROAD_WATER)
     for road in roads:
         for _ in range(len(road.line) // 25):  # repairs and stains
             first = rng.integers(len(road.line) - 1)
             left = rng.uniform(road.left, road.right - 1.5)
             patch = Road(road.line[first : first + rng.integers(2, 6)], 0, 0, ())
-            yield _strip(patch, left, left + rng.uniform(0.3, 1.5)), (*[asphalt * rng.uniform(0.75, 1.2)] * 3, 200)
+            quads = _strip(patch, left, left + rng.uniform(0.3, 1.5))
+            yield quads, (*[SURFACES[road.surface][1] * asphalt * rng.uniform(0.75, 1.2)] * 3, ROAD_WATER)
     for road in roads:
         others = [other for other in roads if other is not road]
-        for offset, dashed, yellow in road.markings:
-            quads = _strip(road, offset - 0.03, offset + 0.03)
-            middles = quads.mean(axis=1)
-            shown = np.minimum(clearance(others, middles), road.own_clearance(middles)) > -0.6  # lines end at junctions
-            shown &= (np.arange(len(quads)) // DASH % 2 == 0) | (not dashed)
-            yield quads[shown], (line, line * 0.82, line * 0.25, 150) if yellow else (line, line, line, 150)
+        for marking in road.markings:
+            paint = line * np.array((1, 0.82, 0.25) if marking.yellow else (1, 1, 1))
+            for quads, faded in _lines(road, marking, others):
+                yield quads, (*(paint + faded * (asphalt * np.array(SURFACES[road.surface]) - paint)), 150)
 
 
-def _strip(road: Road, one: float, other: float) -> Points:
+def _lines(road: Road, marking: Marking, others: list[Road]) -> Iterator[tuple[Points, float]]:
+    """A marking's quadrilaterals, and the share of their paint that has worn off."""
+    quads = _strip(road, marking.offset - 0.03, marking.offset + 0.03)
+    middles = quads.mean(axis=1)
+    shown = np.minimum(clearance(others, middles), road.own_clearance(middles)) > -0.6  # lines end at junctions
+    shown &= (np.arange(len(quads)) // DASH % 2 == 0) | (not marking.dashed)
+    along = np.arange(len(road.line)) - road.start
+    if road.unmarked:
+        shown &= ~_between(along[:-1], *road.unmarked)
+    if road.false_lines:
+        beside_false = shown & _between(along[:-1], *road.false_lines.along)
+        shown &= ~beside_false
+        yield quads[beside_false], road.faded + GHOST * (1 - road.faded)
+        offset = marking.offset + road.false_lines.shift * np.interp(along, road.false_lines.along, (0, 1)) ** 1.5
+        on_road = _between(offset[1:], road.left, road.right)
+        yield _strip(road, offset - 0.03, offset + 0.03)[beside_false & on_road], 0.0
+    yield quads[shown], road.faded
+
+
+def _between(values: Points, least: float, greatest: float) -> NDArray[np.bool_]:
+    return (least <= values) & (values < greatest)
+
+
+def _strip(road: Road, one: float | Points, other: float | Points) -> Points:
     """(quadrilaterals, 4, 2) between two offsets."""
     edge = road.beside(one)
     other_edge = road.beside(other)
@@ -101,6 +136,16 @@ def _grain(rng: np.random.Generator) -> NDArray[np.uint8]:
     wear = 128 + rng.uniform(5, 10) * tiling_noise(rng, (TILE, TILE), 0.8)
     hollows = 100 + 35 * tiling_noise(rng, (TILE, TILE), 1.8)
     return np.dstack([wear, wear, wear, hollows]).clip(0, 255).astype(np.uint8)
+
+
+def _stones(grain: NDArray[np.uint8], rng: np.random.Generator) -> NDArray[np.uint8]:
+    """The grain of cobbles: each has its own shade, with dark joints, and every other course is set off by half."""
+    shade = np.kron(rng.uniform(0.8, 1.3, (TILE // STONE,) * 2), np.ones((STONE, STONE)))
+    shade[::STONE] = 0.65
+    shade[:, ::STONE] = 0.65
+    odd = np.arange(TILE) // STONE % 2 == 1
+    shade[odd] = np.roll(shade[odd], STONE // 2, axis=1)
+    return np.dstack([grain[..., :3] * shade[..., None], grain[..., 3]]).clip(0, 255).astype(np.uint8)
 
 
 def _levels(tile: NDArray[np.uint8], grain: NDArray[np.uint8]) -> NDArray[np.uint32]:

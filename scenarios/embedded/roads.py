@@ -1,6 +1,6 @@
 """The roads about a route: where the asphalt is, and which lines are painted on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from ...errors import SteerwatchError
 from ..route import SAME_PLACE, Points, Route
-from ..scenario import Roundabout, RouteSpec
+from ..scenario import FalseLines, Roundabout, RouteSpec, Surface
 
 RUN_ON = 60  # metres of road beyond a route's end, and a quarter as much before its start
 OVERLAP = 2  # metres by which a road that closes covers itself, so that no seam shows
@@ -30,6 +30,11 @@ class Road:
     left: float  # offsets of the asphalt's edges
     right: float
     markings: tuple[Marking, ...]
+    surface: Surface = "asphalt"
+    faded: float = 0.0  # the share of the paint that has worn off
+    unmarked: tuple[float, float] | None = None  # in metres from `start`, like the next
+    false_lines: FalseLines | None = None
+    start: float = 0.0  # metres along the line, at which the route begins
 
     def beside(self, offset: float | Points) -> Points:
         heading = np.gradient(self.line, axis=0)
@@ -78,8 +83,9 @@ def clearance(roads: list[Road], points: Points) -> Points:
 
 def roads_about(route: Route, spec: RouteSpec) -> list[Road]:
     line = np.array([route.pose(along)[:2] for along in np.arange(-_lead_in(route), route.length + _run_on(route))])
-    roads = [_street(line, spec.lane_width, spec.lanes_left, spec.lanes_right, spec.oncoming)]
-    return roads + (_roundabout(spec.roundabout, route, spec.lane_width) if spec.roundabout else [])
+    street = _street(line, spec, spec.lanes_left, spec.lanes_right, spec.oncoming)
+    roads = [replace(street, unmarked=spec.unmarked, false_lines=spec.false_lines, start=_lead_in(route))]
+    return roads + (_roundabout(spec.roundabout, route, spec) if spec.roundabout else [])
 
 
 def _run_on(route: Route) -> float:
@@ -93,16 +99,18 @@ def _lead_in(route: Route) -> float:
     return link.length + OVERLAP if link else RUN_ON / 4
 
 
-def _street(line: Points, width: float, lanes_left: int, lanes_right: int, oncoming: bool) -> Road:
+def _street(line: Points, spec: RouteSpec, lanes_left: int, lanes_right: int, oncoming: bool) -> Road:
+    width = spec.lane_width
     left = -(lanes_left + oncoming + 0.5) * width
     right = (lanes_right + 0.5) * width
-    markings = [Marking(left), Marking(right)]
+    markings = [Marking(left), Marking(right)] if spec.edge_lines else []
     markings += [Marking((lane + 0.5) * width, dashed=True) for lane in range(-lanes_left, lanes_right)]
-    markings += [Marking(left + width, yellow=True)] if oncoming else []
-    return Road(line, left - SHOULDER, right + SHOULDER, tuple(markings))
+    if oncoming and spec.centre_line != "none":
+        markings.append(Marking(left + width, spec.centre_line == "dashed", spec.centre_line == "yellow"))
+    return Road(line, left - SHOULDER, right + SHOULDER, tuple(markings), spec.surface, spec.faded)
 
 
-def _roundabout(ring: Roundabout, route: Route, width: float) -> list[Road]:
+def _roundabout(ring: Roundabout, route: Route, spec: RouteSpec) -> list[Road]:
     """The two-lane ring, and an arm opposite each of the two that the route uses."""
     centre = np.array(ring.centre)
     apart = np.hypot(*(route.points - centre).T).min()
@@ -111,9 +119,9 @@ def _roundabout(ring: Roundabout, route: Route, width: float) -> list[Road]:
             f"route.roundabout.centre is {apart:,.0f} m from the route; the limit is {FURTHEST_RING:,} m. Move it."
         )
     angles = -np.linspace(0, 2 * np.pi + 2 / ring.radius, int(2 * np.pi * ring.radius) + 3)
-    roads = [_street(centre + ring.radius * np.column_stack([np.cos(angles), np.sin(angles)]), width, 1, 0, False)]
+    roads = [_street(centre + ring.radius * np.column_stack([np.cos(angles), np.sin(angles)]), spec, 1, 0, False)]
     for end in route.points[[0, -1]]:
         away = (centre - end) / max(float(np.hypot(*(centre - end))), 1.0)
         if away.any():
-            roads.append(_street(centre + np.outer(ring.radius + np.arange(40), away), width, 0, 0, True))
+            roads.append(_street(centre + np.outer(ring.radius + np.arange(40), away), spec, 0, 0, True))
     return roads

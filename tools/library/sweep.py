@@ -74,6 +74,9 @@ def sweep(
     scenarios: Annotated[OneOrMore[Name], Option("Scenarios' names or files, or one plan's name or file.")],
     *,
     out: Annotated[Location | None, Option("A new folder for the log, or this sweep's own to resume it.")] = None,
+    only: Annotated[
+        OneOrMore[str] | None, Option("Of a benchmark: a group, a family, tuning or held_out. May be repeated.")
+    ] = None,
     weather: Weathers = None,
     noise: Annotated[OneOrMore[float] | None, Option("Sensor noise, 0 to 1. May be repeated.")] = None,
     severity: Annotated[OneOrMore[float] | None, Option("Of an impairment, 0 to 1. May be repeated.")] = None,
@@ -115,6 +118,7 @@ def sweep(
     sites = [Site(sim, *address, allow_mismatch) for address in addresses]
     resources = Resources(sites, workers, scheduler, restart, patience)
     plan_keys = {
+        "only": as_list(only) or None,
         "weathers": as_list(weather) or None,
         "noise": as_list(noise) or None,
         "severities": as_list(severity) or None,
