@@ -1,17 +1,30 @@
+import gc
 import json
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from shutil import copytree, ignore_patterns
 
 import pytest
-from wire.launch import carla_client, carla_server, closed_port, shared_carla_server  # noqa: F401
+from wire.launch import carla_client, carla_server, closed_port, parse_town_once, shared_carla_server  # noqa: F401
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 ROOT = Path(__file__).resolve().parents[1]
 NO_OUTSIDE_DATA = "the outside data sets are not beside this checkout"
+LONG_FILES = ("test_training.py", "test_sweep.py", "test_runs.py", "test_examples.py", "test_installed.py")
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # xdist would leave the files with the fewest tests, the longest, till last
+
+
+def pytest_collection_modifyitems(items):
+    """Long files go first, so that no core waits for one at the end."""
+    items.sort(key=lambda item: item.path.name not in LONG_FILES)
+    gc.freeze()  # later collections need not walk through all that the test modules have imported
 
 
 def _fail_a_skip_in_ci(report):
@@ -50,6 +63,32 @@ def outside_data():
     if not folder.is_dir():
         pytest.skip(NO_OUTSIDE_DATA)
     return folder
+
+
+@pytest.fixture
+def workers_in_process(monkeypatch):
+    """Saves starting Python, for a sweep that is not about its workers' processes."""
+    from steerwatch.errors import SimulatorError
+    from steerwatch.monitor.sweeps import pool
+    from steerwatch.monitor.sweeps.jobs import End
+    from steerwatch.monitor.sweeps.worker import JobRunner
+
+    class Worker(ExitStack):
+        def __init__(self, patience):
+            super().__init__()
+            self._sent = []
+            self._runner = JobRunner(self, self._sent.append)
+
+        def drive(self, job, model):
+            self._sent.clear()
+            try:
+                self._runner.drive(job, model)
+                end = End()
+            except SimulatorError as error:
+                end = End(str(error))
+            return [*filter(None, self._sent), end]
+
+    monkeypatch.setattr(pool, "ProcessWorker", Worker)
 
 
 class Command:

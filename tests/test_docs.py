@@ -45,11 +45,13 @@ def blocks(page, language):
 
 @pytest.fixture(scope="module")
 def driven(tmp_path_factory):
-    return drive("obstacle", out=tmp_path_factory.mktemp("docs") / "run")
+    folder = tmp_path_factory.mktemp("docs")
+    (folder / "near.toml").write_text('extends = "obstacle"\nstart.along = 20')
+    return drive(folder / "near.toml", out=folder / "run")
 
 
 @pytest.mark.parametrize("page", ["library", "monitor", "training", "explaining", "runs", "sweeps"])
-def test_the_python_examples_run(page, driven, tmp_path, monkeypatch):
+def test_the_python_examples_run(page, driven, workers_in_process, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     examples = blocks(page, "python")
     assert examples

@@ -1,18 +1,30 @@
 """Running the test server as its own process, and the fixtures that do so."""
 
+import multiprocessing
+import os
 import signal
 import socket
 import subprocess
-import sys
 from contextlib import closing
 from functools import cache
-from pathlib import Path
 
 import msgpack
 import pytest
 from steerwatch.errors import SteerwatchError
 from steerwatch.scenarios.carla.client import environment, find_client
 from steerwatch.scenarios.carla.interpreters import installed, uv
+
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(["wire.launch", "wire.service", "wire.warm"])
+
+
+def _serve(maps, port, parent):
+    from .service import Service
+
+    service = Service(maps, port)
+    service.ports.watch(parent, lambda _: os._exit(0))  # it ends with the tests, however they end
+    parent.send(service.ports.port)
+    service.run()
 
 
 class WireServer:
@@ -23,15 +35,17 @@ class WireServer:
 
     def start(self):
         """After `close` or an injected death, this brings the server back on the same port."""
-        command = [sys.executable, "-m", "wire", "--attached", "--port", str(self.port), *map(str, self._maps)]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self.process = subprocess.Popen(command, cwd=Path(__file__).parents[1], **pipes)
-        self.port = int(self.process.stdout.readline())
+        self._pipe, theirs = FORKS.Pipe()
+        self.process = FORKS.Process(target=_serve, args=(self._maps, self.port, theirs), daemon=True)
+        with theirs:
+            self.process.start()
+        self.port = self._pipe.recv()
         self.flags = ("--sim", "carla", "--port", self.port)
 
     def close(self):
-        with self.process:
-            self.process.kill()
+        self.process.kill()
+        self.process.join()
+        self._pipe.close()
 
     def inject(self, **faults):
         """See `stepping.Faults`."""
@@ -39,7 +53,7 @@ class WireServer:
 
     def wake(self):
         """End an injected hang."""
-        self.process.send_signal(signal.SIGCONT)
+        os.kill(self.process.pid, signal.SIGCONT)
 
     def park(self, x, y, blueprint="vehicle.tesla.model3"):
         """Spawn an actor as another client would."""
@@ -111,6 +125,14 @@ def shared_carla_server(carla_client):
         yield server
 
 
+@pytest.fixture(scope="session")
+def parse_town_once():
+    """Reading a map starts a process."""
+    from steerwatch.scenarios.carla.opendrive import parse_town
+
+    return cache(parse_town)
+
+
 @pytest.fixture
 def closed_port():
     """A loopback port that is ours, on which nothing listens."""
@@ -120,10 +142,11 @@ def closed_port():
 
 
 @pytest.fixture
-def carla_server(shared_carla_server):
+def carla_server(shared_carla_server, parse_town_once, monkeypatch):
     """A test server with no actors and no faults, running freely, in whichever town was last loaded."""
+    monkeypatch.setattr("steerwatch.scenarios.carla.simulator.parse_town", parse_town_once)
     server = shared_carla_server
-    if server.process.poll() is not None:
+    if not server.process.is_alive():
         server.close()
         server.start()
     server.wake()

@@ -7,6 +7,7 @@ from steerwatch.scenarios.geometry import Pose
 from .car import AXLES, CHANGE_DOWN, CHANGE_UP, FINAL_RATIO, GEARS, LOCK, MAX_RPM, STEERING_CURVE, TRACK, WHEEL_RADIUS
 from .protocol import COLOUR, FLOAT, INT, STRING, Bare, Refused
 from .stepping import WORLD_STREAM, Stepper
+from .towns import stand_ins
 from .world import BLUEPRINTS, Actor
 
 CAMERA = [("image_size_x", INT, "800"), ("image_size_y", INT, "600"), ("fov", FLOAT, "90"), ("sensor_tick", FLOAT, "0")]
@@ -14,6 +15,9 @@ CAMERA += [("motion_blur_intensity", FLOAT, "0.45")]
 
 
 class Service(Stepper):
+    def __init__(self, files, port):
+        super().__init__({path.stem: path.read_text() for path in files} or stand_ins(), port)
+
     def version(self):
         return self.faults.version
 

@@ -12,7 +12,7 @@ from time import monotonic, sleep
 import cv2
 
 from .protocol import COLLISION, RGB, WORLD, WORLD_IN_0_9_15, Ports, pack
-from .world import Scenery
+from .world import scenery_of
 
 WORLD_STREAM = 1  # a sensor's stream has its actor's number
 FREE_RUNNING = [False, False, [False], True, 0.01, 10, 0.0, True, 3000.0, 2000.0, True]
@@ -50,7 +50,6 @@ class Stepper:
         self.ports = Ports(self, port)
         self.ids = count(100)
         self.frame = self.episode = self.loads = self._cues = 0
-        self._sceneries = {}
         self._past = deque(maxlen=8)
         self._next_free_tick = 0.0
         self.load(next(iter(maps)), True)
@@ -70,11 +69,8 @@ class Stepper:
         self.faults = replace(self.faults, **faults)
 
     def load(self, town, reset_settings):
-        if town not in self._sceneries:
-            self._sceneries[town] = Scenery(town, self.maps[town])
-            self._sceneries[town].warm_up()
         self.town = town
-        self.scenery = self._sceneries[town]
+        self.scenery = scenery_of(town, self.maps[town])
         self.actors = {}
         self.map_changed = True
         self.episode = self.episode + 1

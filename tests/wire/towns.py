@@ -1,5 +1,6 @@
 """Small OpenDRIVE maps that stand in for CARLA's towns: the built-in routes, and a few roads to practise on."""
 
+from functools import cache
 from itertools import pairwise
 from math import radians
 
@@ -48,6 +49,11 @@ def _mark(kind, colour="white"):
 def opendrive(parts):
     header = '<header revMajor="1" revMinor="4"><geoReference>+lat_0=0 +lon_0=0</geoReference></header>'
     return f'<?xml version="1.0"?><OpenDRIVE>{header}{"".join(parts)}</OpenDRIVE>'
+
+
+@cache
+def stand_ins():
+    return {town: stand_in(town) for town in ("Town03", "Town01")}
 
 
 def stand_in(town):

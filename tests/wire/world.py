@@ -111,10 +111,7 @@ class Scenery(Renderer):
         super().__init__(StaticScene.build(town_roads(self.town), 0), Camera(), 0)
         self._all = self._faces
         self._centre = None
-
-    def warm_up(self):
-        """Compile the renderer now, not while a client waits for its first image."""
-        self.render(Pose(0.0, 0.0, 0.0), weather_named("HardRainNoon"))
+        self._last_scene = None
 
     def ground(self, x, y, z):
         """The height of the road under a point, or None if the point is inside the road."""
@@ -131,7 +128,18 @@ class Scenery(Renderer):
         cloud, _, puddles, _, _, sun, fog, fog_distance, *_ = weather
         rain, dust = (camera.on_lens.get(name, 0) for name in ("rain", "dust"))
         sky = Weather("", max(cloud, 0), rain, max(puddles, 0), sun, max(fog, 0), fog_distance, dust)
-        return self.render(car.pose, sky, [_faces(other) for other in others])
+        scene = self._camera, car.pose, sky, [(other.id, other.pose) for other in others]
+        if scene != self._last_scene:  # it stays the same for most of an episode's warm-up
+            self._last_scene = scene
+            self._last_image = self.render(car.pose, sky, [_faces(other) for other in others])
+        return self._last_image
+
+
+@cache
+def scenery_of(town, opendrive):
+    scenery = Scenery(town, opendrive)
+    scenery.render(Pose(0.0, 0.0, 0.0), weather_named("HardRainNoon"))  # compiles now, not while a client waits
+    return scenery
 
 
 @cache

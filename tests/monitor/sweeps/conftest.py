@@ -3,6 +3,7 @@ import time
 from contextlib import suppress
 
 import pytest
+import steerwatch
 from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.run import Run
 from steerwatch.monitor.safety.estimates import summarise
@@ -10,7 +11,8 @@ from steerwatch.monitor.safety.evidence import from_run
 
 SHORT = """
 route = { points = [[0, 0], [12, 0]] }
-obstacles = [{ kind = "van", along = 9, offset = [-4, 4] }]
+start = { along = 3 }
+obstacles = [{ kind = "van", along = 10.5, offset = [-4, 4] }]
 """
 
 
@@ -66,9 +68,9 @@ def sweeps(cli):
 
 
 @pytest.fixture(scope="package")
-def reference(cli, short, tmp_path_factory):
+def reference(short, tmp_path_factory):
     """An undisturbed sweep by one worker: its arguments, folder and result."""
     arguments = short, "--on-and-off", "--stop", "sequential", "--error", 0.2, "--samples", 16, "--allow-mismatch"
     folder = tmp_path_factory.mktemp("reference") / "run"
-    result = cli.json("sweep", *arguments, "--workers", 1, "--out", folder)
-    return arguments, folder, result
+    options = {"on_and_off": True, "stop": "sequential", "error": 0.2, "samples": 16, "allow_mismatch": True}
+    return arguments, folder, steerwatch.sweep(short, workers=1, out=folder, **options).to_dict()

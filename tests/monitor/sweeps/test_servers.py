@@ -54,7 +54,7 @@ def test_a_server_dies_and_the_users_command_restarts_it(carla_server, brief, sw
     assert not carla_server.world()["actors"] and carla_server.world()["settings"] == before["settings"]
 
 
-def test_a_blocked_start_is_undecided_and_the_sweep_goes_on(carla_server, sweeps, tmp_path):
+def test_a_blocked_start_is_undecided_and_the_sweep_goes_on(carla_server, workers_in_process, sweeps, tmp_path):
     (tmp_path / "spread.toml").write_text('extends = "straight"\nhorizon = 0.2\nstart.along = [0, 90]')
     study = prepare(Plan(scenarios=str(tmp_path / "spread.toml"), episodes=3, samples=16))
     scenario = study.cells[0].scenario
@@ -71,7 +71,9 @@ def test_a_blocked_start_is_undecided_and_the_sweep_goes_on(carla_server, sweeps
     assert Run(tmp_path / "run").episodes().episode.tolist() == [0, 2]
 
 
-def test_one_server_finishes_the_work_of_another_a_town_at_a_time(carla_server, brief, sweeps, tmp_path, monkeypatch):
+def test_one_server_finishes_the_work_of_another_a_town_at_a_time(
+    carla_server, workers_in_process, brief, sweeps, tmp_path, monkeypatch
+):
     monkeypatch.setenv("STEERWATCH_CARLA_TIMEOUT", "2")
     loads = carla_server.state()["loads"]
     warnings = []
@@ -87,7 +89,9 @@ def test_one_server_finishes_the_work_of_another_a_town_at_a_time(carla_server, 
     assert 1 <= carla_server.state()["loads"] - loads <= 3  # taking the cells in strict turn needs 5 or 6
 
 
-def test_a_server_that_was_never_there_is_refused_and_leaves_no_run(brief, closed_port, tmp_path, monkeypatch):
+def test_a_server_that_was_never_there_is_refused_and_leaves_no_run(
+    brief, workers_in_process, closed_port, tmp_path, monkeypatch
+):
     monkeypatch.setenv("STEERWATCH_CARLA_TIMEOUT", "0.5")
     resources = Resources([Site("carla", port=closed_port)])
     with pytest.raises(SteerwatchError, match="No CARLA server answers"):

@@ -17,6 +17,7 @@ from steerwatch.controllers.model import load_model
 from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.run import Run
 from steerwatch.monitor.safety.evidence import from_run
+from steerwatch.monitor.sweeps import pool
 from steerwatch.monitor.sweeps.forecast import forecast
 from steerwatch.monitor.sweeps.jobs import Site
 from steerwatch.monitor.sweeps.plan import Plan, prepare
@@ -34,7 +35,7 @@ def study(short):
     return study
 
 
-def test_the_result_counts_what_the_log_holds(reference, cli):
+def test_the_result_counts_what_the_log_holds(reference):
     _, folder, result = reference
     run = Run(folder)
     episodes = run.episodes()
@@ -48,13 +49,13 @@ def test_the_result_counts_what_the_log_holds(reference, cli):
     for episode, _, _, steps, _ in episodes[episodes["outcome"] == "collision"].itertuples(index=False):
         assert {(episode, steps - 1), (episode, steps - 2)} <= kept
 
-    judged = cli("safety", folder, "--delta", 0.99, "--json")
-    assert judged.returncode == 3 and json.loads(judged.stdout)["cells"] == result["cells"]
-    assert cli("safety", folder, "--delta", 0.01).returncode == 0
+    judged = steerwatch.safety(folder, delta=0.99)
+    assert judged.verdict == "not safe" and judged.to_dict()["cells"] == result["cells"]
+    assert steerwatch.safety(folder, delta=0.01).verdict == "safe"
 
 
 def test_crashes_hangs_and_a_kill_change_nothing(reference, sweeps, tmp_path):
-    arguments, expected, _ = reference
+    arguments, expected, result = reference
     out = tmp_path / "run"
     process = sweeps.start(*arguments, "--workers", 2, "--out", out)
     sweeps.wait_for(out, 3)
@@ -74,6 +75,7 @@ def test_crashes_hangs_and_a_kill_change_nothing(reference, sweeps, tmp_path):
     assert "crashed" in errors and "took no step" in errors and not hung.is_running()
     resumed = json.loads(output)
     assert resumed["driven"] == len(sweeps.stored(expected)) - len(before)
+    assert [cell | {"source": ""} for cell in resumed["cells"]] == [cell | {"source": ""} for cell in result["cells"]]
     assert sweeps.content(out) == sweeps.content(expected)
 
 
@@ -105,20 +107,24 @@ def cluster(tmp_path):
             process.wait()
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_same_result(reference, cluster, sweeps, tmp_path):
-    arguments, expected, _ = reference
+def test_a_cluster_that_loses_a_worker_gives_the_same_result(reference, cluster, study, sweeps, tmp_path):
+    expected = reference[1]
     address, workers = cluster
     out = tmp_path / "run"
-    process = sweeps.start(*arguments, "--scheduler", address, "--workers", 2, "--out", out)
-    sweeps.wait_for(out, 1)
-    victim = max(workers, key=lambda worker: len(psutil.Process(worker.pid).children()))
-    assert psutil.Process(victim.pid).children() and not psutil.Process(process.pid).children()
-    victim.kill()
-    assert len(sweeps.stored(out)) < len(sweeps.stored(expected))
-    _, errors = process.communicate(timeout=300)
-    assert process.returncode == 0, errors
+    others = set(psutil.Process().children())
+    killed = []
+
+    def kill_a_busy_worker(stage, done, total):
+        if done and not killed:
+            victim = max(workers, key=lambda worker: len(psutil.Process(worker.pid).children()))
+            assert psutil.Process(victim.pid).children() and set(psutil.Process().children()) <= others
+            assert done < len(sweeps.stored(expected))
+            victim.kill()
+            killed.append(victim)
+
+    sweep(study(), out, Resources([Site(allow_mismatch=True)], 2, address), progress=kill_a_busy_worker)
     assert sweeps.content(out) == sweeps.content(expected)
-    [survivor] = set(workers) - {victim}
+    [survivor] = set(workers) - set(killed)
     assert not psutil.Process(survivor.pid).children()
 
 
@@ -155,19 +161,21 @@ def test_only_the_same_sweep_resumes(reference, study, tmp_path):
         sweep(study(), tmp_path, Resources([Site(allow_mismatch=True)]))
 
 
-def test_a_budget_ends_a_long_sweep_with_valid_intervals(study, sweeps, tmp_path):
+def test_a_budget_ends_a_long_sweep_with_valid_intervals(study, sweeps, tmp_path, monkeypatch):
     long = study(stop="chernoff", error=0.005)
     ports = set()
 
-    def look(*_):
+    def look(stage, done, total):
+        if done >= 12:
+            monkeypatch.setattr(pool, "monotonic", lambda: time.monotonic() + 3600)
         family = [psutil.Process(), *set(psutil.Process().children()) - others]
         ports.update(link for one in family for link in one.net_connections() if link.status == "LISTEN")
 
     others = set(psutil.Process().children())
-    look()
+    look("", 0, 0)
     before = set(ports)
-    result = sweep(long, tmp_path / "run", Resources([Site(allow_mismatch=True)], 1), budget=5, progress=look)
-    assert not result.finished
+    result = sweep(long, tmp_path / "run", Resources([Site(allow_mismatch=True)], 1), budget=3600, progress=look)
+    assert result.driven >= 12 and not result.finished
     assert ports == before
     first, second = sweeps.summary(result.folder)["cells"]
     assert abs(first["episodes"] - second["episodes"]) <= 8

@@ -27,7 +27,7 @@ def server(carla_server, monkeypatch):
     carla_server.expected = carla_server.world()
     yield carla_server
     assert clients() == []
-    if carla_server.process.poll() is None:
+    if carla_server.process.is_alive():
         assert carla_server.world() == carla_server.expected
 
 
@@ -112,16 +112,29 @@ def test_a_late_image_is_waited_for(server):
     [
         (lambda server: server.inject(lose_image_in=1), r"image of frame \d+ did not come within 2 s"),
         (lambda server: server.inject(garble_in=1), "client crashed"),
-        (lambda server: clients()[0].suspend(), "client hung"),
         (lambda server: server.call("destroy_actor", server.state()["actors"][0]["id"]), "removing our actors"),
         (lambda server: (server.call("tick_cue"), sleep(0.2)), "Another client ticked"),
     ],
-    ids=["lost image", "client aborts", "client hangs", "car destroyed", "another ticks"],
+    ids=["lost image", "client aborts", "car destroyed", "another ticks"],
 )
 def test_a_failed_episode_is_cleaned_up_and_can_be_driven_again(server, fault, message):
     with connect(server) as simulator:
         with pytest.raises(SimulatorError, match=message):
             short_drive(simulator, at_step(5, lambda: fault(server)))
+        assert server.world() == server.expected
+        assert short_drive(simulator)[-1].outcome == "timeout"
+
+
+def test_a_client_that_hangs_is_replaced(server):
+    def hang():
+        process = simulator._process
+        wait_for = process.call
+        process.call = lambda seconds, *call: wait_for(seconds / 20, *call)
+        clients()[0].suspend()
+
+    with connect(server) as simulator:
+        with pytest.raises(SimulatorError, match="client hung"):
+            short_drive(simulator, at_step(5, hang))
         assert server.world() == server.expected
         assert short_drive(simulator)[-1].outcome == "timeout"
 

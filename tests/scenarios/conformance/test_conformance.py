@@ -3,25 +3,31 @@
 from contextlib import contextmanager
 from dataclasses import replace
 
+import cv2
 import pytest
 from steerwatch.controllers.model import load_model
 from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.loop.familiarity import compare_frames
 from steerwatch.monitor.origins import origin_of
 from steerwatch.scenarios.backends import open_simulator
-from steerwatch.scenarios.conformance.checks import all_checks, check_simulator
+from steerwatch.scenarios.conformance.checks import all_checks
 from steerwatch.scenarios.conformance.probes import Failed
 from steerwatch.scenarios.scenario import built_in
+from steerwatch.tools.library.check import check
 
 
 @pytest.mark.parametrize("name", ["embedded", "carla"])
 def test_every_check_passes(name, request, tmp_path):
     server = request.getfixturevalue("carla_server") if name == "carla" else None
     before = server and (server.world(), server.state()["loads"])
-    checks = list(check_simulator(name, "127.0.0.1", server.port if server else 0, tmp_path))
-    assert [check for check in checks if check.status != "passed"] == []
-    assert {"version", "camera", "obstacles", "steering", "braking", "tick rate"} <= {check.name for check in checks}
-    assert {path.stem for path in tmp_path.iterdir()} == {*built_in(), "obstacle-kinds"}
+    options = {"port": server.port} if server else {"model": "shipped"}
+    result = check(sim=name, out=tmp_path / "pictures", **options)
+    names = {done["name"] for done in result.to_dict()["checks"]}
+    assert result.passed and [done for done in result.checks if done.status != "passed"] == []
+    assert {"version", "camera", "obstacles", "steering", "braking", "tick rate"} <= names
+    assert ("frames" in names) == ("model" in options)
+    assert {path.stem for path in result.pictures.iterdir()} == {*built_in(), "obstacle-kinds"}
+    assert cv2.imread(str(result.pictures / "roundabout.png")).shape == (384, 512, 3)
     if server:
         assert server.world() == before[0]
         assert server.state()["loads"] - before[1] <= 2

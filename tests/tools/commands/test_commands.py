@@ -71,12 +71,10 @@ def test_the_version(cli):
     assert cli("--version").stdout == f"steerwatch {steerwatch.__version__}\n"
 
 
-@pytest.mark.parametrize(
-    ("arguments", "named"),
-    [(["drive", "roundabot"], "Did you mean roundabout"), (["drive", "--samples", "0"], "--samples")],
-)
-def test_bad_input_is_one_message(cli, tmp_path, arguments, named):
-    assert named in cli.refusal(*arguments, cwd=tmp_path)
+def test_bad_input_is_one_message(cli, tmp_path):
+    assert "Did you mean roundabout" in cli.refusal("drive", "roundabot", cwd=tmp_path)
+    refused = CliRunner().invoke(app, ["drive", "--samples", "0"])
+    assert refused.exit_code == 2 and "--samples" in refused.stderr
 
 
 def test_without_a_terminal_a_sweep_says_once_a_minute_how_long_is_left(monkeypatch, capsys):

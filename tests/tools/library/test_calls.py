@@ -25,6 +25,7 @@ from steerwatch import (
 )
 from steerwatch.controllers.controller import ControllerOutput
 from steerwatch.controllers.detector import Detection
+from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.tools.library.check import check
 from steerwatch.tools.library.concepts import concepts
 from steerwatch.tools.library.explain import explain
@@ -85,7 +86,7 @@ def test_results_and_runs_stand_for_their_paths_and_show_text_as_text(road):
     assert "verdict" not in safety(first).to_dict()
 
 
-def test_a_sweep_takes_one_value_or_a_list_and_resumes(road):
+def test_a_sweep_takes_one_value_or_a_list_and_resumes(road, workers_in_process):
     options = {"weather": ("WetNoon", "ClearNoon"), "noise": 0.02, "episodes": 1, "workers": 1, "out": "run"}
     assert sweep(road, dry_run=True, **options).episodes == 2
     swept = sweep(road, budget=600, **options)
@@ -127,6 +128,14 @@ def test_a_controller_drives_with_its_own_camera(road):
     assert Camera(**result.run.settings["simulator"]["camera"]) == network.camera  # rendered so, not stretched
     assert result.run.cells[0].model_name == "WideNetwork"
     assert drive(result, episode=0, model=network).differs_from_step is None
+
+
+def test_thresholds_of_another_camera_are_refused_before_anything_is_driven(road, tmp_path, monkeypatch):
+    make = EmbeddedSimulator.__init__
+    monkeypatch.setattr(EmbeddedSimulator, "__init__", lambda self, camera: make(self, camera=Camera(fov=90)))
+    with pytest.raises(SteerwatchError, match="another camera"):
+        drive(road, out="run")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_function_drives_and_replays_beside_any_detector(road):
