@@ -64,7 +64,7 @@ class Run:
         return {number: read_cell(text, self.folder) for number, text in rows}
 
     def model(self, cell: int = 0) -> Model:
-        return load_model(self.model_file(cell))
+        return load_model(self.model_file(cell), self.cells[cell].model)
 
     def model_file(self, cell: int = 0) -> Path:
         digest = self.cells[cell].model

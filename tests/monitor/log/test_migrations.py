@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import steerwatch
-from steerwatch.controllers.model import load_model
+from steerwatch.controllers.model import SHIPPED, load_model
 from steerwatch.errors import SteerwatchError
 from steerwatch.explain.concepts.results import stored_theories
 from steerwatch.explain.driving.store import stored_explanations
@@ -85,6 +85,13 @@ def test_a_run_opens_whole_unchanged_and_is_the_same_once_converted(old, name):
         run.steps()
 
 
+def test_a_model_that_was_swapped_for_another_is_refused(old):
+    run = Run(old / "drive")
+    shutil.copyfile(SHIPPED, run.model_file())
+    with pytest.raises(SteerwatchError, match="damaged or replaced"):
+        run.model()
+
+
 def test_the_actors_are_where_the_logged_gap_puts_them(old):
     run = Run(old / "drive")
     actors = run.actors(0)
@@ -155,7 +162,7 @@ def test_an_interrupted_migration_leaves_the_old_run(old, monkeypatch, error):
         assert list(Run(folder).steps().cause) == list(before.cause)
 
 
-def test_a_cut_short_sweep_resumes(old):
+def test_a_cut_short_sweep_resumes(old, workers_in_process):
     assert list(Run(old / "sweep").episodes().episode) == [0, 1]
     result = steerwatch.sweep(old / "short.toml", model=old / "tiny.safetensors", out=old / "sweep", **SWEEP)
     assert (result.driven, result.finished) == (2, True)
