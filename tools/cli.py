@@ -1,5 +1,7 @@
 """The `steerwatch` command."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated, Any
 
@@ -69,6 +71,7 @@ for name, summary in COMMANDS.items():
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or Python spends a third of a second on collecting the libraries' objects as it ends
     try:
         with results_only():
             app()
