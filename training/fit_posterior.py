@@ -21,6 +21,7 @@ from ..controllers.posteriors.chain import Chain, DeepEnsemble
 from ..controllers.posteriors.mean_field import MeanField
 from ..progress import Progress
 from .descent import descend
+from .flat_head import FlatHead
 from .networks import to_array
 
 VI_BATCH = 512
@@ -61,21 +62,24 @@ def _bayesian_head(start: Mapping[str, Tensor], frames: int) -> Callable[[Tensor
 
 
 def fit_vi(head: Sequence[Dense], features: Tensor, labels: Tensor, steps: int, progress: Progress) -> MeanField:
-    start = _named(head, features.device)
-    model = _bayesian_head(start, len(labels))
+    # Pyro's time goes by the number of sites, so all the weights are one.
+    flat = FlatHead(head, features.device)
+    prior = Normal(0.0, flat.prior_width).to_event(1)
+
+    def model(chosen: Tensor) -> None:
+        surprise = flat.surprise(pyro.sample("weights", prior), features.index_select(0, chosen).T, labels[chosen])
+        pyro.factor("steering", -len(labels) / len(chosen) * surprise)
+
+    def rates(name: str) -> dict[str, float]:
+        return {"lr": 0.01 if "scales" in name else 0.002, "lrd": 0.1 ** (1 / steps), "clip_norm": 1e9}
+
     with pyro.get_param_store().scope(), pyro.validation_enabled(False):
-        guide = AutoNormal(model, init_loc_fn=init_to_value(values=start), init_scale=0.01)
-
-        def rates(name: str) -> dict[str, float]:
-            return {"lr": 0.01 if "scales" in name else 0.002, "lrd": 0.1 ** (1 / steps), "clip_norm": 1e9}
-
+        guide = AutoNormal(model, init_loc_fn=init_to_value(values={"weights": flat.trained}), init_scale=0.01)
         inference = SVI(model, guide, ClippedAdam(rates), TraceMeanField_ELBO())  # pyright: ignore[reportArgumentType]
         for step in range(steps):
-            chosen = torch.randint(len(labels), (VI_BATCH,), device=labels.device)
-            inference.step(features[chosen], labels[chosen])
+            inference.step(torch.randint(len(labels), (VI_BATCH,), device=labels.device))
             progress("Fitting the posterior (VI)", step + 1, steps)
-        mean, deviation = ({name: getattr(part, name) for name in start} for part in (guide.locs, guide.scales))
-        return MeanField(_layers(mean), _layers(deviation))
+        return MeanField(flat.layers(guide.locs.weights), flat.layers(guide.scales.weights))
 
 
 def fit_ensemble(
