@@ -1,8 +1,9 @@
 """Train a small Bayesian network on MNIST and draw covering explanations of a few digits.
 
-python examples/digits.py MNIST.npz PICTURE.png
+python examples/digits.py MNIST.npz PICTURE.png [SAMPLES]
 
 The file holds x_train, y_train, x_test and y_test, with images as 28x28 grey levels.
+Each explanation draws SAMPLES networks from the posterior, by default 200.
 """
 
 import sys
@@ -33,11 +34,11 @@ def train(images: torch.Tensor, labels: torch.Tensor) -> BayesianNetwork:
         chosen = torch.randint(len(labels), (128,))
         return nn.functional.cross_entropy(network(images[chosen]), labels[chosen])
 
-    descend(network, loss, 1000, 0.005, "", silent)
+    descend(network, loss, 400, 0.005, "", silent)
     return BayesianNetwork((784,), fit_vi(list(map(to_dense, layers)), images, labels, 150, silent))
 
 
-def main(source: str, picture: str) -> None:
+def main(source: str, picture: str, samples: str = "200") -> None:
     data = np.load(source)
     known, new = (data[name].reshape(-1, 784).astype(np.float32) / 255 for name in ("x_train", "x_test"))
     network = train(torch.tensor(known), torch.tensor(data["y_train"]).long())
@@ -50,7 +51,8 @@ def main(source: str, picture: str) -> None:
     for row, image in zip(figure.subplots(DIGITS, 2 * len(METHODS)), rng.choice(new, DIGITS), strict=True):
         problem = Problem.ball(network.mean, image, 0)
         for method, (left, right) in zip(METHODS, row.reshape(-1, 2), strict=True):
-            scores = sample_scores(network, problem, method, background=background if method == "shap" else None)
+            usual = background if method == "shap" else None
+            scores = sample_scores(network, problem, method, samples=int(samples), background=usual)
             found = score_covering(scores, timeout=1)
             plain = threshold_covering(scores)
             print(f"{problem.decision} by {method.upper()}: {len(found.features)} pixels cover {found.probability}")

@@ -1,8 +1,9 @@
 """Train a small Bayesian sentiment network and explain it in words.
 
-python examples/sentiment.py TRAIN_FILE TEST_FILE
+python examples/sentiment.py TRAIN_FILE TEST_FILE [SENTENCES]
 
 Each line of a file is 0 or 1, a space and a sentence, as in the Stanford Sentiment Treebank (SST-2).
+Feature uncertainty is found over the first SENTENCES of the test file, by default 30.
 """
 
 import sys
@@ -53,7 +54,7 @@ def train(sentences: Sentences, labels: torch.Tensor) -> tuple[text.Embedding, B
     return text.Embedding(words, to_array(table.weight)), BayesianNetwork((LENGTH, DIMENSIONS), posterior)
 
 
-def main(train_file: str, test_file: str) -> None:
+def main(train_file: str, test_file: str, count: str = "30") -> None:
     corpus, labels = read(train_file)
     embedding, network = train(corpus, labels)
     sentences, answers = read(test_file)
@@ -83,7 +84,7 @@ def main(train_file: str, test_file: str) -> None:
         print("  ranked:", ", ".join(words[feature] for feature in why.ensemble.ranking))
 
     explained = []
-    for words in sentences[:30]:
+    for words in sentences[: int(count)]:
         problem = embedding.problem(network.mean, words, k=NEIGHBOURS)
         costs = text.simple_costs(words, embedding)
         explained.append((words, explain_bayesian(network, problem, samples=10, costs=costs, timeout=1)[0].ensemble))
