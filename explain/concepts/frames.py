@@ -11,9 +11,10 @@ import pandas as pd
 from ...camera import DEFAULT_CAMERA, Pixels
 from ...controllers.model import Model
 from ...errors import SteerwatchError
+from ...monitor.analysis.reference import right_steering
 from ...monitor.faults import FAULTS
 from ...monitor.run import Run
-from .labels import right_steering, simulator_labels
+from .labels import simulator_labels
 from .table import FrameLabels
 
 MAX_FRAMES = 1_000_000  # with a stored image

@@ -1,19 +1,16 @@
 """What was true at each logged step. Every simulator logs the same state, so these hold for any."""
 
 from collections.abc import Mapping
-from math import nan, radians
+from math import nan
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ...monitor.analysis.reference import driven_route
 from ...monitor.logformat import Cell
-from ...scenarios.episode import draw_episode
-from ...scenarios.expert import Expert
-from ...scenarios.geometry import Pose
 from ...scenarios.route import Lanes, Route
-from ...scenarios.runner import State
 from ...scenarios.simulator import CAR_LENGTH, CAR_WIDTH, WHEELBASE
 from ...scenarios.weather import WEATHERS
 from .clauses import Bools, Reals
@@ -38,47 +35,17 @@ def simulator_labels(cell: Cell, rows: NDArray[Any], actors: pd.DataFrame, weath
     """Each concept at some `rows` of an episode, as 1, 0 or NaN for unknown. `actors` is what `Run.actors` gives."""
     skies = np.array(weathers)[rows["weather"]]
     concepts = _weather(skies) if np.isin(skies, list(WEATHERS)).all() else {}
-    if route := _route(cell):
+    if route := driven_route(cell):
         assert cell.scenario and route.lanes
-        impaired = rows["severity"] >= IMPAIRED
         impairment = cell.scenario.impairment.kind if cell.scenario.impairment else ""
+        severity = rows["severity"] * (impairment != "steering_lag")  # which leaves the view alone
+        impaired = severity >= IMPAIRED
         concepts |= {name: impaired & (kind == impairment) for name, kind in IMPAIRMENTS.items()}
         concepts["ViewImpaired"] = impaired
-        concepts["ViewBadlyImpaired"] = rows["severity"] >= BADLY_IMPAIRED
+        concepts["ViewBadlyImpaired"] = severity >= BADLY_IMPAIRED
         place = _place(route.lanes, rows["offset"], certain=cell.lanes is not None or not cell.town)
         concepts = _road(route, rows) | place | _obstacles(rows, actors) | concepts
     return {name: values.astype(np.float64) for name, values in concepts.items()}
-
-
-def right_steering(cell: Cell, seed: int, rows: NDArray[Any]) -> Reals:
-    """In degrees, for an episode's first rows: the log's reference, or else what the expert would have steered.
-
-    The expert chooses a lane as it goes, so no step may be left out. It also knows what no log shows, such as which
-    obstacles will never move, so it is given the episode that the seed draws.
-    """
-    logged = rows["reference_steering"].astype(np.float64)
-    route = _route(cell) if np.isnan(logged).any() else None
-    if not (route and cell.scenario):
-        return logged
-    episode = draw_episode(cell.scenario, route, WEATHERS[cell.weather], seed)
-    expert = Expert(episode)
-    along = episode.along
-    steering = []
-    for x, y, yaw, speed, gap, severity in rows[["x", "y", "yaw", "speed", "gap", "severity"]].tolist():
-        along, offset = route.locate(x, y, along)
-        state = State(Pose(x, y, radians(yaw)), speed, along, offset, gap, severity, obstacles=())
-        steering.append(expert.steering(state))
-    return np.where(np.isnan(logged), steering, logged)
-
-
-def _route(cell: Cell) -> Route | None:
-    """With its lanes. None unless a simulator was driven."""
-    if not (cell.scenario and len(cell.route) > 1 and cell.weather in WEATHERS):
-        return None
-    route = Route(np.array(cell.route))
-    spec = cell.scenario.in_town if cell.town else cell.scenario.route
-    route.lanes = cell.lanes or Lanes(spec.lane_width, spec.lanes_left, spec.lanes_right)
-    return route
 
 
 def _sides(template: str, values: Reals, least: float) -> Mapping[str, Bools]:

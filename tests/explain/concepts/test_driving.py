@@ -10,11 +10,11 @@ from steerwatch.controllers.posteriors.chain import Chain
 from steerwatch.errors import SteerwatchError
 from steerwatch.explain.concepts import driving
 from steerwatch.explain.concepts.frames import gather
-from steerwatch.explain.concepts.labels import right_steering
 from steerwatch.explain.concepts.networks import read_out, sampled_steering
 from steerwatch.explain.concepts.results import DETECTOR, PILOT, THEORIES_FILE, stored_theories
 from steerwatch.explain.concepts.targets import warning_targets
 from steerwatch.explain.concepts.wording import describe
+from steerwatch.monitor.analysis.reference import right_steering
 from steerwatch.monitor.loop.driving import drive
 from steerwatch.monitor.monitor import Monitor
 from steerwatch.monitor.run import Run
@@ -60,8 +60,8 @@ def analysis(runs):
         return driving.run_theories(runs, samples=3)
 
 
-def expert_run(folder, name, weather="ClearNoon", every=4):
-    scenario = BENDS if name == "bends" else load_scenario(name)
+def expert_run(folder, scenario, weather="ClearNoon", every=4):
+    scenario = scenario if isinstance(scenario, Scenario) else load_scenario(scenario)
     with open_simulator() as simulator:
         episode = draw_episode(scenario, simulator.plan(scenario), WEATHERS[weather], 0)
         collect(simulator, [episode], 1, folder, every=every)
@@ -148,7 +148,7 @@ def test_every_member_is_read_and_each_sample_steers_by_one_of_them(runs, model)
 
 
 def test_labels_follow_the_road_and_the_weather(tmp_path, model):
-    run = expert_run(tmp_path / "run", "bends", "HardRainNight")
+    run = expert_run(tmp_path / "run", BENDS, "HardRainNight")
     frames = gather([run], model)
     labels = frames.labels == 1
     rows = run.rows()[::4]
@@ -159,6 +159,14 @@ def test_labels_follow_the_road_and_the_weather(tmp_path, model):
     assert not labels[["LowSun", "Glare", "CarNear"]].any(axis=None)
     assert frames.facts[["steering", "cause"]].isna().all(axis=None)  # no model drove
     assert "have a stored image" in frames.notes[0]
+
+
+@pytest.mark.parametrize(("kind", "impairs"), [("defocus", True), ("steering_lag", False)])
+def test_only_what_the_camera_sees_impairs_the_view(tmp_path, model, kind, impairs):
+    impairment = {"kind": kind, "onset": 0, "severity": 0.8}
+    scenario = Scenario(name="short", route={"points": [[0, 0], [30, 0]]}, impairment=impairment)
+    labels = gather([expert_run(tmp_path / "run", scenario)], model).labels
+    assert labels[["ViewImpaired", "ViewBadlyImpaired"]].iloc[-1].tolist() == [impairs, impairs]
 
 
 def test_a_moving_obstacle_is_where_the_log_says(tmp_path, model):
@@ -223,6 +231,6 @@ def test_a_users_labels_join_the_simulators(runs, tmp_path):
 
 
 def test_a_run_too_short_for_a_theory_is_refused(tmp_path):
-    expert_run(tmp_path / "run", "bends", every=20)
+    expert_run(tmp_path / "run", BENDS, every=20)
     with pytest.raises(SteerwatchError, match="too few or too alike"):
         driving.run_theories([tmp_path / "run"])
