@@ -11,7 +11,7 @@ from ...clock import TICK
 from .fault import Fault, Shape, covered, pixel_grid, refracted, resized, shrunk
 
 # All at severity 1.
-KNOCK = (8, 14, 22)  # degrees of pitch, yaw and roll
+KNOCK = (10, 21, 28)  # degrees of pitch, yaw and roll
 DEFOCUS = 0.14  # the radius of the disc that a point becomes
 SHAKE = (7, 3, 9)  # degrees of pitch, yaw and roll
 SHAKE_SMEAR = (0.08, 0.2)  # across and down, in one exposure

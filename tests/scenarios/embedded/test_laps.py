@@ -41,7 +41,7 @@ def test_a_lap_is_a_ring_of_road_and_nothing_else(spec):
 def test_the_car_finishes_a_lap():
     scenario = Scenario(name="lap", route=ring(20), start=Start(along=(150, 152)))
     episode = draw_episode(scenario, SIMULATOR.plan(scenario), WEATHERS["ClearNoon"], 1)
-    assert drive(SIMULATOR, episode, Monitor(load_model()))["outcome"] == "completed"
+    assert drive(SIMULATOR, episode, Monitor(load_model())).outcome == "completed"
 
 
 def test_no_kerb_runs_across_a_crossing():
