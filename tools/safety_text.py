@@ -66,14 +66,18 @@ def caption(cells: Sequence[Row]) -> str:
 
 
 def table(summary: Row) -> str:
-    rows = [["Cell", *HEADINGS], *([printable(name), *figures(row)] for name, row in table_rows(summary))]
-    columns = [column for column in zip(*rows, strict=True) if set(column[1:]) != {"-"}]
+    rows = [["Cell", *HEADINGS], *([name, *figures(row)] for name, row in table_rows(summary))]
+    return "\n".join([*aligned(rows), *map(printable, [caption(summary["cells"]), *summary["notes"]])])
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The lines of a table, from its headings and rows. A column without a figure is left out."""
+    columns = [list(map(printable, column)) for column in zip(*rows, strict=True) if set(column[1:]) != {"-"}]
     padded = [
         [(text.rjust if place else text.ljust)(max(map(len, column))) for text in column]
         for place, column in enumerate(columns)
     ]
-    remarks = map(printable, [caption(summary["cells"]), *summary["notes"]])
-    return "\n".join([*map("  ".join, zip(*padded, strict=True)), *remarks])
+    return list(map("  ".join, zip(*padded, strict=True)))
 
 
 def printable(text: str) -> str:

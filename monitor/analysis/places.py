@@ -2,22 +2,30 @@
 
 from dataclasses import dataclass
 from math import nan, sqrt
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...scenarios.runner import Outcome
 from ..safety.evidence import Columns, Evidence, failure_rows
+from ..signals.signal import SignalInfo
 from .events import Kind
+from .signals import shown_signals
 
-PLACE_COLUMNS = ("x", "y", "along", "offset", "confidence", "mutual_information")
+PLACE_COLUMNS = ("x", "y", "along", "offset", "mutual_information")
 ACROSS = 280  # a hexagon's radius is the map's length over this
 LEAST_RADIUS = 0.2  # metres
 GRID_ROWS = 2**26  # more than any map has
 SEGMENT = 10.0  # metres
 
 Places = NDArray[np.complex128]  # x + iy
+
+
+class Layer(NamedTuple):
+    title: str
+    scale: str  # what its values are
+    values: NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,7 @@ class Heatmaps:
     half_width: float
     radius: float
     centres: Places
-    layers: dict[str, NDArray[np.float64]]
+    layers: dict[str, Layer]
     stops: Places
 
 
@@ -44,7 +52,7 @@ def nearest_hexagons(places: Places, radius: float) -> Places:
 
 
 def heatmaps(cell: Evidence, columns: Columns) -> Heatmaps | None:
-    """Visits and failures are shares of the episodes; the other layers are means over frames."""
+    """Visits and failures are shares of the episodes; a signal whose scale begins at 0 has its mean over frames."""
     places = columns["x"] + 1j * columns["y"]
     if not len(places) or not np.isfinite(places).all():
         return None
@@ -65,17 +73,26 @@ def heatmaps(cell: Evidence, columns: Columns) -> Heatmaps | None:
     episodes = len(cell.steps)
     pairs = np.sort(np.repeat(np.arange(episodes), cell.steps) * count + hexagon)
     visited = pairs[np.diff(pairs, prepend=-1) > 0] % count  # once an episode
-    layers = {"visits": np.bincount(visited, minlength=count) / episodes}
-    if "confidence" in columns:
-        layers["uncertainty"] = _means(hexagon, 1 - columns["confidence"], count)
-    if "mutual_information" in columns:
-        layers["mutual_information"] = _means(hexagon, columns["mutual_information"], count)
+    layers = {"visits": Layer("Visits", "share of episodes", np.bincount(visited, minlength=count) / episodes)}
+    for signal in shown_signals(cell):
+        if signal.name in columns and signal.plot_range and signal.plot_range[0] == 0:
+            means = _means(hexagon, columns[signal.name], count)
+            layers[f"mean {signal.name}"] = _signal_layer(signal, means, signal.plot_range[1])
     if cell.driven:
-        layers["failures"] = np.bincount(hexagon[failure_rows(cell, columns["offset"])], minlength=count) / episodes
+        failed = np.bincount(hexagon[failure_rows(cell, columns["offset"])], minlength=count)
+        layers["failures"] = Layer("Failures", "share of episodes", failed / episodes)
     ends = cell.steps.cumsum() - 1
     stops = places[ends[cell.outcomes == Outcome.STOPPED]]
-    layers = {name: values for name, values in layers.items() if np.isfinite(values).any()}
+    layers = {name: layer for name, layer in layers.items() if np.isfinite(layer.values).any()}
     return Heatmaps(route, cell.half_width, radius, snapped[first], layers, stops)
+
+
+def _signal_layer(signal: SignalInfo, means: NDArray[np.float64], top: float) -> Layer:
+    """Higher is worse on every map."""
+    unit = f", {signal.unit}" if signal.unit else ""
+    if signal.worse < 0:
+        return Layer(signal.label, f"mean shortfall from {top:g}{unit}", top - means)
+    return Layer(signal.label, f"mean{unit}", means)
 
 
 def _means(groups: NDArray[Any], values: NDArray[Any], count: int) -> NDArray[np.float64]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..safety.evidence import Columns, Evidence
 from .events import EVENT_COLUMNS, find_events
 from .places import PLACE_COLUMNS, Heatmaps, RouteSegment, heatmaps, weakest_segments
-from .signals import signals_of
+from .signals import shown_signals, signals_of
 
 TIMELINE = ("offset", "speed", "steering", "reference_steering", "warning")  # beside the signals
 
@@ -35,7 +35,7 @@ def survey(cell: Evidence, marked: Collection[tuple[int, int]] = (), mapped: boo
     """`marked` are episodes and steps to list among the events, beside the last step of every single drive."""
     if not len(cell.steps):
         return Survey(cell, find_events(cell, {"offset": np.empty(0)}), None, [], Counter())
-    columns = cell.columns(sorted({*EVENT_COLUMNS, *PLACE_COLUMNS}))
+    columns = cell.columns(sorted({*EVENT_COLUMNS, *PLACE_COLUMNS, *(signal.name for signal in shown_signals(cell))}))
     if not cell.driven:  # the recorded car's departures are not the network's
         columns["offset"] = np.zeros_like(columns["offset"])
     starts = dict(zip(cell.episodes.tolist(), cell.starts.tolist(), strict=True))

@@ -20,6 +20,7 @@ from ..logformat import Cell
 from ..loop.driving import describe
 from ..monitor import MAX_SAMPLES, Monitor
 from ..origins import require_samples
+from ..run import Run, is_run
 from ..safety.stopping import MAX_EPISODES, StoppingRule
 from ..step import EpisodeKey
 from .families import Case, FamilyPlan, Table, cases_of, chosen
@@ -130,10 +131,13 @@ class Study:
                 require_samples(calibration, cell.samples)
 
 
-def prepare(plan: Plan) -> Study:
+def prepare(plan: Plan, out: Path | None = None) -> Study:
+    """`out` is the sweep's folder, which may hold its first part."""
     cases = plan.cases()
     if plan.severities and not any(case.scenario.impairment for case in cases):
         raise SteerwatchError("No scenario has an impairment whose severity could vary. Try fog, darkness or glare.")
+    if "models" in plan.model_fields_set and all(case.model for case in cases):
+        raise SteerwatchError("Each family of this plan names its own model. Leave out --model.")
     rule = StoppingRule(**plan.model_dump(include=set(StoppingRule.model_fields)))
     count = sum(len(_weathers(case, plan)) * len(_models(case, plan)) for case in cases)
     count *= len(plan.monitor) * len(plan.policies)
@@ -147,7 +151,8 @@ def prepare(plan: Plan) -> Study:
     controllers = defaultdict(list)
     paths = list(dict.fromkeys(path for case in cases for path in _models(case, plan)))
     for path, name in zip(paths, _short_names(paths), strict=True):
-        model = open_model(path)
+        model = _begun_with(out, name) if path == SHIPPED_NAME else None
+        model = model or open_model(path)
         models[model.digest] = model
         for policy, acting in product(plan.policies, plan.monitor):
             # Too few samples are refused only if the sweep is new: see `Study.require_calibrated_samples`.
@@ -162,6 +167,16 @@ def prepare(plan: Plan) -> Study:
     study = Study(cells, models, rule, plan.seed)
     _require_distinct_cells(study)
     return study
+
+
+def _begun_with(out: Path | None, name: str) -> Model | None:
+    """A sweep's own copy of a model. The one that is shipped may have changed since the sweep began."""
+    if not (out and is_run(out)):
+        return None
+    run = Run(out)
+    numbers = [number for number, cell in run.cells.items() if cell.model_name == name]
+    is_kept = run.settings["kind"] == "sweep" and numbers and run.model_file(numbers[0]).is_file()
+    return run.model(numbers[0]) if is_kept else None
 
 
 def _weathers(case: Case, plan: Plan) -> list[str]:

@@ -6,10 +6,12 @@ from typing import Annotated
 from pydantic import Field
 
 from ...errors import SteerwatchError
+from ...monitor.analysis.benchmark import benchmarks
+from ...monitor.analysis.scores import Benchmark
 from ...monitor.safety.estimates import SafetyEstimate, Verdict, judge, summarise
 from ...monitor.safety.identity import Labels
 from ...monitor.safety.sources import load_evidence
-from .. import safety_text
+from .. import benchmark_text, safety_text
 from .arguments import as_list, as_path
 from .options import (
     Centreline,
@@ -59,9 +61,11 @@ class SafetyResult(SafetyTable):
     verdict: Verdict | None = None  # these three with `delta`
     delta: float | None = None
     reasons: tuple[str, ...] = ()  # one for each claim that stands in the way of "safe"
+    benchmark: tuple[Benchmark, ...] = ()  # for each controller that drove a plan with families
 
     def __str__(self) -> str:
-        return "\n".join([super().__str__(), *self._verdict_lines()])
+        scores = ["", benchmark_text.text(self.benchmark)] if self.benchmark else []
+        return "\n".join([super().__str__(), *scores, *self._verdict_lines()])
 
     def _remarks(self) -> list[str]:
         return [*super()._remarks(), *self._verdict_lines()]
@@ -97,6 +101,8 @@ def safety(
         max_jump=max_jump,
     )
     summary = summarise(cells, confidence)
+    if scored := benchmarks(cells):
+        summary["benchmark"] = scored
     if delta is None:
         return SafetyResult(**summary)
     judged = judge(cells, delta, min_completion, confidence)

@@ -50,7 +50,10 @@ class SweepResult(RunResult, SafetyTable):
     def __str__(self) -> str:
         ending = "" if self.finished else "The budget is spent. The same command goes on from here.\n"
         drove = f"Drove {self.driven:,} episodes in {duration(self.seconds)}"
-        return f"{super().__str__()}\n{ending}{drove}. Log: {self.run.folder}"
+        lines = [super().__str__(), f"{ending}{drove}. Log: {self.run.folder}"]
+        if any(cell.scenario and cell.scenario.family for cell in self.run.cells.values()):
+            lines.append(f"`steerwatch safety {self.run.folder}` scores the benchmark.")
+        return "\n".join(lines)
 
 
 class SweepForecast(Result):
@@ -132,8 +135,8 @@ def sweep(
         "episodes": episodes,
         "seed": seed,
     }
-    study = prepare(load_plan(list(map(as_name, as_list(scenarios))), plan_keys))
     folder = as_path(out) if out else None
+    study = prepare(load_plan(list(map(as_name, as_list(scenarios))), plan_keys), folder)
     if dry_run:
         from ...monitor.sweeps.forecast import forecast
 

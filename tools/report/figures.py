@@ -24,12 +24,8 @@ from ..safety_text import Row, printable
 WIDTH = 11.0  # inches
 DPI = 100
 LEVEL_COLOURS = {Level.SLOW: "#b59a1c", Level.STANDARD: "#dd7a1e", Level.SEVERE: "#c62f2f"}
-LAYERS = {  # title, scale, colours
-    "visits": ("Visits", "share of episodes", "Blues"),
-    "uncertainty": ("Uncertainty", "mean of 1 - confidence", "Purples"),
-    "mutual_information": ("Mutual information", "mean, nats", "YlOrBr"),
-    "failures": ("Failures", "share of episodes", "Reds"),
-}
+LAYER_COLOURS = {"visits": "Blues", "failures": "Reds"}
+SIGNAL_COLOURS = "YlOrBr"
 STYLE: Any = {
     "text.parse_math": False,  # a name with dollar signs is only a name
     "font.size": 9,
@@ -64,7 +60,8 @@ def _short(name: str, width: int = 70) -> str:
 
 def heatmap(maps: Heatmaps, layer: str, top: float, name: str) -> bytes:
     """`top` is the end of the colour scale."""
-    title, scale, colours = LAYERS[layer]
+    title, scale, values = maps.layers[layer]
+    colours = LAYER_COLOURS.get(layer, SIGNAL_COLOURS)
     edges = _boundaries(maps)
     everything = np.concatenate([maps.centres, *edges])
     left = everything.real.min()
@@ -78,7 +75,6 @@ def heatmap(maps: Heatmaps, layer: str, top: float, name: str) -> bytes:
     height = inches + 1.05
     with _figure(height) as figure:
         axes = figure.add_axes((0.2 / WIDTH, 0.7 / height, 1 - 0.4 / WIDTH, inches / height))
-        values = maps.layers[layer]
         shown = values > 0 if layer == "failures" else np.isfinite(values)
         corners = maps.centres[:, None] + maps.radius * np.exp(1j * np.pi * (np.arange(6) + 0.5) / 3)
         shapes = np.stack([corners.real, corners.imag], axis=2)

@@ -25,10 +25,15 @@ byId("map-choice")?.addEventListener("change", ({ target }) => {
 
 // The log
 
-const events = data.events.map(([place, at, step, kind, cause, along, gap, confidence, information, more]) => {
+const signalField = (name) => `signal ${name}`;
+const SIGNALS = new Map(Object.values(data.cells).flatMap((cell) => cell.signals));
+const UNMEASURED = Object.fromEntries([...SIGNALS.keys()].map((name) => [signalField(name), null]));
+const events = data.events.map(([place, at, step, kind, cause, along, gap, signals, more]) => {
   const own = data.cells[place];
   return {
-    place, at, step, kind, along, gap, confidence, information, own, ...more,
+    place, at, step, kind, along, gap, own, ...more,
+    ...UNMEASURED,
+    ...Object.fromEntries(own.signals.map(([name], index) => [signalField(name), signals[index]])),
     cell: own.name,
     episode: own.episodes[at],
     outcome: own.outcomes[at],
@@ -40,7 +45,8 @@ const events = data.events.map(([place, at, step, kind, cause, along, gap, confi
 const COLUMNS = [
   // field, heading, decimals
   ["cell", "Cell"], ["episode", "Episode", 0], ["time", "Time (s)", 2], ["event", "Event"], ["cause", "Cause"],
-  ["along", "Along (m)", 1], ["gap", "Obstacle (m)", 1], ["confidence", "Confidence", 3], ["information", "MI", 3],
+  ["along", "Along (m)", 1], ["gap", "Obstacle (m)", 1],
+  ...[...SIGNALS].map(([name, label]) => [signalField(name), label, 3]),
   ["outcome", "Outcome"],
 ].filter(([field]) => events.some((event) => event[field] !== null && event[field] !== ""));
 const FILTERS = ["cell", "event", "cause", "outcome"];
@@ -85,7 +91,7 @@ function list() {
 }
 
 for (const [field, heading, decimals] of COLUMNS) {
-  const head = add(byId("events").tHead.rows[0], "th", { class: decimals === undefined ? "text" : "" });
+  const head = add(byId("events").tHead.rows[0], "th", { class: decimals === undefined ? "text" : "wrap" });
   add(head, "button", {}, heading);
   head.addEventListener("click", () => {
     Object.assign(order, { field, sign: order.field === field ? -order.sign : 1 });

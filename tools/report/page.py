@@ -17,6 +17,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from ...explain.concepts.results import network_label, stored_theories
 from ...explain.driving.store import FrameExplanation, decision_maps, stored_explanations
 from ...files import require_new, write_new
+from ...monitor.analysis.benchmark import benchmarks
 from ...monitor.analysis.events import first_distances
 from ...monitor.analysis.places import SEGMENT
 from ...monitor.analysis.prediction import evaluate, predictable
@@ -27,7 +28,7 @@ from ...monitor.safety.evidence import Evidence
 from ...monitor.safety.identity import NO_EVIDENCE
 from ...monitor.safety.repeats import counted_once
 from ...progress import Progress, silent
-from .. import safety_text
+from .. import benchmark_text, safety_text
 from ..safety_text import LABELS, Row
 from . import figures
 from .advice import collect_command, slug
@@ -90,6 +91,7 @@ class Report:
                 if not found.evidence.counts
             ],
             monitored=any(cell.counts and cell.cell.rules for cell in self._cells),
+            benchmark=self._benchmark(),
             comparison=self._comparison(),
             weak_cells=self._weak_cells(),
             weak_places=self._weak_places(),
@@ -138,6 +140,11 @@ class Report:
         )
         return {"conditions": labels, "controllers": controllers, "grid": grid, "figure": self._keep("safety", png)}
 
+    def _benchmark(self) -> dict[str, Any] | None:
+        if scored := benchmarks(self._cells):
+            return {"tables": list(benchmark_text.tables(scored)), "remarks": list(benchmark_text.remarks(scored))}
+        return None
+
     def _weak_cells(self) -> list[tuple[str, Row, str]]:
         places = [place for place in self._weakest if place in self._rows][:WEAKEST]
         return [(self._names[place], self._rows[place], collect_command(self._cells[place])) for place in places]
@@ -154,14 +161,14 @@ class Report:
         mapped = [(place, maps) for place in self._weakest if (maps := self._surveys[place].maps)]
         tops: dict[str, float] = defaultdict(lambda: 1e-3)  # one scale for all cells, so that they compare
         for _, maps in mapped:
-            for layer, values in maps.layers.items():
+            for layer, (_, _, values) in maps.layers.items():
                 tops[layer] = max(tops[layer], float(np.nanquantile(values, 1 if layer == "failures" else 0.98)))
         drawn = []
         for place, maps in mapped:
             name = self._names[place]
             pngs = {layer: figures.heatmap(maps, layer, tops[layer], name) for layer in maps.layers}
             uris = [
-                (figures.LAYERS[layer][0], self._keep(slug(f"{place} {layer} {name}"), png))
+                (maps.layers[layer].title, self._keep(slug(f"{place} {layer} {name}"), png))
                 for layer, png in pngs.items()
             ]
             drawn.append((name, uris))

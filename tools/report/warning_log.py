@@ -14,7 +14,7 @@ from ...controllers.obstacle_detector import box_at
 from ...explain.concepts.results import Stored
 from ...explain.driving.store import FrameExplanation
 from ...monitor.analysis.events import Kind
-from ...monitor.analysis.signals import signals_of
+from ...monitor.analysis.signals import shown_signals, signals_of
 from ...monitor.analysis.survey import TIMELINE, Survey, timelines
 from ...monitor.judgement import warned_region
 from ...monitor.logformat import CORE_COLUMNS
@@ -29,7 +29,6 @@ FRAME_BYTES = 5_000_000
 OVERLAY_BYTES = 2_500_000
 BEFORE_FAILURE = (-20, -10, -5, -2, 0)  # the frames shown, in steps from the event
 AROUND_EVENT = (-10, -5, 0, 5, 10)
-DECIMALS = {"along": 1, "gap": 1, "confidence": 3, "mutual_information": 3}  # an event's figures
 LABELS = {"offset": "Offset", "speed": "Speed", "steering": "Steering", "reference_steering": "Recorded steering"}
 UNKNOWN = 255  # in a timeline's bytes
 
@@ -95,6 +94,7 @@ class WarningLog:
             "name": name,
             "timed": cell.run is not None,
             "rate": cell.run.fps if cell.run else RATE,
+            "signals": [[signal.name, signal.label] for signal in shown_signals(cell)],
             "alerts": {cause: alerts[cause] for cause in survey.causes},
             "commands": rerun_commands(cell),
             "episodes": cell.episodes[indices].tolist(),
@@ -121,8 +121,9 @@ class WarningLog:
             more["frames"] = frames
         if found := self._explained.get(cell.source, {}).get((episode, step)):
             more["explained"] = [self._explanation(place, one) for one in found]
-        figures = [_rounded(float(event[name]), decimals) for name, decimals in DECIMALS.items()]
-        return [place, at, step, kind, cause, *figures, more]
+        metres = [_rounded(float(event[name]), 1) for name in ("along", "gap")]
+        signals = [_rounded(value, 3) for value in event["signals"].tolist()]
+        return [place, at, step, kind, cause, *metres, signals, more]
 
     def _keep_frames(self, place: int, episode: int, step: int, kind: int) -> Iterator[int]:
         run = self._surveys[place].evidence.run

@@ -98,18 +98,20 @@ def test_a_survey_finds_where_things_happen():
     cell = evidence(
         ("collision", episode(71, warning=(2, 0, 71))),
         ("stopped", crawling),
-        ("completed", episode(200, confidence=(0.2, 150, 151))),
+        ("completed", episode(200, confidence=(0.2, 150, 151), departure=(1, 100, 101))),
     )
     found = survey(cell)
     assert found.events[["index", "step", "kind"]].tolist() == [(0, 0, 2), (0, 70, Kind.FAILURE), (1, 10, 3)]
     assert {level: metres.tolist() for level, metres in first_distances(found.events).items()} == {2: [50], 3: [45]}
     assert [(one.begins, one.failed, one.warned) for one in found.segments] == [(30, 1 / 3, 0), (0, 0, 2 / 3)]
 
-    layers = found.maps.layers
+    layers = {name: layer.values for name, layer in found.maps.layers.items()}
     along = found.maps.centres.real
     assert set(layers["visits"][along < 5]) == {1} and set(layers["visits"][along > 36]) == {1 / 3}
     assert along[layers["failures"].argmax()] == pytest.approx(35, abs=0.4) and layers["failures"].sum() == 1 / 3
-    assert along[layers["uncertainty"].argmax()] == pytest.approx(75, abs=0.4)
+    assert along[layers["mean confidence"].argmax()] == pytest.approx(75, abs=0.4)
+
+    assert along[layers["mean departure"].argmax()] == pytest.approx(50, abs=0.4)
 
     sizes, series = timelines(cell, [2], 10)
     assert sizes.tolist() == [10] and series["confidence"] == pytest.approx([1] * 7 + [0.2, 1, 1])

@@ -108,7 +108,7 @@ def column(page, heading):
     return page.locator(f"#events td:nth-child({place})").all_inner_texts()
 
 
-def test_the_page_has_the_sweeps_figures_and_names_stay_text(report, visit):
+def test_the_page_has_the_sweeps_figures_and_names_stay_text(swept, report, visit):
     page = visit(report["path"])
     rows = [row.split("\t") for row in page.locator("#safety table").first.locator("tbody tr").all_inner_texts()]
     assert rows[1] == [
@@ -127,11 +127,17 @@ def test_the_page_has_the_sweeps_figures_and_names_stay_text(report, visit):
     assert "Warns = <u>Near</u>" in page.inner_text("#theories")
     assert not page.locator("b, u, i, img[src=x]").count()
 
-    assert page.locator("#heatmaps img:visible").count() == 4
+    measured = swept.steps().dropna(axis=1, how="all")
+    labels = [
+        swept.signals[name].label for name in ("confidence", "mutual_information", "departure") if name in measured
+    ]
+    maps = {image.get_attribute("alt").split(":")[0] for image in page.locator("#heatmaps img:visible").all()}
+    assert maps == {"Visits", "Failures", *labels}
+    assert {"Obstacle in the path", *labels} <= set(page.locator("#events th").all_inner_texts())
     shown = page.locator("#heatmaps img:visible").first.get_attribute("alt")
     page.select_option("#map-choice", index=1)
     assert page.locator("#heatmaps img:visible").first.get_attribute("alt") != shown
-    assert len(report["figures"]) == page.locator("img").count() == 11
+    assert len(report["figures"]) == page.locator("img").count() == 3 + 2 * len(maps)
     assert all(np.asarray(Image.open(path).convert("L")).std() > 5 for path in report["figures"])
 
 
@@ -164,7 +170,7 @@ def test_the_collect_command_runs_as_printed(report, visit, cli, tmp_path):
 
 
 def test_replays_and_imported_trajectories_share_a_page(swept, visit, tmp_path):
-    frames = replay(open_footage(swept.folder), Monitor(swept.model(), acting=False), tmp_path / "replay")["frames"]
+    frames = replay(open_footage(swept.folder), Monitor(swept.model(), acting=False), tmp_path / "replay").frames
     (tmp_path / "line.csv").write_text("x,y\n0,0\n10,0\n")
     (tmp_path / "paths.csv").write_text("episode,x,y\n<b>,0,0\n<b>,3,2\nb,0,0\nb,3,0\n")
     cells = load_evidence([tmp_path / "replay", tmp_path / "paths.csv"], centreline=tmp_path / "line.csv", half_width=1)
