@@ -12,19 +12,21 @@ from ..camera import DEFAULT_CAMERA, Box, Camera, Pixels
 from ..controllers.controller import Controller, ControllerOutput
 from ..controllers.detector import Detection, Detector
 from ..errors import SteerwatchError
-from .camera_faults import ASSUMED_SPEED
 from .faults import FAULTS
+from .lane.tracker import LaneOutlook, LaneTracker
 from .signals.measures import UNMEASURED, Measures, measure
 from .signals.signal import Signal, SignalInputs
 
 FLAT = 0.97  # of `Measures.spread`
 NOTHING = Detection({})
+NO_LANE = LaneOutlook()
 
 
 class Request(NamedTuple):
     image: Pixels
-    speed: float  # m/s, or NaN
+    speed: float  # m/s
     rng: np.random.Generator
+    tracker: LaneTracker
 
 
 class Assessment(NamedTuple):
@@ -34,6 +36,7 @@ class Assessment(NamedTuple):
     signals: Mapping[str, float] = {}
     box: Box | None = None
     fault: str = ""  # one of `CONTROLLER_FAULTS`
+    lane: LaneOutlook = NO_LANE
 
 
 class Assessor:
@@ -53,6 +56,7 @@ class Assessor:
         self._controller = controller
         self._detector = detector
         self._samples = samples
+        self._angles = controller.classes.angles
         self._source = source or controller.camera
         self.camera = controller.camera or source or DEFAULT_CAMERA
         provided = controller.provides | (detector.provides if detector else frozenset())
@@ -91,12 +95,14 @@ class Assessor:
         if fault or "samples" not in self._controller.provides:
             # The steering stands, but nothing is known of how sure it is.
             measures = measures._replace(confidence=nan, mutual_information=nan)
-        speed = ASSUMED_SPEED if isnan(request.speed) else request.speed
-        inputs = SignalInputs(view, speed, measures, detection.scores)
+        lane = NO_LANE
+        if output.lanes is not None and measures.decision >= 0 and np.isfinite(output.lanes.sum()):
+            lane = request.tracker.see(output.lanes, self._angles.item(measures.decision))
+        inputs = SignalInputs(view, request.speed, measures, detection.scores, lane)
         signals = {signal.name: float(signal.compute(inputs)) for signal in self.signals}
         if not fault and any(map(isnan, signals.values())):
             fault = "not_finite"
-        return Assessment(view, output.frame, measures, signals, detection.box, fault)
+        return Assessment(view, output.frame, measures, signals, detection.box, fault, lane)
 
 
 def _doubt(measures: Measures, output: ControllerOutput) -> str:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import inf, nan
+from math import inf, isfinite, isnan, nan
 
 import numpy as np
 
@@ -21,8 +21,9 @@ from ..seeding import random_stream
 from ..settings import choose
 from ..stats import DEFAULT_SAMPLES
 from .assessor import Assessment, Assessor, Request
-from .camera_faults import CameraWatch
+from .camera_faults import ASSUMED_SPEED, CameraWatch
 from .judgement import Judgement, warned_region
+from .lane.tracker import LaneTracker
 from .origins import fits_camera, require_calibrated_on, require_samples
 from .policy import THESIS, Alarm
 from .signals import SIGNALS
@@ -38,8 +39,10 @@ class _Car:
     rng: np.random.Generator
     alarm: Alarm
     camera: CameraWatch
+    tracker: LaneTracker
     steered: deque[float]  # lately, the newest last
     vague_for: int = 0  # frames
+    speed: float = nan  # the speedometer's, m/s
 
     def hold_steering(self) -> None:
         """Go back to the steering from before the fault began, which may be some frames ago."""
@@ -57,7 +60,7 @@ class Monitor:
 
     `policy` is "calibrated" (the model's own thresholds), "thesis", or a list of rules. Only a model has a calibration,
     so elsewhere the default is "thesis". With `acting` off the monitor only watches: a severe warning clears with its
-    cause, and a faulty frame does not hold the steering.
+    cause, and the steering is always the controller's.
 
     Thresholds hold for what they were calibrated on. So the calibrated policy refuses another detector, and fewer
     samples than calibration had; an acting monitor stops for images of another shape than its camera's; and
@@ -115,6 +118,7 @@ class Monitor:
         self.reset([seed])
         if self.model:  # load the compiled code now, not while the car is moving
             self.judge(np.random.default_rng(0).integers(256, size=(*self.camera.shape, 3), dtype=np.uint8))
+            self._cars[0].tracker.by_memory()
             self.reset([seed])
 
     def require_origin(self, simulator: SimulatorInfo | str) -> None:
@@ -130,24 +134,35 @@ class Monitor:
         """Clear a severe warning, once a person has dealt with it."""
         self._cars[car].alarm = self._new_alarm()
 
-    def judge(self, image: Pixels | None, speed: float | None = None) -> Judgement:
+    def judge(self, image: Pixels | None, speed: float | None = None, steered: float | None = None) -> Judgement:
         """Judge the next RGB image. Pass None when the camera gave nothing.
 
         `speed` is the speedometer's, in m/s. Without it the car is taken to move as in calibration, so that a
-        picture which stands still is a frozen camera.
+        picture which stands still is a frozen camera. `steered` is the steering that the car was given after the last
+        frame, in degrees, where that was not the monitor's own.
         """
-        return self.judge_batch({0: image}, {} if speed is None else {0: speed})[0]
+        speeds, steerings = ({} if value is None else {0: value} for value in (speed, steered))
+        return self.judge_batch({0: image}, speeds, steerings)[0]
 
     def judge_batch(
-        self, images: Mapping[int, Pixels | None], speeds: Mapping[int, float] | None = None
+        self,
+        images: Mapping[int, Pixels | None],
+        speeds: Mapping[int, float] | None = None,
+        steered: Mapping[int, float] | None = None,
     ) -> dict[int, Judgement]:
         """The same for several cars, numbered as their seeds were in `reset`."""
         speeds = speeds or {}
-        requests = {
-            car: Request(np.asarray(image), speeds.get(car, nan), self._cars[car].rng)
-            for car, image in images.items()
-            if image is not None
-        }
+        steered = steered or {}
+        requests = {}
+        for number, image in images.items():
+            car = self._cars[number]
+            car.speed = speeds.get(number, nan)
+            speed = ASSUMED_SPEED if isnan(car.speed) else car.speed
+            if isfinite(steered.get(number, nan)):
+                car.tracker.steer(steered[number])
+            car.tracker.begin(speed)
+            if image is not None:
+                requests[number] = Request(np.asarray(image), speed, car.rng, car.tracker)
         assessed = dict(zip(requests, self._assess(list(requests.values())), strict=True)) if requests else {}
         return {
             car: self._conclude(self._cars[car], requests.get(car), assessed.get(car, Assessment())) for car in images
@@ -158,7 +173,9 @@ class Monitor:
 
     def _new_car(self, seed: int) -> _Car:
         camera = CameraWatch(self.fps, may_stand=not self.acting)
-        return _Car(random_stream(seed, "posterior"), self._new_alarm(), camera, deque(maxlen=camera.delay + 1))
+        tracker = LaneTracker(self.fps, self.classes.limit)
+        steered = deque(maxlen=camera.delay + 1)
+        return _Car(random_stream(seed, "posterior"), self._new_alarm(), camera, tracker, steered)
 
     def _conclude(self, car: _Car, request: Request | None, assessment: Assessment) -> Judgement:
         fault = self._fault(car, request, assessment)
@@ -166,12 +183,19 @@ class Monitor:
         measures = assessment.measures
         is_measured = measures.decision >= 0
         is_blind = bool(fault) and (fault != "late" or level is Level.SEVERE)
-        if self.acting and is_blind:
+        if is_blind:
+            car.tracker.distrust(car.camera.noticed_after)
+        remembered = car.tracker.by_memory() if self.acting and level is Level.SEVERE else nan
+        if not isnan(remembered):
+            car.steered.append(remembered)
+        elif self.acting and is_blind:
             car.hold_steering()
         elif is_measured:
             car.steered.append(self._angles.item(measures.decision))
+        steering = car.steered[-1] if car.steered else 0.0
+        car.tracker.steer(steering)
         return Judgement(
-            steering=car.steered[-1] if car.steered else 0.0,
+            steering=steering,
             mean_steering=float(measures.distribution @ self._angles) if is_measured else nan,
             level=level,
             cause=cause,
@@ -181,12 +205,13 @@ class Monitor:
             where=warned_region(self._infos.get(cause), assessment.box),
             view=assessment.view,
             frame=assessment.frame,
+            lane_offset=assessment.lane.offset,
         )
 
     def _fault(self, car: _Car, request: Request | None, assessment: Assessment) -> str:
         if request is None or assessment.view is None:
             return "missing"
-        if fault := car.camera.fault(DEFAULT_CAMERA.resample(assessment.view), request.speed):
+        if fault := car.camera.fault(DEFAULT_CAMERA.resample(assessment.view), car.speed):
             return fault
         if self.acting and self._calibration and not fits_camera(self._calibration, request.image):
             return "other_camera"

@@ -29,6 +29,7 @@ class Observation:
     recorded: float = nan  # the same as its file has it
     speed: float = nan  # a recording's speedometer, m/s
     reference_offset: float = nan  # as a run has it
+    steered: float = nan  # degrees: the last step's steering, where it was not the monitor's
 
     @property
     def speedometer(self) -> float:

@@ -91,6 +91,12 @@ class Route:
         return self._stored(index).moved(along - index * self.spacing, offset)
 
     @cached_property
+    def curvature(self) -> Points:
+        """At each point, in 1/m to the right, over the few metres that a car is long."""
+        along = self.spacing * np.arange(len(self.yaw))
+        return (np.interp(along + 2, along, self.yaw) - np.interp(along - 2, along, self.yaw)) / 4
+
+    @cached_property
     def backwards(self) -> "Route":
         return Route(self.points[::-1])
 

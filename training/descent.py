@@ -1,6 +1,6 @@
 """The gradient descent that PilotNet and the detector share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -17,19 +17,19 @@ def descend(
     rate: float,
     stage: str,
     progress: Progress,
-    orthogonal: bool = False,
+    outputs: Sequence[Tensor] = (),
 ) -> None:
     """Minimise `loss`, which is told the share of the steps done and draws its own batch.
 
-    With `orthogonal`, Muon moves the hidden layers, whose weights must have their channels last.
+    Given the weights of its `outputs`, Muon moves the other layers, whose weights must have their channels last.
     """
     if not steps:
         return
     weights = [weight for weight in network.parameters() if weight.ndim > 1]
-    hidden = weights[:-1] if orthogonal else []
+    hidden = [weight for weight in weights if not any(weight is own for own in outputs)] if outputs else []
     matrices = [_matrix(weight.detach()) for weight in hidden]
     groups = [
-        {"params": weights[len(hidden) :], "weight_decay": 0.02},
+        {"params": list(outputs) or weights, "weight_decay": 0.02},
         {"params": [weight for weight in network.parameters() if weight.ndim <= 1], "weight_decay": 0.0},
     ]
     optimisers: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups, rate, betas=(0.9, 0.99), fused=True)]

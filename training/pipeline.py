@@ -1,11 +1,13 @@
 """Collect, fit and calibrate, in one call."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import get_args
 
 from ..controllers.card import Card, PosteriorKind
+from ..controllers.member import MAX_MEMBERS
 from ..controllers.model import Model, read_card
 from ..controllers.preprocessing import Preprocessing, SteeringClasses
 from ..errors import SimulatorError, SteerwatchError
@@ -17,8 +19,9 @@ from ..scenarios.simulator import Simulator
 from ..settings import choose
 from .calibration.calibrate import calibrate_by_driving, calibrate_on_frames
 from .calibration.conformal import units_needed
-from .data.collection import collect, random_episodes
+from .data.collection import collect, selected, training_episodes
 from .data.dataset import Dataset, load_dataset
+from .data.flaws import mislabelled
 from .data.repeats import fitted_frames, remembered
 from .devices import choose_device
 from .fitting import fit
@@ -34,6 +37,7 @@ def train(
     *,
     posterior: str = "vi",
     recipe: str | None = None,
+    members: int | None = None,
     start: Model | None = None,
     keep_trunk: bool = False,
     effort: float = 1.0,
@@ -48,7 +52,7 @@ def train(
 
     If calibration fails or is interrupted, the model is saved without it. A Ctrl-C carries a note of what is kept.
     """
-    chosen = RECIPES[choose(recipe or (start.card.recipe if start else "default"), RECIPES, "recipe")]
+    chosen = _recipe(recipe, members, start)
     posterior = choose(posterior, get_args(PosteriorKind), "posterior")
     if keep_trunk and not start:
         raise SteerwatchError("--keep-trunk needs a trunk to keep. Give --from MODEL.")
@@ -69,6 +73,7 @@ def train(
             data = load_dataset(footage, HELD_OUT_OF_DATA, known, progress)
         else:
             footage, data = _collected(source, chosen, effort, seed, drives, out.parent, progress)
+        data = mislabelled(data, chosen.wrong_labels, seed)
         card = Card(
             posterior=posterior,  # pyright: ignore[reportArgumentType]
             recipe=chosen.name,
@@ -90,13 +95,30 @@ def train(
                 )
             else:
                 model = calibrate_by_driving(
-                    model, source, rate=stop_rate, seed=seed, keep_in=out.parent, progress=progress
+                    model,
+                    source,
+                    rate=stop_rate,
+                    select=chosen.select,
+                    seed=seed,
+                    keep_in=out.parent,
+                    progress=progress,
                 )
         except SteerwatchError as error:
             raise SteerwatchError(f"{error} {_uncalibrated(out)}") from None
         finally:
             model.save(out)
     return model
+
+
+def _recipe(name: str | None, members: int | None, start: Model | None) -> Recipe:
+    recipe = RECIPES[choose(name or (start.card.recipe if start else "default"), RECIPES, "recipe")]
+    most = len(start.members) if start else MAX_MEMBERS
+    if members is None:
+        members = most if start else recipe.members
+    if not 1 <= members <= most:
+        reason = ", as the model to continue from has no more" if start else ""
+        raise SteerwatchError(f"--members must be 1 to {most}{reason}, not {members}.")
+    return replace(recipe, members=members)
 
 
 def _collected(
@@ -110,7 +132,7 @@ def _collected(
 ) -> tuple[list[Footage], Dataset]:
     """The expert's drives, logged at `lasting` or else only for as long as it takes to read them."""
     count = max(round(recipe.drives * min(effort, 1)), 10)
-    episodes = random_episodes(simulator, recipe.weathers, seed, "training")
+    episodes = selected(training_episodes(simulator, recipe.weathers, seed), recipe.select)
     with TemporaryDirectory(prefix=".steerwatch-", dir=scratch) as folder:
         run = lasting or Path(folder, "drives")
         try:  # every third frame, because neighbours are near copies

@@ -11,7 +11,7 @@ from ..step import Decision, EpisodeKey, Observation
 
 
 class NetworkDriver:
-    """Hands the monitor the camera images and the speedometer, and nothing else."""
+    """Hands the monitor the camera images, the speedometer and what anyone else steered, and nothing else."""
 
     def __init__(self, monitor: Monitor, keys: Sequence[EpisodeKey]) -> None:
         self.monitor = monitor
@@ -22,7 +22,8 @@ class NetworkDriver:
         decisions = {}
         images = {car: seen.image for car, seen in observations.items()}
         speeds = {car: seen.speedometer for car, seen in observations.items()}
-        for car, judgement in self.monitor.judge_batch(images, speeds).items():
+        steered = {car: seen.steered for car, seen in observations.items()}
+        for car, judgement in self.monitor.judge_batch(images, speeds, steered).items():
             speed = observations[car].cruise * (judgement.speed_factor if acting else 1)
             abandoned = acting and judgement.level is Level.SEVERE
             decisions[car] = Decision(Control(judgement.steering, speed), "network", judgement, abandoned=abandoned)

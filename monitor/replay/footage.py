@@ -116,7 +116,9 @@ def _from_recording(path: Path, scale: float | None, limit: float, fps: float | 
     def read(_: int, rows: range) -> Iterator[Observation]:
         for row in rows:
             image = read_image(files[row])
-            yield Observation(image, reference=degrees[row], recorded=recording.steering[row], speed=speeds[row])
+            steered = degrees[row - 1] if row else nan
+            recorded = recording.steering[row]
+            yield Observation(image, reference=degrees[row], recorded=recorded, speed=speeds[row], steered=steered)
 
     spans = [range(*ends) for ends in pairwise((0, *timing.cuts, len(files)))]
     clips = [Clip(Place(0, rows.start, len(rows), len(rows)), read, timing.fps) for rows in spans]
@@ -164,6 +166,7 @@ def _logged(run: Run, episode: int) -> list[Observation]:
     rows = run.rows(episode)
     weathers = run.codes["weather"]
     observations = []
+    steered = nan
     for values in rows.tolist():
         row = dict(zip(rows.dtype.names or (), values, strict=True))
         pose = Pose(row["x"], row["y"], radians(row["yaw"]))
@@ -171,7 +174,9 @@ def _logged(run: Run, episode: int) -> list[Observation]:
         recorded = row["steering"] if isnan(row["recorded_steering"]) else row["recorded_steering"]
         weather = weathers[row["weather"]]
         offset = row.get("reference_offset", nan)
-        observations.append(Observation(None, nan, state, weather, row["reference_steering"], recorded, nan, offset))
+        reference = row["reference_steering"]
+        observations.append(Observation(None, nan, state, weather, reference, recorded, nan, offset, steered))
+        steered = reference if isnan(row["x"]) else recorded  # a recording's own column is not in degrees
     return observations
 
 

@@ -10,6 +10,7 @@ from pydantic import Field
 from ...camera import Pixels
 from ...rules import Level
 from ...settings import Settings
+from ..lane.tracker import LaneOutlook
 from .measures import Measures
 
 
@@ -20,6 +21,7 @@ class SignalInputs(NamedTuple):
     speed: float  # m/s: the speedometer's, or else that of calibration
     measures: Measures
     scores: Mapping[str, float]  # the detector's
+    lane: LaneOutlook
 
 
 class SignalInfo(Settings):
@@ -44,6 +46,7 @@ class Tier(NamedTuple):
     step: float = 1.0  # how far the severe threshold moves for one point of conformal score
     sudden: tuple[int, float] | None = None  # so few frames in a row will do, this far past the threshold
     warranted_by_obstacles: bool = False  # near a real one, its warning is not needless
+    rate: float = 0.06  # the share of nominal drives in which its milder warning may rise
 
     @property
     def holds(self) -> list[tuple[int, float]]:

@@ -1,6 +1,8 @@
 """Random roads for training and calibration, so that the built-in scenarios stay unseen."""
 
+from collections.abc import Mapping
 from math import radians
+from typing import Any
 
 import numpy as np
 
@@ -10,33 +12,56 @@ from ..scenario import Roundabout, RouteSpec, Scenario, parked_car_scenario
 
 Section = tuple[float, float]  # length, curvature (positive to the right)
 
+SURFACES = {"asphalt": 0.52, "fresh": 0.12, "concrete": 0.12, "red": 0.12, "gravel": 0.12}
+CENTRE_LINES = {"yellow": 0.45, "white": 0.12, "dashed": 0.13, "none": 0.3}
+WIDEST_SINGLE_LANE = 4.4  # metres; a wider one-way road would pass for two lanes without a centre line
+
 
 def practice_scenario(seed: int) -> Scenario:
     rng = random_stream(seed, "practice")
-    kind = rng.choice(["roundabout", "bends", "pass"], p=[0.35, 0.4, 0.25])
+    kind = rng.choice(["roundabout", "bends", "tight bends", "pass"], p=[0.25, 0.47, 0.12, 0.16])
     yaw = rng.uniform(-np.pi, np.pi)
-    width = rng.uniform(3.3, 3.9)
+    look = {
+        "surface": _drawn(SURFACES, rng),
+        "faded": rng.uniform(0, 0.6) * (rng.random() < 0.3),
+        "lane_width": rng.uniform(3.2, 4),
+    }
+    if kind == "pass":
+        points = _waypoints(_trace([(75, rng.uniform(-1, 1) / 400)], yaw))
+        return parked_car_scenario(RouteSpec(points=points, lanes_left=1, lanes_right=1, oncoming=False, **look))
+    look["centre_line"] = _drawn(CENTRE_LINES, rng)
     if kind == "roundabout":
-        return Scenario(name="practice roundabout", route=_roundabout(rng, yaw, width))
-    if kind == "bends":
-        return Scenario(name="practice bends", route=_bends(rng, yaw, width))
-    points = _waypoints(_trace([(75, rng.uniform(-1, 1) / 400)], yaw))
-    return parked_car_scenario(RouteSpec(points=points, lane_width=width, lanes_left=1, lanes_right=1, oncoming=False))
+        return Scenario(name="practice roundabout", route=_roundabout(rng, yaw, look))
+    if kind == "tight bends":  # some are past the steering's range: the network must learn what those look like
+        return Scenario(name="practice tight bends", route=_bends(rng, yaw, (6, 12), look))
+    look["edge_lines"] = bool(rng.random() < 0.8)
+    if rng.random() < 0.55:
+        look["lane_width"] = rng.uniform(2.8, 6)
+    return Scenario(name="practice bends", route=_bends(rng, yaw, (11, 90), look))
 
 
-def _bends(rng: np.random.Generator, yaw: float, width: float) -> RouteSpec:
+def _drawn(shares: Mapping[str, float], rng: np.random.Generator) -> str:
+    return str(rng.choice(list(shares), p=list(shares.values())))
+
+
+def _bends(rng: np.random.Generator, yaw: float, radii: tuple[float, float], look: Mapping[str, Any]) -> RouteSpec:
+    width = look["lane_width"]
+    has_room = radii[0] > 2.5 * width  # for more lanes, on the inside of a bend
+    least = max(radii[0], 1.5 * width + 1)
     sections = [(rng.uniform(8, 30), 0.0)]
     while sum(length for length, _ in sections) < 105:
-        radius = np.exp(rng.uniform(np.log(11), np.log(90)))
+        radius = np.exp(rng.uniform(np.log(least), np.log(radii[1])))
         turned = sum(length * curvature for length, curvature in sections)
         side = -np.sign(turned) if abs(turned) > 0.7 else rng.choice([-1, 1])  # so that the road never meets itself
-        sections.append((min(radius * rng.uniform(0.4, 1.5), 40), side / radius))
+        sections.append((min(radius * rng.uniform(0.4, 1.6), 40), side / radius))
         sections.append((rng.uniform(1, 25), 0.0))
-    left, right = (rng.random(2) < 0.15).astype(int).tolist()
-    return RouteSpec(points=_waypoints(_trace(sections, yaw)), lane_width=width, lanes_left=left, lanes_right=right)
+    left, right = (rng.random(2) < 0.15 * has_room).astype(int).tolist()
+    oncoming = bool(width > WIDEST_SINGLE_LANE or rng.random() < 0.9)
+    points = _waypoints(_trace(sections, yaw), 2 if least < 10 else 4)
+    return RouteSpec(points=points, lanes_left=left, lanes_right=right, oncoming=oncoming, **look)
 
 
-def _roundabout(rng: np.random.Generator, yaw: float, width: float) -> RouteSpec:
+def _roundabout(rng: np.random.Generator, yaw: float, look: Mapping[str, Any]) -> RouteSpec:
     radius = rng.uniform(17, 28)
     entry_radius = rng.uniform(11, 28)
     exit_radius = rng.uniform(10, 22)
@@ -49,7 +74,7 @@ def _roundabout(rng: np.random.Generator, yaw: float, width: float) -> RouteSpec
     ]
     x, y, heading = _trace(sections[:2], yaw)[-1]
     ring = Roundabout(centre=(x + radius * np.sin(heading), y - radius * np.cos(heading)), radius=radius)
-    return RouteSpec(points=_waypoints(_trace(sections, yaw)), lane_width=width, roundabout=ring)
+    return RouteSpec(points=_waypoints(_trace(sections, yaw)), roundabout=ring, **look)
 
 
 def _trace(sections: list[Section], yaw: float) -> Points:
@@ -59,5 +84,6 @@ def _trace(sections: list[Section], yaw: float) -> Points:
     return np.column_stack([np.cumsum(np.cos(heading)) / 10, np.cumsum(np.sin(heading)) / 10, heading])
 
 
-def _waypoints(trace: Points) -> tuple[tuple[float, ...], ...]:
-    return tuple((round(x, 2), round(y, 2), round(np.degrees(yaw), 1)) for x, y, yaw in trace[::40].tolist())
+def _waypoints(trace: Points, metres: int = 4) -> tuple[tuple[float, ...], ...]:
+    kept = trace[:: 10 * metres].tolist()
+    return tuple((round(x, 2), round(y, 2), round(np.degrees(yaw), 1)) for x, y, yaw in kept)

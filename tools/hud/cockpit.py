@@ -60,8 +60,8 @@ class Cockpit:
         self._hud.close()
 
     def _decide(self, observations: Mapping[int, Observation]) -> dict[int, Decision]:
-        decision = self._driver(observations)[0]
-        seen = observations[0]
+        seen = replace(observations[0], steered=self._steering)
+        decision = self._driver({0: seen})[0]
         assert seen.state is not None
         if self.quit:
             braking = decision.control._replace(speed=0.0)

@@ -51,6 +51,9 @@ def train(
     recipe: Annotated[
         str | None, Option("default, thesis, or a weak driver for the benchmark: scarce, noisy or one-way.")
     ] = None,
+    members: Annotated[
+        int | None, Option("Whole networks in the posterior. With 1, only the head is uncertain. Default: 5.")
+    ] = None,
     from_: Annotated[ModelSource | None, Option("A model file to continue from, or `shipped`.")] = None,
     keep_trunk: Annotated[bool, Option("With --from: fit only the posterior anew.")] = False,
     effort: Annotated[float, Option("Scales the training steps and, below 1, the drives collected.")] = 1.0,
@@ -75,6 +78,7 @@ def train(
             as_path(out),
             posterior=posterior,
             recipe=recipe,
+            members=members,
             start=start,
             keep_trunk=keep_trunk,
             effort=effort,

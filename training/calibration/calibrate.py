@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
-from math import inf
+from math import inf, radians, tan
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,16 +28,15 @@ from ...rules import Rule
 from ...scenarios.episode import Episode
 from ...scenarios.runner import Outcome
 from ...scenarios.scenario import Scenario
-from ...scenarios.simulator import Simulator
+from ...scenarios.simulator import WHEELBASE, Simulator
 from ...scenarios.weather import weather_named
 from ...stats import DEFAULT_SAMPLES
-from ..data.collection import TRAINING_WEATHERS, batches, random_episodes
+from ..data.collection import TRAINING_WEATHERS, Selection, batches, random_episodes, selected
 from ..data.paths import is_passing
 from ..data.persistence import by_town, retried
 from ..data.repeats import Seen, digest, fitted_frames
 from .conformal import (
     MILD_BLOCKS,
-    MILD_DRIVES,
     Peaks,
     Unit,
     combined,
@@ -55,6 +54,7 @@ from .journal import Journal
 STOP_RATE = 0.005
 SHAPING = 0.25  # the share of units that set the milder warnings
 LEAST_BLOCKS = 3
+REACHABLE = 0.8  # of the steering's range; the rest is needed for corrections
 
 
 class _Frame(NamedTuple):
@@ -69,6 +69,7 @@ def calibrate_by_driving(
     rate: float | None = None,
     scenarios: Sequence[Scenario] = (),
     weathers: Sequence[str] = (),
+    select: Selection | None = None,
     signals: Sequence[Signal] = SIGNALS,
     samples: int = DEFAULT_SAMPLES,
     seed: int = 0,
@@ -86,7 +87,9 @@ def calibrate_by_driving(
     shaping_count = max(round(scored_count * SHAPING / (1 - SHAPING)), 2)
     trained = {weather for origin in model.card.trained_on for weather in origin.weathers}
     weathers = [weather_named(name).name for name in weathers] or sorted(trained) or TRAINING_WEATHERS
-    supply = random_episodes(simulator, weathers, seed, "calibration", scenarios)
+    supply = selected(random_episodes(simulator, weathers, seed, "calibration", scenarios), select)
+    if not scenarios:
+        supply = selected(supply, partial(_within_reach, model.card.classes.limit))
     journal = Journal(
         keep_in / f"calibration-{model.digest}.jsonl" if keep_in and simulator.capabilities.slow else None
     )
@@ -125,7 +128,7 @@ def calibrate_by_driving(
     try:
         with if_interrupted(journal.kept):
             shaping = nominal((), shaping_count, "Calibrating warnings")
-            mild = mild_rules(shaping, MILD_DRIVES, signals=signals)
+            mild = mild_rules(shaping, signals=signals)
             # These drives slow for the milder warnings, as later ones will, or the two would not be exchangeable.
             scored = nominal(mild, scored_count, "Calibrating stops", len(shaping))
     except SimulatorError as error:
@@ -136,6 +139,12 @@ def calibrate_by_driving(
     units = len(scored) + len(faults)
     calibration = Calibration(rules=rules, stop_rate=rate, unit="drive", units=units, samples=samples, origin=origin)
     return _with(model, calibration, faults)
+
+
+def _within_reach(limit: float, episode: Episode) -> Episode | None:
+    """Not a practice road that bends nearly as far as the steering goes, or further. A warning there is due."""
+    tightest = REACHABLE * tan(radians(limit)) / WHEELBASE
+    return episode if abs(episode.route.curvature).max() <= tightest else None
 
 
 def calibrate_on_frames(

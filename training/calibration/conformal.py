@@ -32,9 +32,8 @@ class Unit(NamedTuple):
     fault: str = ""  # the cause, if a fault of the camera or the controller stopped the car
 
 
-# The share of units in which each signal's milder warning may rise.
-MILD_DRIVES = 0.06
-MILD_BLOCKS = 0.01
+MILD_BLOCKS = 0.01  # the share of blocks in which each signal's milder warning may rise; drives have `Tier.rate`
+BASE = 0.06  # the share of units whose peak is past a signal's base
 _ABOVE = 1e-6  # rules fire at their threshold, so it goes just past a nominal peak
 
 
@@ -121,14 +120,18 @@ def _rarely_passed(values: Sequence[float], rate: float) -> float:
 
 
 def mild_rules(
-    units: Sequence[Peaks], rate: float, fitted: Sequence[Peaks] = (), signals: Sequence[Signal] = SIGNALS
+    units: Sequence[Peaks], rate: float | None = None, fitted: Sequence[Peaks] = (), signals: Sequence[Signal] = SIGNALS
 ) -> tuple[Rule, ...]:
-    """`fitted` are units that training saw. They flatter the model, so they can raise a threshold but not lower it."""
+    """Without a `rate`, each signal has its own.
+
+    `fitted` are units that training saw. They flatter the model, so they can raise a threshold but not lower it.
+    """
     rules = []
     for signal in _among(signals, units[0]):
         tier = signal.calibration
-        nominal = _rarely_passed([unit[signal.name] for unit in units], rate)
-        familiar = _kth_largest((unit[signal.name] for unit in fitted), rate) if fitted else -inf
+        share = rate or tier.rate
+        nominal = _rarely_passed([unit[signal.name] for unit in units], share)
+        familiar = _kth_largest((unit[signal.name] for unit in fitted), share) if fitted else -inf
         rules += _rules(signal, tier.level, max(nominal, familiar, signal.info.worse * tier.mild))
     return tuple(rules)
 
@@ -145,7 +148,7 @@ def severe_rules(
     bases: list[tuple[Signal, float]] = []
     for signal in _among(signals, shaping[0]):
         if (least := signal.calibration.severe) is not None:
-            usual = _kth_largest((unit[signal.name] for unit in shaping), MILD_DRIVES)
+            usual = _kth_largest((unit[signal.name] for unit in shaping), BASE)
             bases.append((signal, max(usual, signal.info.worse * least)))
 
     def score(unit: Peaks) -> float:

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 from ...camera import Pixels
 from ...controllers.nn.layers import Floats
 
+MOST_NOISE = 16  # grey levels
+
 
 @cache
 def _grain() -> Floats:
@@ -47,14 +49,13 @@ def shift_skyline(image: Pixels, rng: np.random.Generator) -> Pixels:
 
 
 def vary(image: Pixels, rng: np.random.Generator) -> Pixels:
-    """Other light, a shadow across the road, a softer lens, more noise. Grey or colour."""
-    shadow, light, soft, blur, noise, gain = rng.random(6).tolist()
+    """Other light, a shadow across the road, more noise. Grey or colour."""
+    shadow, light, noise, gain = rng.random(4).tolist()
     image = np.asarray(cv2.LUT(image, _curves()[rng.integers(32)]), np.uint8)
     if shadow < 0.25:
         rows, columns = image.shape[:2]
         corners = rng.uniform((-0.4, 0), (1.4, 1), (4, 2))
         corners[:, 1] = 0.42 + rng.uniform(0, 0.5) * (0.5 + 0.7 * corners[:, 1])
         image = shade(image, corners * (columns, rows), 0.5 + 0.4 * light)
-    if soft < 0.2:
-        image = np.asarray(cv2.GaussianBlur(image, (3, 3), 0.3 + 0.5 * blur), np.uint8)
-    return noisy(image, 5 * noise**2, rng, 0.6 + 0.55 * gain)
+    most_noise = MOST_NOISE if image.ndim == 3 else MOST_NOISE / 2  # a grey frame averages twelve values
+    return noisy(image, most_noise * noise**3, rng, 0.6 + 0.55 * gain)

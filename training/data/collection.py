@@ -1,6 +1,6 @@
 """Drives by the expert or a person, logged for training."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import count, islice
@@ -20,7 +20,7 @@ from ...monitor.run import Run
 from ...monitor.step import EpisodeKey
 from ...progress import Progress, silent
 from ...scenarios.episode import Episode, draw_episode
-from ...scenarios.scenario import Scenario
+from ...scenarios.scenario import SafeSet, Scenario, Start
 from ...scenarios.simulator import Simulator
 from ...scenarios.weather import WEATHERS, Weather
 from .persistence import by_town, retried
@@ -36,6 +36,12 @@ UNSEEN_WEATHERS = (
 )
 """Left out of training and calibration, so that they can test a model."""
 TRAINING_WEATHERS = tuple(name for name in WEATHERS if name not in UNSEEN_WEATHERS)
+ASTRAY = Start(along=(0, 6), offset=(-1.3, 1.3), heading=(-22, 22))
+FURTHEST = 2.4  # metres from the route, at which such a drive ends
+
+MOST_SKIPPED = 1000  # episodes in a row
+
+Selection = Callable[[Episode], Episode | None]  # an episode as it is to be driven, if it is
 
 
 def random_episodes(
@@ -48,6 +54,29 @@ def random_episodes(
         scenario = scenarios[int(rng.integers(len(scenarios)))] if scenarios else simulator.practice(episode_seed)
         weather = WEATHERS[weathers[int(rng.integers(len(weathers)))]]
         yield draw_episode(scenario, simulator.plan(scenario), weather, episode_seed)
+
+
+def training_episodes(simulator: Simulator, weathers: Sequence[str], seed: int) -> Iterator[Episode]:
+    """Practice roads, on which half the drives begin far off course."""
+    for episode in random_episodes(simulator, weathers, seed, "training"):
+        scenario = episode.scenario
+        if episode.seed % 2 and not scenario.obstacles:
+            scenario = scenario.model_copy(update={"start": ASTRAY, "safe_set": SafeSet(half_width=FURTHEST)})
+        yield draw_episode(scenario, episode.route, episode.weather, episode.seed)
+
+
+def selected(episodes: Iterable[Episode], select: Selection | None) -> Iterator[Episode]:
+    skipped = 0
+    for episode in episodes:
+        kept = select(episode) if select else episode
+        skipped = 0 if kept else skipped + 1
+        if kept:
+            yield kept
+        elif skipped == MOST_SKIPPED:
+            raise SteerwatchError(
+                f"None of {MOST_SKIPPED} practice roads suits this model or recipe. "
+                "Give drives as DATA, or calibrate with --scenario."
+            )
 
 
 def scenario_episodes(

@@ -16,6 +16,7 @@ from ...errors import SteerwatchError
 from ...monitor.replay.footage import Clip, Footage
 from ...monitor.step import Observation
 from ...progress import Progress, silent
+from .lanes import true_readings
 from .paths import is_passing, path_ahead
 from .repeats import Seen, digest
 
@@ -31,6 +32,7 @@ LONGEST_DRIVE = 600  # a longer clip is cut into parts
 class Dataset:
     greys: Pixels  # (frames, 48, 64), before exposure correction
     steering: Floats  # degrees
+    lanes: Floats  # the true reading of each; NaN where it is not known
     held_out: NDArray[np.bool_]
     views: Pixels  # (some frames, 96, 128, 3), none of them held out
     paths: Floats  # ahead of each view
@@ -96,6 +98,7 @@ def load_dataset(
     greys = np.empty((total, *FRAME), np.uint8)
     views = np.empty((total // every + 1, *VIEW, 3), np.uint8)
     steering = []
+    lanes = []
     held_out = []
     paths = []
     passing = []
@@ -107,6 +110,7 @@ def load_dataset(
         labels = [seen.reference for seen in observations]
         if not held and not observations[0].posed:
             labels = _smoothed(labels, clip.fps)
+        readings = true_readings(observations)
         for index, seen in enumerate(observations):
             read += 1
             if seen.image is None or isnan(seen.reference):
@@ -119,6 +123,7 @@ def load_dataset(
                 paths.append(path_ahead(observations[index:]))
                 passing.append(is_passing(seen))
             steering.append(labels[index])
+            lanes.append(readings[index])
             held_out.append(held)
         progress("Reading frames", read, total)
     if len(steering) < LEAST_FRAMES or len(set(held_out)) < 2:
@@ -130,6 +135,7 @@ def load_dataset(
     return Dataset(
         greys[: len(steering)],
         np.array(steering, np.float32),
+        np.array(lanes),
         np.array(held_out),
         views[: len(paths)],
         np.array(paths, np.float32),

@@ -68,7 +68,7 @@ def fit_detector(
         sampler.update(chosen, imagined.square())
         return (missed + 1.5 * imagined).mean() + functional.binary_cross_entropy_with_logits(maps[:, 2], obscured)
 
-    descend(network, loss, steps, rate, "Training the detector", progress, orthogonal=True)
+    descend(network, loss, steps, rate, "Training the detector", progress, [network.last.weight])
     return _with_usual_scenes(network.layers(), data, rng)
 
 
