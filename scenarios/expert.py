@@ -14,6 +14,7 @@ REACH = LOOKAHEAD - WHEELBASE / 2  # the same from the car's centre
 LATEST = 12.0  # metres before the parked car's centre, at which a disturbed pass begins at the latest
 PULL_OUT = 24.0  # a pass begins this far before the parked car's centre
 CLEAR = 5.0  # and is complete this far before it
+COMMITTED = 2.0  # metres to its right, for which the car must be heading to pass on that side
 
 WANDER = 2.5  # degrees: the standard deviation of a steady disturbance
 WANDER_SECONDS = 0.7  # for which it is correlated
@@ -56,9 +57,9 @@ class Expert:
         blocked = self._ahead[0].offset
         free = [side for side in (self._from - 1, self._from + 1) if -lanes.left <= side <= lanes.right]
         if free and abs(blocked / lanes.width - self._from) < 0.6:
-            # Pass on the side that the car already points to: a camera shows that, and a pass once begun goes on.
+            # Pass on the left, unless well on the way to the right. An even choice would split the posterior.
             _, heading_for = self._episode.route.locate(*state.pose.moved(LOOKAHEAD)[:2], state.along + LOOKAHEAD)
-            self._to = free[-1] if heading_for > blocked else free[0]
+            self._to = free[-1] if heading_for > blocked + COMMITTED else free[0]
 
     def steering(self, state: State) -> float:
         """Call this for each state in turn."""

@@ -17,7 +17,8 @@ from ..controllers.posteriors.posterior import Posterior
 from ..progress import Progress, silent
 from .data.dataset import Dataset
 from .detector.fit import DetectorNet, fit_detector
-from .fit_posterior import fit_ensemble, fit_hmc, fit_vi
+from .fit_posterior import fit_ensemble, fit_vi
+from .hmc import fit_hmc
 from .jobs import Job, run_jobs
 from .networks import to_array, to_dense
 from .pilotnet.examples import Examples

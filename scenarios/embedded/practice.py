@@ -33,21 +33,24 @@ def practice_scenario(seed: int) -> Scenario:
     if kind == "roundabout":
         return Scenario(name="practice roundabout", route=_roundabout(rng, yaw, look))
     if kind == "tight bends":  # some are past the steering's range: the network must learn what those look like
-        return Scenario(name="practice tight bends", route=_bends(rng, yaw, (6, 12), look))
+        return Scenario(name="practice tight bends", route=_bends(rng, yaw, (5, 12), 0, look))
     look["edge_lines"] = bool(rng.random() < 0.8)
     if rng.random() < 0.55:
         look["lane_width"] = rng.uniform(2.8, 6)
-    return Scenario(name="practice bends", route=_bends(rng, yaw, (11, 90), look))
+    return Scenario(name="practice bends", route=_bends(rng, yaw, (11, 90), 0.14, look))
 
 
 def _drawn(shares: Mapping[str, float], rng: np.random.Generator) -> str:
     return str(rng.choice(list(shares), p=list(shares.values())))
 
 
-def _bends(rng: np.random.Generator, yaw: float, radii: tuple[float, float], look: Mapping[str, Any]) -> RouteSpec:
+def _bends(
+    rng: np.random.Generator, yaw: float, radii: tuple[float, float], further_lanes: float, look: Mapping[str, Any]
+) -> RouteSpec:
+    """`further_lanes` is the chance of each of two on either side."""
     width = look["lane_width"]
-    has_room = radii[0] > 2.5 * width  # for more lanes, on the inside of a bend
-    least = max(radii[0], 1.5 * width + 1)
+    left, right = rng.binomial(2, further_lanes, 2).tolist()
+    least = max(radii[0], (max(left + 1, right) + 0.5) * width + 1)  # room for the lanes on the inside of a bend
     sections = [(rng.uniform(8, 30), 0.0)]
     while sum(length for length, _ in sections) < 105:
         radius = np.exp(rng.uniform(np.log(least), np.log(radii[1])))
@@ -55,7 +58,6 @@ def _bends(rng: np.random.Generator, yaw: float, radii: tuple[float, float], loo
         side = -np.sign(turned) if abs(turned) > 0.7 else rng.choice([-1, 1])  # so that the road never meets itself
         sections.append((min(radius * rng.uniform(0.4, 1.6), 40), side / radius))
         sections.append((rng.uniform(1, 25), 0.0))
-    left, right = (rng.random(2) < 0.15 * has_room).astype(int).tolist()
     oncoming = bool(width > WIDEST_SINGLE_LANE or rng.random() < 0.9)
     points = _waypoints(_trace(sections, yaw), 2 if least < 10 else 4)
     return RouteSpec(points=points, lanes_left=left, lanes_right=right, oncoming=oncoming, **look)

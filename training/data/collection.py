@@ -36,7 +36,7 @@ UNSEEN_WEATHERS = (
 )
 """Left out of training and calibration, so that they can test a model."""
 TRAINING_WEATHERS = tuple(name for name in WEATHERS if name not in UNSEEN_WEATHERS)
-ASTRAY = Start(along=(0, 6), offset=(-1.3, 1.3), heading=(-22, 22))
+ASTRAY = Start(along=(0, 6), offset=(-1.3, 1.3), heading=(-50, 50))
 FURTHEST = 2.4  # metres from the route, at which such a drive ends
 
 MOST_SKIPPED = 1000  # episodes in a row
