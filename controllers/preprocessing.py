@@ -1,6 +1,6 @@
 """From a camera image to what the networks see, and between steering angles and classes.
 
-A *view* is the camera's image at 128x96. A *frame* is PilotNet's input: the view in grey at 64x48, with
+A *view* is the camera's image at 128x96. A *frame* is PilotNet's input: the view below the sky, in grey at 64x48, with
 its exposure corrected.
 """
 
@@ -20,12 +20,6 @@ CONTRAST = 48.0  # and its standard deviation
 LEAST_CONTRAST = 4.0  # keeps the gain finite
 
 
-def to_grey(view: Pixels) -> Pixels:
-    return np.asarray(
-        cv2.resize(cv2.cvtColor(view, cv2.COLOR_RGB2GRAY), FRAME[::-1], interpolation=cv2.INTER_AREA), np.uint8
-    )
-
-
 def exposed(image: Pixels) -> Pixels:
     """The image with a standard mean and contrast."""
     mean, deviation = (value.item() for value in cv2.meanStdDev(image.reshape(len(image), -1)))
@@ -40,9 +34,15 @@ def normalised(pixels: Pixels) -> Floats:
 
 class Preprocessing(Settings):
     standardise: bool = True
+    # Rows of the view that are cut off. A card without them must keep its digest.
+    top: int = Field(default=0, ge=0, le=VIEW[0] - FRAME[0], exclude_if=lambda rows: not rows)
 
     def frame(self, view: Pixels) -> Pixels:
-        return self.corrected(to_grey(view))
+        return self.corrected(self.grey(view))
+
+    def grey(self, view: Pixels) -> Pixels:
+        grey = cv2.cvtColor(view[self.top :], cv2.COLOR_RGB2GRAY)
+        return np.asarray(cv2.resize(grey, FRAME[::-1], interpolation=cv2.INTER_AREA), np.uint8)
 
     def corrected(self, grey: Pixels) -> Pixels:
         return exposed(grey) if self.standardise else grey

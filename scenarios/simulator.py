@@ -71,8 +71,8 @@ class Reading:
 class Batch(Protocol):
     """Episodes under way. Cars are numbered in the order of their episodes."""
 
-    def read(self, car: int) -> Reading:
-        """The car at the current tick. Called once a tick."""
+    def read(self, car: int, looking: bool = True) -> Reading:
+        """The car at the current tick. Called once a tick. Without `looking`, the image may be left out."""
         ...
 
     def step(self, commands: Mapping[int, Command]) -> None:

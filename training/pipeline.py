@@ -9,7 +9,7 @@ from typing import get_args
 from ..controllers.card import Card, PosteriorKind
 from ..controllers.member import MAX_MEMBERS
 from ..controllers.model import Model, read_card
-from ..controllers.preprocessing import Preprocessing, SteeringClasses
+from ..controllers.preprocessing import SteeringClasses
 from ..errors import SimulatorError, SteerwatchError
 from ..files import require_new
 from ..interrupts import if_interrupted
@@ -70,7 +70,7 @@ def train(
     with if_interrupted(lambda: _kept(out, drives)):
         if isinstance(source, Sequence):
             footage = [open_footage(path, steering_scale, classes, fps) for path in source]
-            data = load_dataset(footage, HELD_OUT_OF_DATA, known, progress)
+            data = load_dataset(footage, chosen.preprocessing, HELD_OUT_OF_DATA, known, progress)
         else:
             footage, data = _collected(source, chosen, effort, seed, drives, out.parent, progress)
         data = mislabelled(data, chosen.wrong_labels, seed)
@@ -78,7 +78,7 @@ def train(
             posterior=posterior,  # pyright: ignore[reportArgumentType]
             recipe=chosen.name,
             seed=seed,
-            preprocessing=start.card.preprocessing if start else Preprocessing(standardise=chosen.standardise),
+            preprocessing=chosen.preprocessing,
             classes=classes,
             trained_on=(*(start.card.trained_on if start else ()), *(part.origin for part in footage)),
             validation={"fitted": remembered(data.digests, known), "frame_rates": frame_rates(footage)},
@@ -118,7 +118,7 @@ def _recipe(name: str | None, members: int | None, start: Model | None) -> Recip
     if not 1 <= members <= most:
         reason = ", as the model to continue from has no more" if start else ""
         raise SteerwatchError(f"--members must be 1 to {most}{reason}, not {members}.")
-    return replace(recipe, members=members)
+    return replace(recipe, members=members, preprocessing=start.card.preprocessing if start else recipe.preprocessing)
 
 
 def _collected(
@@ -142,7 +142,7 @@ def _collected(
         except KeyboardInterrupt:
             raise KeyboardInterrupt from None  # without the note on the log, which may be about to go
         footage = [open_footage(run)]
-        return footage, load_dataset(footage, HELD_OUT, progress=progress)
+        return footage, load_dataset(footage, recipe.preprocessing, HELD_OUT, progress=progress)
 
 
 def _uncalibrated(out: Path) -> str:

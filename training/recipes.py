@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from ..controllers.preprocessing import Preprocessing
 from .data.collection import TRAINING_WEATHERS, Selection
 from .data.flaws import left_only
 from .pilotnet.network import NVIDIA_CHANNELS
@@ -15,7 +16,7 @@ class Recipe:
     members: int
     channels: tuple[int, ...]  # of each member's convolutions
     steps: int  # for each member, at most
-    standardise: bool
+    preprocessing: Preprocessing
     augment: bool  # also spreads each label over its neighbours, and teaches the prior and the lane
     ibp_weight: float  # the weight in the loss of interval bounds on the decision
     detector_steps: int
@@ -30,7 +31,7 @@ DEFAULT = Recipe(
     members=5,
     channels=(16, 32, 32, 48, 48),
     steps=8000,
-    standardise=True,
+    preprocessing=Preprocessing(top=32),  # at a junction, a network would otherwise steer by the houses
     augment=True,
     ibp_weight=0.15,
     detector_steps=16_000,
@@ -42,7 +43,7 @@ THESIS = Recipe(
     members=1,
     channels=NVIDIA_CHANNELS,
     steps=2000,
-    standardise=False,
+    preprocessing=Preprocessing(standardise=False),
     augment=False,
     ibp_weight=0,
     detector_steps=0,

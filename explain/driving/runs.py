@@ -62,7 +62,7 @@ def explain_run(
                 explainers[digest] = model, FrameExplainer(model, config, usual, progress)
             model, explainer = explainers[digest]
             found = _explain(run, explainer, logged_frame(run, model, episode, step), episode, step)
-            found = found.model_copy(update={"episode": episode, "step": step})
+            found = found.model_copy(update={"episode": episode, "step": step, "top": model.card.preprocessing.top})
             store(run.folder, config, found)
         yield found
     progress("Explaining frames", len(places), len(places))

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, model_validator
 
-from ...controllers.preprocessing import FRAME
+from ...controllers.preprocessing import FRAME, VIEW
 from ...errors import SteerwatchError
 from ...settings import Settings, checked
 from ..estimates import ProbabilityEstimate
@@ -82,6 +82,7 @@ class FrameExplanation(Settings):
     step: int = 0
     method: Method
     statement: str  # what was proved, in words
+    top: int = Field(default=0, ge=0, le=VIEW[0] - FRAME[0])  # rows of the logged view that lie above the frame
     patch: int = Field(ge=1)
     features: int
     eps: float

@@ -10,14 +10,17 @@ from ..step import EpisodeKey, Observation
 
 
 class Simulated:
-    def __init__(self, batch: Batch, episodes: Sequence[Episode], keys: Sequence[EpisodeKey]) -> None:
+    """Only every `every`th step needs an image."""
+
+    def __init__(self, batch: Batch, episodes: Sequence[Episode], keys: Sequence[EpisodeKey], every: int = 1) -> None:
         self._batch = batch
+        self._every = every
         self.keys = keys
         self.runners = [EpisodeRunner(episode) for episode in episodes]
 
     def observe(self, car: int) -> Observation:
         runner = self.runners[car]
-        image, state = runner.observe(self._batch.read(car))
+        image, state = runner.observe(self._batch.read(car, runner.step % self._every == 0))
         return Observation(image, runner.episode.speed, state, runner.weather.name)
 
     def outcome(self, car: int, observation: Observation, abandoned: bool) -> Outcome | None:
@@ -29,10 +32,12 @@ class Simulated:
 
 
 @contextmanager
-def simulate(simulator: Simulator, episodes: Sequence[Episode], keys: Sequence[EpisodeKey]) -> Iterator[Simulated]:
+def simulate(
+    simulator: Simulator, episodes: Sequence[Episode], keys: Sequence[EpisodeKey], every: int = 1
+) -> Iterator[Simulated]:
     """Start at most `simulator.capabilities.batch_size` episodes."""
     with simulator.start(episodes) as batch:
-        yield Simulated(batch, episodes, keys)
+        yield Simulated(batch, episodes, keys, every)
 
 
 class Recorded:

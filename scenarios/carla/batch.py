@@ -44,7 +44,7 @@ class CarlaBatch:
         gear = gear_for(spawned.physics, episode.speed)
         self._tick: Tick = call(3 * START_PATIENCE, "run_up", gear, CRUISING_THROTTLE)
 
-    def read(self, car: int) -> Reading:
+    def read(self, car: int, looking: bool = True) -> Reading:
         tick = self._tick
         pixels = np.frombuffer(tick.pixels, np.uint8).reshape(tick.rows, -1, 4)
         small = cv2.resize(pixels, (self._camera.width, self._camera.height), interpolation=cv2.INTER_AREA)

@@ -74,10 +74,10 @@ class EmbeddedBatch:
     def __init__(self, episodes: Sequence[Episode], camera: Camera) -> None:
         self._cars = [_Car(episode, camera) for episode in episodes]
 
-    def read(self, car: int) -> Reading:
+    def read(self, car: int, looking: bool = True) -> Reading:
         own = self._cars[car]
         obstacles = list(map(_faces, own.episode.obstacles, own.obstacles))
-        image = own.renderer.render(own.vehicle.pose, own.weather, obstacles)
+        image = own.renderer.render(own.vehicle.pose, own.weather, obstacles) if looking else None
         return Reading(image, own.vehicle.pose, own.vehicle.speed)
 
     def step(self, commands: Mapping[int, Command]) -> None:

@@ -46,7 +46,7 @@ class Flatland:
         self._cars = [(episode.start, episode.speed) for episode in episodes]
         return nullcontext(self)
 
-    def read(self, car):
+    def read(self, car, looking=True):
         return Reading(self._rng.integers(256, size=(*self.info.camera.shape, 3), dtype=np.uint8), *self._cars[car])
 
     def step(self, commands):

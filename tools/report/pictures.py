@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...camera import Pixels
-from ...controllers.preprocessing import FRAME
+from ...controllers.preprocessing import FRAME, VIEW
 from ...explain.driving.store import FrameExplanation
 
 ZOOM = 4  # pixels of an overlay to one of PilotNet's frame
@@ -34,9 +34,19 @@ def jpeg(image: Pixels, quality: int = 75) -> str:
 
 
 def overlays(found: FrameExplanation, view: Pixels | None) -> Iterator[tuple[str, Pixels]]:
-    """Each picture of an explanation, with its caption."""
+    """Each picture of an explanation, with its caption. What lies above the network's frame is dimmed."""
     view = np.full((*FRAME, 3), 128, np.uint8) if view is None else view
-    picture = np.asarray(cv2.resize(view, (FRAME[1] * ZOOM, FRAME[0] * ZOOM), interpolation=cv2.INTER_LINEAR), np.uint8)
+    whole = _resized(view, FRAME[0] * ZOOM)
+    top = len(whole) * found.top // VIEW[0]
+    for caption, drawn in _drawn(found, _resized(whole[top:], len(whole))):
+        yield caption, np.concatenate([whole[:top] // 3, _resized(drawn, len(whole) - top)])
+
+
+def _resized(picture: Pixels, rows: int) -> Pixels:
+    return np.asarray(cv2.resize(picture, (FRAME[1] * ZOOM, rows)), np.uint8)
+
+
+def _drawn(found: FrameExplanation, picture: Pixels) -> Iterator[tuple[str, Pixels]]:
     for part in found.decisions:
         why = f"Why {part.steering:+g}°, for {part.samples} samples"
         yield why, _outlined(picture, found.mask(part.explanation))

@@ -41,13 +41,6 @@ def shade(image: Pixels, outline: ArrayLike, light: float, blue: float = 0.0) ->
     return np.asarray(cv2.multiply(image, cv2.GaussianBlur(gain, (3, 3), 0.6), scale=1 / 128), np.uint8)
 
 
-def shift_skyline(image: Pixels, rng: np.random.Generator) -> Pixels:
-    """Roll the top third sideways. At a junction without markings, a network would otherwise steer by the houses."""
-    top = len(image) // 3
-    by = rng.integers(image.shape[1])
-    return np.concatenate([np.roll(image[:top], by, axis=1), image[top:]])
-
-
 def vary(image: Pixels, rng: np.random.Generator) -> Pixels:
     """Other light, a shadow across the road, more noise. Grey or colour."""
     shadow, light, noise, gain = rng.random(4).tolist()

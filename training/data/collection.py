@@ -135,7 +135,7 @@ def collect(
         stats = DriveStats()
         # The expert's drive is logged only once it is whole, because it is made again if the simulator fails.
         with (
-            simulate(simulator, batch, keys) as environment,
+            simulate(simulator, batch, keys, 1 if cockpit else every) as environment,
             Recorder(writer.add, every, whole=not cockpit) as recorder,
         ):
             driver: Driver = ExpertDriver(batch)

@@ -11,7 +11,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from ...camera import DEFAULT_CAMERA, Pixels
 from ...controllers.nn.layers import Floats
-from ...controllers.preprocessing import FRAME, VIEW, to_grey
+from ...controllers.preprocessing import FRAME, VIEW, Preprocessing
 from ...errors import SteerwatchError
 from ...monitor.replay.footage import Clip, Footage
 from ...monitor.step import Observation
@@ -89,7 +89,11 @@ def _smoothed(steering: list[float], fps: float) -> list[float]:
 
 
 def load_dataset(
-    footage: Sequence[Footage], share: float, known: frozenset[str] = frozenset(), progress: Progress = silent
+    footage: Sequence[Footage],
+    preprocessing: Preprocessing,
+    share: float,
+    known: frozenset[str] = frozenset(),
+    progress: Progress = silent,
 ) -> Dataset:
     total = sum(source.frames for source in footage)
     if total > MAX_FRAMES:
@@ -115,7 +119,7 @@ def load_dataset(
             read += 1
             if seen.image is None or isnan(seen.reference):
                 continue
-            greys[len(steering)] = to_grey(seen.image)
+            greys[len(steering)] = preprocessing.grey(seen.image)
             if not held:
                 fitted_digests.append(digests[index])
             if not held and len(steering) % every == 0:

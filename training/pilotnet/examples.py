@@ -11,7 +11,7 @@ from torch import Tensor
 from ...controllers.card import Card
 from ...controllers.lane import UNITS
 from ...controllers.preprocessing import normalised
-from ..data.augment import shift_skyline, vary
+from ..data.augment import vary
 from ..data.dataset import Dataset
 from .prior import faded
 
@@ -38,7 +38,7 @@ class Examples:
 
     def batch(self, chosen: NDArray[np.intp], rng: np.random.Generator) -> Batch:
         greys = self.data.greys[chosen]
-        greys = [vary(shift_skyline(grey, rng), rng) for grey in greys] if self.augment else list(greys)
+        greys = [vary(grey, rng) for grey in greys] if self.augment else list(greys)
         classes = self.card.classes
         distances = np.arange(classes.count) - classes.position(self.data.steering[chosen])[:, None]
         logits = -((distances / (LABEL_SPREAD if self.augment else 0.01)) ** 2) / 2

@@ -6,7 +6,6 @@ from steerwatch.monitor.step import Observation
 from steerwatch.progress import silent
 from steerwatch.scenarios.geometry import Pose
 from steerwatch.scenarios.runner import State
-from steerwatch.training.data.augment import shift_skyline
 from steerwatch.training.data.paths import AHEAD, path_ahead
 from steerwatch.training.descent import descend
 from steerwatch.training.detector import hazards
@@ -78,14 +77,6 @@ def test_the_path_ahead_is_the_lane_and_not_the_experts_wandering():
     path = path_ahead([Observation(None, state=state) for state in states])
     circle = radius * np.column_stack([np.sin(AHEAD / radius), 1 - np.cos(AHEAD / radius)])
     assert path == pytest.approx(np.where(AHEAD[:, None] < 30, circle, np.nan), abs=0.01, nan_ok=True)
-
-
-def test_a_shifted_skyline_leaves_the_road_alone():
-    rng = np.random.default_rng(0)
-    image = rng.integers(256, size=(48, 64), dtype=np.uint8)
-    shifted = shift_skyline(image, rng)
-    assert np.array_equal(shifted[16:], image[16:])
-    assert any(np.array_equal(shifted[:16], np.roll(image[:16], by, 1)) for by in range(1, 64))
 
 
 def test_orthogonal_descent_moves_every_layer_towards_a_teacher():
