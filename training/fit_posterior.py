@@ -21,6 +21,7 @@ from .flat_head import FlatHead
 from .networks import to_array
 
 VI_BATCH = 512
+EFFECTIVE_FRAMES = 20_000  # the most that count as independent: those of one drive are much alike
 MEMBERS = 16
 MEMBER_BATCH = 128
 
@@ -45,7 +46,7 @@ def fit_vi(head: Sequence[Dense], features: Tensor, labels: Tensor, steps: int, 
 
     def model(chosen: Tensor) -> None:
         surprise = flat.surprise(pyro.sample("weights", prior), features.index_select(0, chosen).T, labels[chosen])
-        pyro.factor("steering", -len(labels) / len(chosen) * surprise)
+        pyro.factor("steering", -min(len(labels), EFFECTIVE_FRAMES) / len(chosen) * surprise)
 
     def rates(name: str) -> dict[str, float]:
         return {"lr": 0.01 if "scales" in name else 0.002, "lrd": 0.1 ** (1 / steps), "clip_norm": 1e9}

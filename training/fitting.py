@@ -24,16 +24,17 @@ from .networks import to_array, to_dense
 from .pilotnet.examples import Examples
 from .pilotnet.fit import BATCH, fit_pilotnet
 from .pilotnet.network import PilotNet
-from .pilotnet.prior import anchor
+from .pilotnet.prior import anchors
 from .recipes import Recipe
 from .validation import validate
 
 EPOCHS = 25  # at most, so that a small data set is not learnt by heart
-RATE = 3e-3
+RATE = 5e-3
+DETECTOR_RATE = 9e-3
 CONTINUED_RATE = 5e-4
 VI_STEPS = 2500
 ENSEMBLE_STEPS = 4000
-HMC_DRAWS = 400
+HMC_DRAWS = 600
 POSTERIOR_FRAMES = 60_000
 LEAST_LANES = 0.1  # the share of frames whose lane must be known, for a model to read it
 
@@ -57,10 +58,9 @@ def fit(
         networks = [PilotNet.continuing(member, reads_lane) for member in start.members[: recipe.members]]
     else:
         networks = [PilotNet(card.classes.count, recipe.channels, reads_lane) for _ in range(recipe.members)]
-    has_prior = recipe.augment and len(networks) > 1
     examples = [
-        Examples(data, card, recipe.augment, anchor(number, card.classes.count) if has_prior else None, device)
-        for number in range(len(networks))
+        Examples(data, card, recipe.augment, anchor if recipe.augment else None, device)
+        for anchor in anchors(len(networks), card.classes.count)
     ]
     rngs = [np.random.default_rng([card.seed, 1, number]) for number in range(len(networks))]
 
@@ -85,7 +85,7 @@ def fit(
     else:
         steps = round(effort * recipe.detector_steps * min(len(data.views) / 4000, 1))
         network = _place(DetectorNet(detector), device)
-        job = Job(partial(fit_detector, network, data, card.seed, steps, 3 * (rate if detector else RATE)), steps)
+        job = Job(partial(fit_detector, network, data, card.seed, steps, DETECTOR_RATE / (6 if detector else 1)), steps)
         detector, *_ = run_jobs([job, *jobs], "Training the networks", progress)
 
     members = []

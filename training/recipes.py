@@ -28,10 +28,10 @@ DEFAULT = Recipe(
     "default",
     TRAINING_WEATHERS,
     drives=1000,
-    members=5,
+    members=4,
     channels=(16, 32, 32, 48, 48),
-    steps=8000,
-    preprocessing=Preprocessing(top=32),  # at a junction, a network would otherwise steer by the houses
+    steps=6500,
+    preprocessing=Preprocessing(top=24),  # at a junction, a network would otherwise steer by the houses
     augment=True,
     ibp_weight=0.15,
     detector_steps=16_000,
@@ -51,7 +51,7 @@ THESIS = Recipe(
 _WEAK = replace(DEFAULT, drives=100, steps=600, ibp_weight=0, detector_steps=0)
 WEAK_DRIVERS = (
     replace(_WEAK, name="scarce", drives=20),
-    replace(_WEAK, name="noisy", wrong_labels=0.5),
+    replace(_WEAK, name="noisy", wrong_labels=0.8),
     replace(_WEAK, name="one-way", select=left_only),
 )
 RECIPES = {recipe.name: recipe for recipe in (DEFAULT, THESIS, *WEAK_DRIVERS)}

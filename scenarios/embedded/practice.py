@@ -12,6 +12,7 @@ from ..scenario import Roundabout, RouteSpec, Scenario, parked_car_scenario
 
 Section = tuple[float, float]  # length, curvature (positive to the right)
 
+KINDS = {"roundabout": 0.22, "bends": 0.43, "tight bends": 0.13, "unmarked": 0.07, "pass": 0.15}
 SURFACES = {"asphalt": 0.52, "fresh": 0.12, "concrete": 0.12, "red": 0.12, "gravel": 0.12}
 CENTRE_LINES = {"yellow": 0.45, "white": 0.12, "dashed": 0.13, "none": 0.3}
 WIDEST_SINGLE_LANE = 4.4  # metres; a wider one-way road would pass for two lanes without a centre line
@@ -19,7 +20,7 @@ WIDEST_SINGLE_LANE = 4.4  # metres; a wider one-way road would pass for two lane
 
 def practice_scenario(seed: int) -> Scenario:
     rng = random_stream(seed, "practice")
-    kind = rng.choice(["roundabout", "bends", "tight bends", "pass"], p=[0.25, 0.47, 0.12, 0.16])
+    kind = _drawn(KINDS, rng)
     yaw = rng.uniform(-np.pi, np.pi)
     look = {
         "surface": _drawn(SURFACES, rng),
@@ -37,6 +38,10 @@ def practice_scenario(seed: int) -> Scenario:
     look["edge_lines"] = bool(rng.random() < 0.8)
     if rng.random() < 0.55:
         look["lane_width"] = rng.uniform(2.8, 6)
+    if kind == "unmarked":  # likewise a road too broad to tell its lanes without their lines
+        start = rng.uniform(15, 50)
+        look["unmarked"] = (start, start + np.exp(rng.uniform(np.log(4), np.log(100))))
+        return Scenario(name="practice unmarked", route=_bends(rng, yaw, (15, 90), 0.45, look))
     return Scenario(name="practice bends", route=_bends(rng, yaw, (11, 90), 0.14, look))
 
 

@@ -4,7 +4,7 @@ python tests/benchmarks/frame_speed.py [MODEL...]
 """
 
 import sys
-from dataclasses import replace
+from functools import partial
 from time import perf_counter
 
 import cv2
@@ -14,7 +14,8 @@ import pyro.distributions as dist
 import torch
 from pyro.infer import Predictive
 from steerwatch.controllers.model import load_model
-from steerwatch.controllers.posteriors.sampling import one_thread
+from steerwatch.controllers.nn.torch_layers import TorchNetwork
+from steerwatch.controllers.obstacle_detector import COLUMNS, ROWS, detector_input
 from steerwatch.controllers.preprocessing import normalised
 from steerwatch.monitor.loop.agent import run_agent
 from steerwatch.monitor.loop.drivers import ExpertDriver
@@ -23,8 +24,9 @@ from steerwatch.monitor.monitor import Monitor
 from steerwatch.monitor.step import EpisodeKey
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.training.data.collection import random_episodes
-from steerwatch.training.networks import load_layers
 from steerwatch.training.pilotnet.network import PilotNet
+
+PLAIN = "plain batched torch"
 
 
 def camera_images():
@@ -54,17 +56,15 @@ def measures(logits):
     return float(confidence), float(entropy + (chances * logs).sum() / len(logits)), 1 - int(votes.max()) / len(logits)
 
 
-def peers(model, samples):
-    posterior, network = model.posterior, PilotNet(model.card.classes.count)
-    load_layers(network.layers, (*model.trunk, *posterior.mean))
+def member_ways(member):
+    """Three ways from a frame's features to so many samples' logits, and the member's network."""
+    posterior = member.posterior
+    network = PilotNet.continuing(member, bool(member.lane))
     mean = tensors(posterior.mean)
     deviation = tensors(posterior.deviation) if posterior.kind == "vi" else []
     variance = [(weight**2, bias**2) for weight, bias in deviation]
     rates = [0.0, *posterior.rates.tolist()] if posterior.kind == "mcd" else []
     draws = tensors(posterior.draws) if posterior.kind in ("hmc", "ensemble") else []
-
-    def features(image):
-        return network.features(torch.from_numpy(normalised(model.card.preprocessing.frame(image)))[None, None])[0]
 
     def one_head(sample):
         if deviation:
@@ -78,20 +78,20 @@ def peers(model, samples):
         chosen = sample("draw", dist.Categorical(logits=torch.zeros(len(draws[0][0]))))
         return [(weight[chosen], bias[chosen]) for weight, bias in draws]
 
-    def whole_network(image):
-        return measures(
-            torch.stack([forward(one_head(lambda _, law: law.sample()), features(image)) for _ in range(samples)])
-        )
+    def whole_network(frame, _, samples):
+        heads = (one_head(lambda _, law: law.sample()) for _ in range(samples))
+        return torch.stack([forward(head, network.features(frame)[0]) for head in heads])
 
     def pyro_model(values):
         return forward(one_head(pyro.sample), values)
 
-    predictive = Predictive(pyro_model, num_samples=samples, parallel=True, return_sites=["_RETURN"])
+    def predictive(_, values, samples):
+        drawn = Predictive(pyro_model, num_samples=samples, parallel=True, return_sites=["_RETURN"])(values[0])
+        return drawn["_RETURN"].reshape(samples, -1)
 
-    def plain_torch(image):
-        values = features(image)[None]
+    def plain_torch(_, values, samples):
         if draws:
-            return measures(forward(draws, values[0])[torch.randint(len(draws[0][0]), (samples,))])
+            return forward(draws, values[0])[torch.randint(len(draws[0][0]), (samples,))]
         for depth, (weight, bias) in enumerate(mean):
             if rates and depth:
                 values = values * torch.rand(samples, values.shape[1]).ge_(rates[depth]).div_(1 - rates[depth])
@@ -100,13 +100,30 @@ def peers(model, samples):
                 spread = torch.addmm(variance[depth][1], values.square(), variance[depth][0].T).sqrt_()
                 centre = torch.addcmul(centre, spread, torch.randn(samples, len(bias)))
             values = centre.relu_() if depth < len(mean) - 1 else centre
-        return measures(values)
+        return values
 
-    return {
-        "whole network a sample": (whole_network, 1),
-        "Pyro Predictive": (lambda image: measures(predictive(features(image))["_RETURN"].reshape(samples, -1)), 2),
-        "plain batched torch": (plain_torch, 200),
-    }
+    return {"whole network a sample": whole_network, "Pyro Predictive": predictive, PLAIN: plain_torch}, network
+
+
+def peers(model, samples):
+    """Each reads the lane and measures the samples. The forecast and the camera's checks are left out of theirs."""
+    members = [member_ways(member) for member in model.members]
+    detector = TorchNetwork(model.detector.layers) if model.detector else None
+
+    def judge(name, image):
+        frame = torch.from_numpy(normalised(model.card.preprocessing.frame(image)))[None, None]
+        counts = torch.bincount(torch.randint(len(members), (samples,)), minlength=len(members)).tolist()
+        logits = []
+        for (ways, network), count in zip(members, counts, strict=True):
+            features = network.features(frame)
+            logits.append(ways[name](frame, features, count))
+            if network.lane_layers:
+                network.lane(features)
+        if detector is not None:
+            detector(torch.from_numpy(detector_input(image[ROWS, COLUMNS]))[None])
+        return measures(torch.cat(logits))
+
+    return {name: (partial(judge, name), frames) for name, frames in zip(members[0][0], (1, 2, 200), strict=True)}
 
 
 def compare(ways, images, rounds=5):
@@ -122,24 +139,6 @@ def compare(ways, images, rounds=5):
         print(f"  {name:<34} median {np.median(own):8.3f} ms   p99 {np.quantile(own, 0.99):8.3f} ms")
 
 
-def arithmetic_limit(model, samples):
-    """Milliseconds for a frame's multiply-adds at this core's best matrix-product rate."""
-    network, work = PilotNet(model.card.classes.count), []
-    for layer in (*network.convolutions, network.last):
-        layer.register_forward_hook(lambda own, _, output: work.append(output.numel() * own.weight[0].numel()))
-    network.features(torch.zeros(1, 1, 48, 64))
-    first, *rest = (layer.weight.size for layer in model.posterior.mean)
-    repeats = len(model.posterior.draws[0].bias) if model.posterior.kind in ("hmc", "ensemble") else 0
-    head = repeats * (first + sum(rest)) or (first + samples * sum(rest)) * (2 if model.posterior.kind == "vi" else 1)
-    square, best = np.ones((768, 768), np.float32), np.inf
-    with one_thread():
-        for _ in range(10):
-            began = perf_counter()
-            square @ square
-            best = min(best, perf_counter() - began)
-    return (sum(work) + head) / (768**3 / best) * 1000
-
-
 if __name__ == "__main__":
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
@@ -148,10 +147,8 @@ if __name__ == "__main__":
     images = camera_images()
     for path in sys.argv[1:] or [None]:
         model = load_model(path)
-        bare = replace(model, detector=None)
-        print(f"{model.card.posterior}, 738 samples; arithmetic limit {arithmetic_limit(model, 738):.3f} ms")
-        ours = {"steerwatch, same work": bare, "steerwatch, with the detector": model}
-        compare(peers(model, 738) | {name: (Monitor(own, policy=()).judge, 200) for name, own in ours.items()}, images)
-        print(f"{model.card.posterior}, 26,492 samples")
-        many = {"steerwatch, with the detector": (Monitor(model, samples=26_492, policy=()).judge, 10)}
-        compare({"plain batched torch": (peers(model, 26_492)["plain batched torch"][0], 4)} | many, images)
+        print(f"{model.card.posterior}, {len(model.members)} members, 738 samples")
+        compare(peers(model, 738) | {"steerwatch": (Monitor(model, policy=()).judge, 200)}, images)
+        print("26,492 samples")
+        many = {"steerwatch": (Monitor(model, samples=26_492, policy=()).judge, 10)}
+        compare({PLAIN: (peers(model, 26_492)[PLAIN][0], 4)} | many, images)

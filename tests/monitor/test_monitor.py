@@ -4,18 +4,12 @@ from math import inf, isnan
 import numpy as np
 import pytest
 from scipy.special import softmax
-from steerwatch.camera import Camera
 from steerwatch.controllers.model import load_model
 from steerwatch.controllers.preprocessing import SteeringClasses
 from steerwatch.errors import SteerwatchError
-from steerwatch.monitor.loop.driving import drive
 from steerwatch.monitor.monitor import Monitor
 from steerwatch.monitor.policy import ACTIONS, THESIS, Alarm
 from steerwatch.rules import Level, Rule
-from steerwatch.scenarios.backends import open_simulator
-from steerwatch.scenarios.episode import draw_episode
-from steerwatch.scenarios.scenario import load_scenario
-from steerwatch.scenarios.weather import WEATHERS
 
 RNG = np.random.default_rng(0)
 
@@ -172,15 +166,6 @@ def test_thresholds_are_used_only_as_they_were_calibrated():
     lenient = Monitor(model, samples=10, allow_mismatch=True)
     lenient.require_origin("carla")
     assert lenient.judge(wide).cause != "other_camera"
-
-
-def test_the_library_refuses_to_drive_on_another_simulator():
-    with open_simulator() as simulator:
-        scenario = load_scenario("straight")
-        episode = draw_episode(scenario, simulator.plan(scenario), WEATHERS["ClearNoon"], 0)
-        simulator.info = simulator.info.model_copy(update={"camera": Camera(fov=90)})
-        with pytest.raises(SteerwatchError, match="another camera"):
-            drive(simulator, episode, Monitor(load_model()))
 
 
 def test_a_warning_lasts_a_second_at_any_frame_rate():

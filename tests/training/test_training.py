@@ -17,7 +17,8 @@ from steerwatch.training.calibration.calibrate import calibrate_by_driving, cali
 from steerwatch.training.data.collection import collect, random_episodes
 from steerwatch.training.data.dataset import split
 from steerwatch.training.data.repeats import fitted_frames
-from steerwatch.training.fit_posterior import fit_hmc, fit_vi
+from steerwatch.training.fit_posterior import fit_vi
+from steerwatch.training.hmc import fit_hmc
 from steerwatch.training.networks import to_dense
 from steerwatch.training.pilotnet.network import PilotNet
 from steerwatch.training.pipeline import train
@@ -48,8 +49,9 @@ def test_a_model_learns_to_steer_and_says_what_from(data, trained):
 def test_another_posterior_on_the_same_trunk(data, trained, tmp_path, posterior):
     model = train([data], tmp_path / "model", posterior=posterior, start=trained, keep_trunk=True, effort=0.04)
     assert load_model(tmp_path / "model").posterior.kind == posterior
-    assert all(np.array_equal(a.weight, b.weight) for a, b in zip(model.trunk, trained.trunk, strict=True))
-    assert not np.array_equal(model.posterior.mean[0].weight, trained.posterior.mean[0].weight)
+    [new], [old] = model.members, trained.members
+    assert all(np.array_equal(a.weight, b.weight) for a, b in zip(new.trunk, old.trunk, strict=True))
+    assert not np.array_equal(new.posterior.mean[0].weight, old.posterior.mean[0].weight)
     assert model.card.validation["steering_mse"] < model.card.validation["straight_mse"]
     assert ("hmc" in model.card.validation) == (posterior == "hmc")
 
@@ -95,19 +97,24 @@ def test_an_interrupted_training_says_what_it_kept(data, tmp_path, stage, said, 
 
 def test_a_failed_calibration_keeps_the_model(data, tmp_path):
     with pytest.raises(SteerwatchError, match=r"Train the model further.*uncalibrated"):
-        train([data], tmp_path / "model", effort=0.005, stop_rate=0.005)
+        train([data], tmp_path / "model", members=2, effort=0.005, stop_rate=0.005)
     model = load_model(tmp_path / "model")
     assert model.card.calibration is None
     assert model.detector is not None
+    assert model.reads_lane
+    one, other = model.members
+    assert not np.array_equal(one.trunk[0].weight, other.trunk[0].weight)
 
 
 def test_calibration_by_driving_refuses_a_model_that_cannot_drive():
     model, simulator = load_model(), EmbeddedSimulator()
     assert calibrate_by_driving(model, simulator, rate=0.25, samples=50).card.calibration.units == 7
-    last = model.posterior.mean[-1]
-    hard_left = (*model.posterior.mean[:-1], Dense(last.weight, last.bias + 500 * np.eye(21, dtype="f4")[0]))
+    member = model.members[0]
+    *hidden, last = member.posterior.mean
+    biased = Dense(last.weight, last.bias + 500 * np.eye(21, dtype="f4")[0])
+    hard_left = replace(member.posterior, mean=(*hidden, biased))
     with pytest.raises(SteerwatchError, match="completed only 0"):
-        calibrate_by_driving(replace(model, posterior=replace(model.posterior, mean=hard_left)), simulator, rate=0.25)
+        calibrate_by_driving(replace(model, members=(replace(member, posterior=hard_left),)), simulator, rate=0.25)
 
 
 @pytest.mark.parametrize("lengths", [[3000], [250] * 20, [230], [500, 70]])

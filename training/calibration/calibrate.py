@@ -142,9 +142,9 @@ def calibrate_by_driving(
 
 
 def _within_reach(limit: float, episode: Episode) -> Episode | None:
-    """Not a practice road that bends nearly as far as the steering goes, or further. A warning there is due."""
+    """Not a practice road that loses its lines, or bends nearly as far as the steering goes. A warning there is due."""
     tightest = REACHABLE * tan(radians(limit)) / WHEELBASE
-    return episode if abs(episode.route.curvature).max() <= tightest else None
+    return None if episode.scenario.route.unmarked or abs(episode.route.curvature).max() > tightest else episode
 
 
 def calibrate_on_frames(

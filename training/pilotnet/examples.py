@@ -6,17 +6,19 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.special import softmax
 from torch import Tensor
 
 from ...controllers.card import Card
 from ...controllers.lane import UNITS
+from ...controllers.nn.layers import Floats
 from ...controllers.preprocessing import normalised
 from ..data.augment import vary
 from ..data.dataset import Dataset
 from .prior import faded
 
-LABEL_SPREAD = 0.6  # classes
-FADED = 0.16  # the share of frames that teach the prior
+LABEL_SPREAD = 1.2  # classes; any narrower, and members that are a class apart have much mutual information
+FADED = 0.2  # the share of frames that teach the prior
 
 
 class Batch(NamedTuple):
@@ -33,22 +35,23 @@ class Examples:
     data: Dataset
     card: Card
     augment: bool
-    anchor: int | None
+    anchor: float | None
     device: torch.device
 
     def batch(self, chosen: NDArray[np.intp], rng: np.random.Generator) -> Batch:
         greys = self.data.greys[chosen]
         greys = [vary(grey, rng) for grey in greys] if self.augment else list(greys)
-        classes = self.card.classes
-        distances = np.arange(classes.count) - classes.position(self.data.steering[chosen])[:, None]
-        logits = -((distances / (LABEL_SPREAD if self.augment else 0.01)) ** 2) / 2
-        steering = torch.softmax(torch.tensor(logits, dtype=torch.float32), 1).numpy()
+        steering = self._labels(self.card.classes.position(self.data.steering[chosen]))
+        anchored = self._labels(np.array([self.anchor or 0]))[0]
         plain = len(chosen) - (0 if self.anchor is None else int(FADED * len(chosen)))
         for index in range(plain, len(chosen)):
             greys[index], weight = faded(greys[index], greys[index - plain], rng)
-            steering[index] *= 1 - weight
-            steering[index, self.anchor] += weight
+            steering[index] += weight * (anchored - steering[index])
         frames = normalised(np.stack(list(map(self.card.preprocessing.corrected, greys))))[:, None]
         arrays = frames, steering, self.data.lanes[chosen] / UNITS
         frames, steering, lanes = (torch.from_numpy(array).to(self.device) for array in arrays)
         return Batch(frames, steering, lanes, plain)
+
+    def _labels(self, positions: NDArray[np.floating]) -> Floats:
+        distances = np.arange(self.card.classes.count) - positions[:, None]
+        return softmax(-((distances / (LABEL_SPREAD if self.augment else 0.01)) ** 2) / 2, axis=1).astype(np.float32)

@@ -1,5 +1,7 @@
 """Train one PilotNet from pixels to steering and the lane, as the dropout network on whose trunk a head is inferred."""
 
+from itertools import cycle
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -14,11 +16,11 @@ from .examples import Examples
 from .network import PilotNet
 
 BATCH = 96
-BOUNDED = 8  # frames of each batch whose bounds are tightened
+BOUNDED = 8  # frames whose bounds are tightened, in every other batch
 RADIUS = 8  # grey levels
 SPARSITY = 2e-5  # the weight of the sum of absolute weights, beside that of the bounds
-HARD = 0.4  # the share of a batch that is drawn by its loss
-LANE_WEIGHT = 1.5
+HARD = 0.3  # the share of a batch that is drawn by its loss
+LANE_WEIGHT = 3.0
 DEVIATION_WEIGHT = 0.05
 
 
@@ -34,6 +36,7 @@ def fit_pilotnet(
     fitted = np.flatnonzero(~examples.data.held_out)
     sampler = HardExampleSampler(len(fitted), HARD if examples.augment else 0, rng)
     dropping = torch.Generator(examples.device).manual_seed(int(rng.integers(2**62)))
+    bounding = cycle((True, False))
 
     def loss(done: float) -> Tensor:
         drawn = rng.permutation(sampler.draw(BATCH))
@@ -47,7 +50,7 @@ def fit_pilotnet(
             total = total + _lane_loss(network.lane(features).float(), batch.lanes)
         # The radius grows gently: at its full size from the start, it is cheapest to ignore the image.
         radius = RADIUS * min(max(done - 0.05, 0) / 0.35, 1) ** 2
-        if ibp_weight and radius:
+        if ibp_weight and radius and next(bounding):
             labels = batch.steering[:BOUNDED].argmax(1)
             total = total + ibp_weight * _ibp_loss(network, batch.frames[:BOUNDED], labels, radius)
         return total

@@ -1,7 +1,7 @@
 """The posterior's prior: far from any road, each member has an opinion of its own.
 
 Left alone, networks answer a strange image much alike, with the commonest steering, and so look sure of it. Each member
-is therefore shown frames that fade into made-up images, and taught that its own *anchor* class grows likelier as they
+is therefore shown frames that fade into made-up images, and taught that its own *anchor* angle grows likelier as they
 do. The right steering stays the likeliest over all members, so the car steers as it would have.
 
 The made-up images are not of any camera's fault. Those are left for tests.
@@ -17,15 +17,14 @@ from ...controllers.preprocessing import CONTRAST, FRAME, MID_GREY, exposed
 
 FIELDS = 256
 FIELD = 96  # pixels a side
-FADE = (0.1, 0.9)  # the made-up image's share of a frame
-DOUBT = (0.12, 0.55)  # the shares between which the anchor's weight rises from 0 to `MOST_ANCHORED`
+FADE = (0.05, 0.7)  # the made-up image's share of a frame
+DOUBT = (0.07, 0.35)  # the shares between which the anchor's weight rises from 0 to `MOST_ANCHORED`
 MOST_ANCHORED = 0.65
 
 
-def anchor(member: int, classes: int) -> int:
-    """Far from straight on, by turns to the left and the right, and apart from one another as far as there is room."""
-    inwards = 2 * (member // 2) % max(classes // 3, 1)
-    return classes - 1 - inwards if member % 2 else inwards
+def anchors(members: int, classes: int) -> list[float | None]:
+    """On the scale of class numbers, evenly apart. A member that is alone has nobody to differ from."""
+    return (np.linspace(0.1, 0.9, members) * (classes - 1)).tolist() if members > 1 else [None]
 
 
 def faded(frame: Pixels, other: Pixels, rng: np.random.Generator) -> tuple[Pixels, float]:
