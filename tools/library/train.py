@@ -52,7 +52,7 @@ def train(
         str | None, Option("default, thesis, or a weak driver for the benchmark: scarce, noisy or one-way.")
     ] = None,
     members: Annotated[
-        int | None, Option("Whole networks in the posterior. With 1, only the head is uncertain. Default: 5.")
+        int | None, Option("Whole networks in the posterior. With 1, only the head is uncertain. Default: 4.")
     ] = None,
     from_: Annotated[ModelSource | None, Option("A model file to continue from, or `shipped`.")] = None,
     keep_trunk: Annotated[bool, Option("With --from: fit only the posterior anew.")] = False,
