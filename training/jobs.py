@@ -22,7 +22,7 @@ class Job(NamedTuple):
 def run_jobs(jobs: Sequence[Job], stage: str, progress: Progress) -> list[Any]:
     """Each job's result. They begin in their order, and a failure or a Ctrl-C ends them all."""
     cores = os.cpu_count() or 1
-    workers = max(min(cores, len(jobs)), 1)
+    workers = max(min(cores + 1, len(jobs)), 1)  # the spare one keeps the last job from running alone
     done = [0] * len(jobs)
     abandoned = Event()
 
@@ -32,7 +32,7 @@ def run_jobs(jobs: Sequence[Job], stage: str, progress: Progress) -> list[Any]:
                 raise CancelledError
             done[number] = steps
 
-        torch.set_num_threads(min(cores // workers, MOST_THREADS))
+        torch.set_num_threads(min(max(cores // workers, 1), MOST_THREADS))
         return jobs[number].run(note)
 
     before = torch.get_num_threads()

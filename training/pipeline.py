@@ -71,8 +71,10 @@ def train(
         if isinstance(source, Sequence):
             footage = [open_footage(path, steering_scale, classes, fps) for path in source]
             data = load_dataset(footage, chosen.preprocessing, HELD_OUT_OF_DATA, known, progress)
+            rates = frame_rates(footage)
         else:
             footage, data = _collected(source, chosen, effort, seed, drives, out.parent, progress)
+            rates = []
         data = mislabelled(data, chosen.wrong_labels, seed)
         card = Card(
             posterior=posterior,  # pyright: ignore[reportArgumentType]
@@ -81,7 +83,7 @@ def train(
             preprocessing=chosen.preprocessing,
             classes=classes,
             trained_on=(*(start.card.trained_on if start else ()), *(part.origin for part in footage)),
-            validation={"fitted": remembered(data.digests, known), "frame_rates": frame_rates(footage)},
+            validation={"fitted": remembered(data.digests, known), "frame_rates": rates},
         )
         model = fit(data, card, chosen, processor, start=start, effort=effort, keep_trunk=keep_trunk, progress=progress)
         unseen = data.unseen

@@ -14,6 +14,7 @@ from ...controllers.preprocessing import SteeringClasses
 from ...errors import SteerwatchError
 from ...scenarios.geometry import Pose
 from ...scenarios.runner import Outcome, State
+from ...scenarios.scenario import RouteSpec
 from ...scenarios.simulator import SimulatorInfo
 from ..origins import origin_of
 from ..run import Run, is_run
@@ -43,6 +44,7 @@ class Clip:
     fps: float = RATE
     seed: int = 0
     every: int = 1  # steps from one frame to the next
+    road: RouteSpec | None = None  # where that is known
 
     def observations(self) -> Iterator[Observation]:
         return self.read(self.place.episode, self.steps)
@@ -143,11 +145,12 @@ def _from_run(run: Run) -> Footage:
 
     replayed = {(episode, first): nominal for episode, first, _, nominal in run.settings.get("clips", ())}
     clips = []
-    for episode, _, seed, _, outcome in run.episode_rows():
+    for episode, cell, seed, _, outcome in run.episode_rows():
+        scenario = run.cells[cell].scenario
         for steps in run.clips(episode):
             nominal = replayed.get((episode, steps.start), _nominal_frames(run, steps, outcome))
             place = Place(episode, steps.start, len(steps), min(nominal, len(steps)))
-            clips.append(Clip(place, read, run.fps / steps.step, seed, steps.step))
+            clips.append(Clip(place, read, run.fps / steps.step, seed, steps.step, scenario and scenario.route))
     weathers = sorted({cell.weather for cell in run.cells.values()} - {""})
     info = run.settings.get("simulator")
     origin = origin_of(SimulatorInfo(**info), weathers) if info else Origin(simulator="recording")

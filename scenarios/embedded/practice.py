@@ -12,7 +12,7 @@ from ..scenario import Roundabout, RouteSpec, Scenario, parked_car_scenario
 
 Section = tuple[float, float]  # length, curvature (positive to the right)
 
-KINDS = {"roundabout": 0.22, "bends": 0.43, "tight bends": 0.13, "unmarked": 0.07, "pass": 0.15}
+KINDS = {"roundabout": 0.22, "bends": 0.41, "tight bends": 0.13, "unmarked": 0.09, "pass": 0.15}
 SURFACES = {"asphalt": 0.52, "fresh": 0.12, "concrete": 0.12, "red": 0.12, "gravel": 0.12}
 CENTRE_LINES = {"yellow": 0.45, "white": 0.12, "dashed": 0.13, "none": 0.3}
 WIDEST_SINGLE_LANE = 4.4  # metres; a wider one-way road would pass for two lanes without a centre line
@@ -40,7 +40,7 @@ def practice_scenario(seed: int) -> Scenario:
         look["lane_width"] = rng.uniform(2.8, 6)
     if kind == "unmarked":  # likewise a road too broad to tell its lanes without their lines
         start = rng.uniform(15, 50)
-        look["unmarked"] = (start, start + np.exp(rng.uniform(np.log(4), np.log(100))))
+        look["unmarked"] = (start, start + np.exp(rng.uniform(np.log(6), np.log(100))))
         return Scenario(name="practice unmarked", route=_bends(rng, yaw, (15, 90), 0.45, look))
     return Scenario(name="practice bends", route=_bends(rng, yaw, (11, 90), 0.14, look))
 

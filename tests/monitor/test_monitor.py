@@ -61,7 +61,8 @@ def test_a_bad_frame_stops_the_car_until_a_person_hands_back(controller, fault):
     for spoilt in {"missing": [None], "frozen": [first] * 4, "blank": [grey]}[fault]:
         judged = monitor.judge(spoilt)
     assert (before.speed_factor, judged.speed_factor, judged.cause) == (1, 0, fault)
-    assert judged.steering == before.steering
+    if monitor.model is None:  # a model steers along the lane that it remembers
+        assert judged.steering == before.steering
     assert all(monitor.judge(image()).level is Level.SEVERE for _ in range(40))
     monitor.hand_back()
     assert monitor.judge(image()).level is Level.NONE

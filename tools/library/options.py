@@ -80,7 +80,7 @@ SteeringScale = Annotated[
 ]
 Fps = Annotated[float | None, Option("A recording's frames a second. Default: by its time stamps, or else 20.")]
 StopRate = Annotated[
-    float | None, Option("The chance of a needless stop in a drive (default 0.005), or in a second of DATA.")
+    float | None, Option("The chance of a needless stop in a drive (default 0.02), or in a second of DATA.")
 ]
 Sources = Annotated[OneOrMore[Location], Option("Runs, or CSV files of trajectories with episode, x and y.")]
 Centreline = Annotated[Location | None, Option("For CSV trajectories: a CSV file with x and y, in metres.")]

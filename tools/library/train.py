@@ -28,8 +28,8 @@ class TrainResult(CalibrationResult):
 
     def __str__(self) -> str:
         scores = self.validation
-        lines = [
-            f"Frame rate: {', '.join(scores['frame_rates'])}",
+        lines = [f"Frame rate: {', '.join(scores['frame_rates'])}"] if scores["frame_rates"] else []
+        lines += [
             f"On {scores['frames']} held-out frames: {scores['within_one_class']:.1%} within one class, "
             f"mean error {scores['steering_mae']:.2f} degrees",
         ]

@@ -51,7 +51,10 @@ from .conformal import (
 )
 from .journal import Journal
 
-STOP_RATE = 0.005
+STOP_RATE = 0.02  # of practice drives, which are harder than ordinary ones
+BLOCK_STOP_RATE = 0.005  # of a recording's seconds
+DRIVES = 250  # by default, in each of the two stages
+SLOW_DRIVES = 100  # the same on a slow simulator
 SHAPING = 0.25  # the share of units that set the milder warnings
 LEAST_BLOCKS = 3
 REACHABLE = 0.8  # of the steering's range; the rest is needed for corrections
@@ -80,11 +83,8 @@ def calibrate_by_driving(
 
     On a slow simulator, finished drives are noted in the folder `keep_in`, and a second try does not repeat them.
     """
+    shaping_count, scored_count = _drive_counts(rate, simulator.capabilities.slow)
     rate = STOP_RATE if rate is None else rate
-    scored_count = units_needed(rate)
-    if not simulator.capabilities.slow:  # with twice the fewest drives, no single odd one sets the thresholds
-        scored_count = 2 * scored_count + 1
-    shaping_count = max(round(scored_count * SHAPING / (1 - SHAPING)), 2)
     trained = {weather for origin in model.card.trained_on for weather in origin.weathers}
     weathers = [weather_named(name).name for name in weathers] or sorted(trained) or TRAINING_WEATHERS
     supply = selected(random_episodes(simulator, weathers, seed, "calibration", scenarios), select)
@@ -141,6 +141,17 @@ def calibrate_by_driving(
     return _with(model, calibration, faults)
 
 
+def _drive_counts(rate: float | None, slow: bool) -> tuple[int, int]:
+    """For the milder warnings, and to score."""
+    if rate is None:
+        count = SLOW_DRIVES if slow else DRIVES
+        return count, count - 1
+    scored = units_needed(rate)
+    if not slow:  # with twice the fewest drives, no single odd one sets the thresholds
+        scored = 2 * scored + 1
+    return max(round(scored * SHAPING / (1 - SHAPING)), 2), scored
+
+
 def _within_reach(limit: float, episode: Episode) -> Episode | None:
     """Not a practice road that loses its lines, or bends nearly as far as the steering goes. A warning there is due."""
     tightest = REACHABLE * tan(radians(limit)) / WHEELBASE
@@ -184,7 +195,7 @@ def calibrate_on_frames(
     shaping = blocks[:cut]
     scored = blocks[cut:]
     if rate is None:
-        rate = max(STOP_RATE, least_rate(len(scored), len(faults)))
+        rate = max(BLOCK_STOP_RATE, least_rate(len(scored), len(faults)))
     severe = severe_rules(shaping, scored, rate, faults, signals)
     # Warnings cannot change a recording, so every block may help to set the milder ones.
     familiar = watch(fitted if len(blocks) < units_needed(MILD_BLOCKS) else (), silent)

@@ -1,9 +1,9 @@
 """Thresholds from nominal driving, with a chosen rate of needless stops.
 
 A *unit* is a whole drive, or a block of a recording. Its peak for a signal is the worst value that the
-signal kept up for as many frames as its rule asks. Some units set the milder warnings and fix a base for
-each signal that can stop the car. Other units each get one score: the furthest that any of their peaks
-passes its base. A new unit that is exchangeable with those n outscores the kth largest of them with
+signal kept up for as many frames as its rule asks. Some units set the milder warnings and fix a base and a step
+for each signal that can stop the car. Other units each get one score: the most steps by which any of their
+peaks passes its base. A new unit that is exchangeable with those n outscores the kth largest of them with
 probability at most k / (n + 1), whatever the signals' distributions. A unit in which a fault stopped the
 car has an infinite score, since no threshold could have prevented that.
 """
@@ -145,19 +145,20 @@ def severe_rules(
 ) -> tuple[Rule, ...]:
     """`shaping` and `scored` must be different units. `faults` has the cause of each other unit's stop."""
     require_supported(rate, len(scored), faults)
-    bases: list[tuple[Signal, float]] = []
+    scales: list[tuple[Signal, float, float]] = []
     for signal in _among(signals, shaping[0]):
         if (least := signal.calibration.severe) is not None:
-            usual = _kth_largest((unit[signal.name] for unit in shaping), BASE)
-            bases.append((signal, max(usual, signal.info.worse * least)))
+            values = [unit[signal.name] for unit in shaping]
+            base = max(_kth_largest(values, BASE), signal.info.worse * least)
+            # The mean excess of its tail, so that one signal with a long tail does not blunt all the others.
+            excess = sum(value - base for value in values if value > base) / max(BASE * len(values), 1)
+            scales.append((signal, base, max(excess, signal.calibration.step)))
 
     def score(unit: Peaks) -> float:
-        return max(((unit[signal.name] - base) / signal.calibration.step for signal, base in bases), default=-inf)
+        return max(((unit[signal.name] - base) / step for signal, base, step in scales), default=-inf)
 
     margin = max(_kth_largest([*map(score, scored), *[inf] * len(faults)], rate), 0)
-    return tuple(
-        rule for signal, base in bases for rule in _rules(signal, Level.SEVERE, base + margin * signal.calibration.step)
-    )
+    return tuple(rule for signal, base, step in scales for rule in _rules(signal, Level.SEVERE, base + margin * step))
 
 
 def combined(severe: Sequence[Rule], mild: Sequence[Rule], signals: Sequence[Signal] = SIGNALS) -> tuple[Rule, ...]:

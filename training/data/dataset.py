@@ -16,7 +16,7 @@ from ...errors import SteerwatchError
 from ...monitor.replay.footage import Clip, Footage
 from ...monitor.step import Observation
 from ...progress import Progress, silent
-from .lanes import true_readings
+from .lanes import is_ambiguous, true_readings
 from .paths import is_passing, path_ahead
 from .repeats import Seen, digest
 
@@ -33,6 +33,7 @@ class Dataset:
     greys: Pixels  # (frames, 48, 64), before exposure correction
     steering: Floats  # degrees
     lanes: Floats  # the true reading of each; NaN where it is not known
+    ambiguous: NDArray[np.bool_]  # whether the image cannot tell the lane
     held_out: NDArray[np.bool_]
     views: Pixels  # (some frames, 96, 128, 3), none of them held out
     paths: Floats  # ahead of each view
@@ -103,6 +104,7 @@ def load_dataset(
     views = np.empty((total // every + 1, *VIEW, 3), np.uint8)
     steering = []
     lanes = []
+    ambiguous = []
     held_out = []
     paths = []
     passing = []
@@ -128,6 +130,7 @@ def load_dataset(
                 passing.append(is_passing(seen))
             steering.append(labels[index])
             lanes.append(readings[index])
+            ambiguous.append(is_ambiguous(clip.road, seen))
             held_out.append(held)
         progress("Reading frames", read, total)
     if len(steering) < LEAST_FRAMES or len(set(held_out)) < 2:
@@ -140,6 +143,7 @@ def load_dataset(
         greys[: len(steering)],
         np.array(steering, np.float32),
         np.array(lanes),
+        np.array(ambiguous),
         np.array(held_out),
         views[: len(paths)],
         np.array(paths, np.float32),

@@ -8,10 +8,12 @@ import numpy as np
 from ...controllers.lane import SIZE, STATIONS
 from ...controllers.nn.layers import Floats
 from ...monitor.step import Observation
+from ...scenarios.scenario import RouteSpec
 from .paths import is_passing
 
 CHORD = 1.0  # metres either side of a station, over which the lane's direction is taken
 LEAST_STEP = 0.05  # metres; a car that moves less between two frames shows nothing of the lane's direction
+SEEN = (4.0, 12.0)  # metres ahead of the car's centre, between which lines show it its lane
 
 
 def true_readings(observations: Sequence[Observation]) -> Floats:
@@ -38,6 +40,13 @@ def true_readings(observations: Sequence[Observation]) -> Floats:
     readings[known, 0] = astray
     readings[known, 1:] = np.unwrap(np.angle(chords * np.exp(-1j * yaw[:, None])))
     return readings
+
+
+def is_ambiguous(road: RouteSpec | None, seen: Observation) -> bool:
+    """Whether no image could tell which lane is the car's: it has neither lines nor the kerb beside it."""
+    if not (road and road.unmarked and road.lanes_right and seen.state):
+        return False
+    return road.unmarked[0] - SEEN[0] <= seen.state.along <= road.unmarked[1] - SEEN[1]
 
 
 def _place(seen: Observation) -> tuple[float, ...]:

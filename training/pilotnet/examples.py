@@ -15,7 +15,7 @@ from ...controllers.nn.layers import Floats
 from ...controllers.preprocessing import normalised
 from ..data.augment import vary
 from ..data.dataset import Dataset
-from .prior import faded
+from .prior import MOST_ANCHORED, faded
 
 LABEL_SPREAD = 1.2  # classes; any narrower, and members that are a class apart have much mutual information
 FADED = 0.2  # the share of frames that teach the prior
@@ -44,9 +44,11 @@ class Examples:
         steering = self._labels(self.card.classes.position(self.data.steering[chosen]))
         anchored = self._labels(np.array([self.anchor or 0]))[0]
         plain = len(chosen) - (0 if self.anchor is None else int(FADED * len(chosen)))
+        doubt = MOST_ANCHORED * (self.data.ambiguous[chosen] & (self.anchor is not None))
         for index in range(plain, len(chosen)):
             greys[index], weight = faded(greys[index], greys[index - plain], rng)
-            steering[index] += weight * (anchored - steering[index])
+            doubt[index] = max(doubt[index], weight)
+        steering += doubt[:, None] * (anchored - steering)
         frames = normalised(np.stack(list(map(self.card.preprocessing.corrected, greys))))[:, None]
         arrays = frames, steering, self.data.lanes[chosen] / UNITS
         frames, steering, lanes = (torch.from_numpy(array).to(self.device) for array in arrays)

@@ -2,7 +2,8 @@
 
 Left alone, networks answer a strange image much alike, with the commonest steering, and so look sure of it. Each member
 is therefore shown frames that fade into made-up images, and taught that its own *anchor* angle grows likelier as they
-do. The right steering stays the likeliest over all members, so the car steers as it would have.
+do. The right steering stays the likeliest over all members, so the car steers as it would have. The anchors count
+likewise on a broad road that has lost its lines, where any lane is as likely as the car's own.
 
 The made-up images are not of any camera's fault. Those are left for tests.
 """

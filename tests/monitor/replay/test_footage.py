@@ -146,11 +146,12 @@ def test_a_drive_that_a_fault_stops_counts_against_the_rate(model, monkeypatch):
     read = EmbeddedBatch.read
     blind = set()
 
-    def flaky(batch, car):
+    def flaky(batch, car, looking):
         seed = batch._cars[car].episode.seed
         if len(blind) < 3:
             blind.add(seed)
-        return replace(read(batch, car), image=None) if seed in blind else read(batch, car)
+        reading = read(batch, car, looking)
+        return replace(reading, image=None) if seed in blind else reading
 
     monkeypatch.setattr(EmbeddedBatch, "read", flaky)
     options = {"scenarios": [LAST_METRES], "weathers": ["ClearNoon"], "samples": 30}

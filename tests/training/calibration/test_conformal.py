@@ -76,4 +76,4 @@ def test_no_stop_comes_sooner_than_its_milder_warning():
     calm, bend = {"confidence": -0.99, "obstacle": -5.0}, {"confidence": -0.4, "obstacle": -5.0}
     rules = combined(severe_rules([calm] * 5, [calm] * 20, 0.05), mild_rules([calm] * 25, 0.01, [bend]))
     stops = {(rule.signal, rule.frames): rule.threshold for rule in rules if rule.level is Level.SEVERE}
-    assert stops == pytest.approx({("confidence", 4): 0.4, ("obstacle", 8): 0.6, ("obstacle", 3): 4.6}, abs=1e-4)
+    assert stops == pytest.approx({("confidence", 2): 0.4, ("obstacle", 8): 0.6, ("obstacle", 3): 4.6}, abs=1e-4)

@@ -9,6 +9,7 @@ from steerwatch.scenarios.scenario import load_scenario
 from steerwatch.scenarios.weather import WEATHERS
 from steerwatch.training import pipeline
 from steerwatch.training.calibration.calibrate import calibrate_by_driving
+from steerwatch.training.data import collection
 from steerwatch.training.data.collection import collect, scenario_episodes
 
 
@@ -42,6 +43,7 @@ def test_collection_retries_a_lost_episode_and_groups_towns(simulator, carla_ser
 
 def test_training_goes_on_from_the_drives_that_a_crash_left(simulator, carla_server, tmp_path, monkeypatch):
     monkeypatch.setattr(simulator, "practice", lambda seed: near_the_end("straight"))
+    monkeypatch.setattr(collection, "ASTRAY", near_the_end("straight").start)
     out, kept = tmp_path / "model", tmp_path / "model.drives"
     with pytest.raises(SimulatorError, match=rf"stopped answering.* 7 of 10 drives are kept in {kept}"):
         pipeline.train(simulator, out, effort=0.01, progress=after(7, lambda: carla_server.inject(die_in=40)))

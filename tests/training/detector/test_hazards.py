@@ -92,6 +92,6 @@ def test_orthogonal_descent_moves_every_layer_towards_a_teacher():
         return (pupil(inputs).float() - teacher(inputs).float()).square().mean()
 
     before = loss(0).item()
-    descend(pupil, loss, 200, 0.03, "", silent, orthogonal=True)
+    descend(pupil, loss, 200, 0.03, "", silent, [pupil[-1].weight])
     assert loss(0).item() < 0.02 * before
     assert (pupil[0].weight - first).abs().mean() > 0.02
