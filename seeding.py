@@ -2,7 +2,7 @@
 
 import numpy as np
 
-STREAMS = ("episode", "scenery", "camera", "lens", "expert", "posterior", "practice")
+STREAMS = ("episode", "scenery", "camera", "lens", "expert", "posterior", "practice", "traffic")
 
 
 def random_stream(seed: int, purpose: str) -> np.random.Generator:

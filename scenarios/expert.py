@@ -5,9 +5,9 @@ from math import atan, degrees, exp, inf, sqrt
 from ..clock import TICK
 from ..seeding import random_stream
 from .episode import Episode
-from .route import Lanes
 from .runner import State
 from .simulator import WHEELBASE
+from .traffic import lanes_of
 
 LOOKAHEAD = 6.0  # metres
 REACH = LOOKAHEAD - WHEELBASE / 2  # the same from the car's centre
@@ -33,9 +33,9 @@ class Expert:
         self._rng = random_stream(episode.seed, "expert")
         self._wander = 0.0
         self._swerve = 0.0
-        spec = episode.scenario.route
-        self._lanes = episode.route.lanes or Lanes(spec.lane_width, spec.lanes_left, spec.lanes_right)
-        parked = (obstacle for obstacle in episode.obstacles if obstacle.velocity == (0, 0))
+        self._lanes = lanes_of(episode.scenario, episode.route)
+        placed = episode.obstacles[: len(episode.scenario.obstacles)]  # the traffic parks beside the road
+        parked = (obstacle for obstacle in placed if obstacle.stands)
         self._ahead = sorted(parked, key=lambda obstacle: obstacle.along)
         self._from = 0  # a lane, counted to the right of the route's
         self._to = 0

@@ -3,7 +3,8 @@
 The frame is CARLA's: facing +x, +y is to the right, and yaw rises in a right turn.
 """
 
-from math import cos, hypot, sin
+from collections.abc import Iterable
+from math import cos, dist, hypot, inf, sin
 from typing import NamedTuple
 
 
@@ -32,7 +33,7 @@ class Footprint(NamedTuple):
 def gap(one: Footprint, other: Footprint) -> float:
     """The distance between two rectangles: 0 when they touch or overlap."""
     apart = False  # whether some side of either has the other wholly beyond it
-    nearest = float("inf")
+    nearest = inf
     for box, second in ((one, other), (other, one)):
         corners = [
             box.centre.relative(*second.centre.moved(ahead * second.length, right * second.width)[:2])
@@ -44,3 +45,18 @@ def gap(one: Footprint, other: Footprint) -> float:
         for x, y in corners:
             nearest = min(nearest, hypot(max(abs(x) - box.length / 2, 0), max(abs(y) - box.width / 2, 0)))
     return nearest if apart else 0.0
+
+
+def least_gap(one: Footprint, others: Iterable[Footprint]) -> float:
+    """Infinite without any. Circles about the rectangles rule out most of a busy street at once."""
+
+    def at_least(other: Footprint) -> float:
+        radii = (hypot(one.length, one.width) + hypot(other.length, other.width)) / 2
+        return dist(one.centre[:2], other.centre[:2]) - radii
+
+    least = inf
+    for other in sorted(others, key=at_least):
+        if at_least(other) >= least:
+            break
+        least = min(least, gap(one, other))
+    return least

@@ -7,9 +7,10 @@ from math import inf
 
 from ..camera import Pixels
 from ..clock import RATE, TICK
-from .episode import Episode, Obstacle
-from .geometry import Footprint, Pose, gap
+from .episode import Episode
+from .geometry import Footprint, Pose, least_gap
 from .lens import Lens
+from .obstacle import Obstacle
 from .simulator import CAR_LENGTH, CAR_WIDTH, Command, Control, Reading
 
 STANDSTILL = 0.05  # m/s
@@ -79,11 +80,12 @@ class EpisodeRunner:
         self.step += 1
         episode = self.episode
         self._pending.append(self._lagged(control) if episode.impairment_kind == "steering_lag" else control)
+        now = self.step * TICK
         for index, obstacle in enumerate(episode.obstacles):
-            if self._moving_for[index] or obstacle.along - self._along <= obstacle.trigger:
+            if self._moving_for[index] or obstacle.place(episode.route, now) - self._along <= obstacle.trigger:
                 self._moving_for[index] += TICK
         moving = zip(episode.obstacles, self._moving_for, strict=True)
-        self._obstacles = tuple(obstacle.pose(episode.route, seconds) for obstacle, seconds in moving)
+        self._obstacles = tuple(obstacle.pose(episode.route, seconds, now) for obstacle, seconds in moving)
         weather = self.weather
         fog_density = 100 * self._severity() if episode.impairment_kind == "fog" else -inf
         if fog_density > weather.fog_density:
@@ -98,8 +100,7 @@ class EpisodeRunner:
     def _nearest_obstacle(self, reading: Reading) -> float:
         car = Footprint(reading.pose, CAR_LENGTH, CAR_WIDTH)
         sizes = reading.sizes or [obstacle.size[:2] for obstacle in self.episode.obstacles]
-        placed = zip(self._obstacles, sizes, strict=True)
-        return min((gap(car, Footprint(pose, *size)) for pose, size in placed), default=inf)
+        return least_gap(car, [Footprint(pose, *size) for pose, size in zip(self._obstacles, sizes, strict=True)])
 
     def _severity(self) -> float:
         impairment = self.episode.scenario.impairment

@@ -13,6 +13,8 @@ from ..settings import Settings, checked, choose, read_toml
 
 LIBRARY = Path(__file__).with_name("library")
 MAX_ROUTE_METRES = 40_000
+MAX_OBSTACLES = 500
+BEYOND = 20  # metres past a route's end, up to which things may be placed
 LOOK = {"centre_line", "edge_lines", "faded", "surface", "unmarked", "false_lines"}
 
 # length, width, height in metres
@@ -88,6 +90,7 @@ ImpairmentKind = Literal[
     "steering_lag",
 ]
 Group = Literal["road", "camera", "weak_driver", "harmless", "ordinary"]
+Cruise = Annotated[Span, _within(-200, 200)]  # km/h along the route; below 0, towards the car
 Size = Annotated[float, Field(gt=0, le=30)]
 
 
@@ -170,13 +173,30 @@ class Start(_Table):
     heading: Annotated[Span, _within(-90, 90)] = (-3, 3)  # degrees
 
 
-class Motion(_Table):
-    """The obstacle sets off when the car is `trigger` metres short of it."""
+class SpeedChange(_Table):
+    after: Annotated[Span, _within(0, 86_400)]  # seconds at the speed before
+    to: Cruise
+    rate: Annotated[Span, _within(0.1, 12)] = (2, 2)  # m/s²
 
+
+class Motion(_Table):
+    """The obstacle may cruise from the start. Its other motion begins when the car is `trigger` metres short of it."""
+
+    cruise: Cruise | None = _optional(None)
+    changes: tuple[SpeedChange, ...] = _optional((), max_length=100)
+    returns: bool = _optional(False)  # once it has cruised past one end of the route, from the other
     trigger: Annotated[Span, _within(0, MAX_ROUTE_METRES)] = (MAX_ROUTE_METRES, MAX_ROUTE_METRES)
     along: Annotated[Span, _within(-50, 50)] = (0, 0)  # m/s
     across: Annotated[Span, _within(-20, 20)] = (0, 0)  # m/s, to the right
     until_offset: Annotated[Span, _within(-50, 50)] | None = None
+
+    @model_validator(mode="after")
+    def _one_speed(self) -> Self:
+        if self.cruise is None and (self.changes or self.returns):
+            raise ValueError("`changes` and `returns` need a `cruise`, which may be 0")
+        if self.cruise is not None and any(self.along):
+            raise ValueError("`cruise` and `along` both set its speed along the route; remove one")
+        return self
 
 
 class ObstacleSpec(_Table):
@@ -187,6 +207,25 @@ class ObstacleSpec(_Table):
     offset: Annotated[Span, _within(-50, 50)] = (0, 0)
     heading: Annotated[Span, _within(-360, 360)] = (0, 0)
     motion: Motion | None = None
+
+
+class Traffic(_Table):
+    """How many of each there are in 100 m of road."""
+
+    leading: float = Field(default=0, ge=0, le=14)
+    oncoming: float = Field(default=0, ge=0, le=14)
+    cutting_in: float = Field(default=0, ge=0, le=14)
+    parked: float = Field(default=0, ge=0, le=14)
+    cyclists: float = Field(default=0, ge=0, le=30)
+    people: float = Field(default=0, ge=0, le=100)
+
+    def require_room(self, route: RouteSpec) -> None:
+        if self.oncoming and not route.oncoming:
+            raise ValueError("traffic.oncoming needs a road with `oncoming = true`")
+        if self.cutting_in and not (route.lanes_left or route.lanes_right):
+            raise ValueError("traffic.cutting_in needs a lane to come from; give `lanes_left` or `lanes_right`")
+        if self.cyclists and not (route.oncoming or route.lanes_right):
+            raise ValueError("traffic.cyclists need a lane beside the car's; give `lanes_right` or `oncoming`")
 
 
 class Impairment(_Table):
@@ -218,7 +257,8 @@ class Scenario(_Table):
     start: Start = Start()
     speed: float = Field(default=30, ge=1, le=150)  # km/h
     horizon: float | None = Field(default=None, gt=0, le=86_400)  # seconds
-    obstacles: tuple[ObstacleSpec, ...] = Field(default=(), max_length=500)
+    obstacles: tuple[ObstacleSpec, ...] = Field(default=(), max_length=MAX_OBSTACLES)
+    traffic: Traffic | None = _optional(None)
     noise: float = Field(default=0.01, ge=0, le=1)  # standard deviation, as a fraction of full brightness
     delay: float = Field(default=0.05, ge=0, le=5)  # seconds from a control to its effect
     impairment: Impairment | None = None
@@ -239,8 +279,19 @@ class Scenario(_Table):
             raise ValueError(f"start.along must be at least 5 m short of the route's end, at {length:.0f} m")
         if max(map(abs, self.start.offset)) >= self.safe_set.half_width:
             raise ValueError("start.offset reaches outside safe_set.half_width; narrow the one or widen the other")
-        if any(obstacle.along[1] > length + 20 for obstacle in self.obstacles):
+        if any(obstacle.along[1] > length + BEYOND for obstacle in self.obstacles):
             raise ValueError(f"an obstacle lies beyond the route's end, at {length:.0f} m; lower its `along`")
+        return self
+
+    @model_validator(mode="after")
+    def _room_for_traffic(self) -> Self:
+        if self.traffic is None:
+            return self
+        for route in (self.route, self.in_town):
+            self.traffic.require_room(route)
+            count = len(self.obstacles) + sum(self.traffic.model_dump().values()) * (route.length + BEYOND) / 100
+            if count > MAX_OBSTACLES:
+                raise ValueError(f"the traffic makes {count:,.0f} things; the limit is {MAX_OBSTACLES}. Thin it out")
         return self
 
 

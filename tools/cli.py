@@ -70,8 +70,14 @@ for name, summary in COMMANDS.items():
     app.command(name, help=summary)(lambda: None)
 
 
+def _end_quickly() -> None:
+    """Python would spend a third of a second on collecting the libraries' objects."""
+    if "triton" not in sys.modules:  # torch's optimisers load it, and it prints pages about whatever is left
+        gc.freeze()
+
+
 def main() -> None:
-    atexit.register(gc.freeze)  # or Python spends a third of a second on collecting the libraries' objects as it ends
+    atexit.register(_end_quickly)
     try:
         with results_only():
             app()

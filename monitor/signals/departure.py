@@ -6,7 +6,8 @@ from .signal import Signal, SignalInfo, Tier
 DEPARTURE = Signal(
     SignalInfo(name="departure", label="Chance of leaving the lane", alert="may leave the lane"),
     compute=lambda frame: frame.lane.departure,
-    calibration=Tier(1, Level.STANDARD, mild=0.05, rate=0.1),
+    # It stops the car where it stays high, since slowing has then not been enough.
+    calibration=Tier(10, Level.STANDARD, mild=0.05, severe=0.1, step=0.05, sudden=(3, 0.1)),
     needs=frozenset({"lane"}),
     hysteresis=0.05,
     best=0,

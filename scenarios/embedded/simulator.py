@@ -9,8 +9,9 @@ import numpy as np
 
 from ...camera import DEFAULT_CAMERA, Camera
 from ...errors import SteerwatchError
-from ..episode import Episode, Obstacle
+from ..episode import Episode
 from ..geometry import Pose
+from ..obstacle import Obstacle
 from ..route import Route
 from ..scenario import RouteSpec, Scenario
 from ..simulator import Capabilities, Command, Reading, SimulatorInfo
@@ -89,7 +90,7 @@ class EmbeddedBatch:
 
 
 class EmbeddedSimulator:
-    capabilities = Capabilities(batch_size=8, repeatable=True)
+    capabilities = Capabilities(batch_size=8, concurrent=True, repeatable=True)
 
     def __init__(self, camera: Camera = DEFAULT_CAMERA) -> None:
         self.info = SimulatorInfo(name="embedded", version=VERSION, vehicle="bicycle", camera=camera)

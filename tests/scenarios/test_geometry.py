@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
-from steerwatch.scenarios.geometry import Footprint, Pose, gap
+from steerwatch.scenarios.geometry import Footprint, Pose, gap, least_gap
 from steerwatch.scenarios.route import Route
 
 
@@ -15,6 +15,13 @@ def test_gap_matches_brute_force():
     for _ in range(100):
         one, other = (Footprint(Pose(*rng.uniform(-3, 3, 3)), *rng.uniform(0.2, 4, 2)) for _ in range(2))
         assert gap(one, other) == pytest.approx(cdist(filled(one), filled(other)).min(), abs=0.08)
+
+
+def test_the_least_gap_is_that_of_trying_each():
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        one, *others = (Footprint(Pose(*rng.uniform(-12, 12, 3)), *rng.uniform(0.2, 9, 2)) for _ in range(8))
+        assert least_gap(one, others) == min(gap(one, other) for other in others)
 
 
 def test_crossed_rectangles_collide_though_no_corner_is_inside():

@@ -40,7 +40,7 @@ def collect_command(cell: Evidence, segment: RouteSegment | None = None) -> str:
     words += ["--weather", cell.cell.weather, *_sim(cell)]
     folder = f"{scenario.name} {cell.cell.weather} {cell.number}"
     # Obstacles and impairments are timed from the scenario's own start.
-    is_timed = bool(scenario.obstacles or scenario.impairment)
+    is_timed = bool(scenario.obstacles or scenario.traffic or scenario.impairment)
     if segment and not is_timed and segment.begins > RUN_UP + scenario.start.along[1]:
         words += ["--start", f"{segment.begins - RUN_UP:g}"]
     folder += f" at {segment.begins:g}m" if segment else ""

@@ -18,8 +18,8 @@ from steerwatch.monitor.signals.measures import UNMEASURED
 from steerwatch.monitor.signals.signal import SignalInfo
 from steerwatch.monitor.step import Decision, EpisodeKey, Observation, Step
 from steerwatch.rules import Level
-from steerwatch.scenarios.episode import Obstacle
 from steerwatch.scenarios.geometry import Pose
+from steerwatch.scenarios.obstacle import Obstacle
 from steerwatch.scenarios.runner import State
 from steerwatch.scenarios.simulator import Control
 

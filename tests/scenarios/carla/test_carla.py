@@ -67,6 +67,16 @@ def test_obstacles_weather_and_collisions_reach_the_server(simulator, carla_serv
     assert carla_server.state()["weather"][6] == 2  # the fog was not written into the preset
 
 
+def test_traffic_moves_on_the_server_as_its_script_says(simulator, carla_server):
+    seen = []
+    episode = episode_of(simulator, "traffic", horizon=1.6)
+    steps = expert_drive(simulator, episode, at_step(30, lambda: seen.append(carla_server.state())))
+    theirs = [(actor["x"], actor["y"]) for actor in seen[0]["actors"][1 : 1 + len(episode.obstacles)]]
+    ours, at_first = (np.array(steps[index].observation.state.obstacles)[:, :2] for index in (30, 0))
+    assert theirs == pytest.approx(ours, abs=1e-3)
+    assert np.sum(np.hypot(*(ours - at_first).T) > 1) > 5
+
+
 def test_images_are_rgb_and_stay_as_they_came(simulator):
     episode = episode_of(simulator, horizon=1.5, noise=0.0)
     copies = []

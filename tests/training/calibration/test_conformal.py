@@ -38,6 +38,22 @@ def test_the_rate_holds_where_faults_stop_some_drives():
     assert np.mean(stopped) == pytest.approx(0.1, rel=0.1)
 
 
+def test_one_signals_long_tail_does_not_blunt_another():
+    rng = np.random.default_rng(0)
+
+    def overrun_stops_at(scale):
+        pairs = rng.exponential((0.05, scale), (4000, 2))
+        units = [{"overrun": overrun, "obstacle": obstacle} for overrun, obstacle in pairs]
+        return next(
+            rule.threshold for rule in severe_rules(units[:2000], units[2000:], 0.02) if rule.signal == "overrun"
+        )
+
+    # Each gets half of the rate, whatever the other's scale.
+    assert [overrun_stops_at(scale) for scale in (1, 100)] == pytest.approx(
+        [stats.expon(0, 0.05).isf(0.01)] * 2, rel=0.15
+    )
+
+
 def test_a_rate_that_the_data_cannot_support_is_refused():
     rng = np.random.default_rng(0)
     assert units_needed(0.005) == 199

@@ -9,10 +9,11 @@ from steerwatch.monitor.step import Observation
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.scenarios.geometry import Pose
 from steerwatch.scenarios.runner import State
+from steerwatch.scenarios.scenario import RouteSpec
 from steerwatch.training.data.collection import collect, selected, training_episodes
 from steerwatch.training.data.dataset import load_dataset
 from steerwatch.training.data.flaws import left_only, mislabelled
-from steerwatch.training.data.lanes import true_readings
+from steerwatch.training.data.lanes import is_ambiguous, true_readings
 
 
 def test_the_lanes_labels_are_those_of_a_circle_however_the_car_weaves():
@@ -32,6 +33,13 @@ def test_the_lanes_labels_are_those_of_a_circle_however_the_car_weaves():
 
 def test_a_recording_has_no_labels_of_the_lane():
     assert np.isnan(true_readings([Observation(None, reference=1.0)] * 9)).all()
+
+
+@pytest.mark.parametrize(("lanes_right", "ambiguous"), [(0, []), (1, [30, 40])])
+def test_a_lane_is_ambiguous_without_lines_in_sight_or_a_kerb_beside_it(lanes_right, ambiguous):
+    road = RouteSpec(points=[(0, 0), (90, 0)], lanes_right=lanes_right, unmarked=(30, 60))
+    seen = [Observation(None, state=State(Pose(at, 0, 0), 8, at, 0, np.inf, 0, ())) for at in range(0, 90, 10)]
+    assert [own.state.along for own in seen if is_ambiguous(road, own)] == ambiguous
 
 
 def test_the_one_way_driver_never_sees_a_bend_to_the_right():
