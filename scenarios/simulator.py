@@ -24,7 +24,6 @@ class Capabilities(NamedTuple):
     remote: bool = False  # a server at a host and a port, which takes one driver at a time and may fail
     slow: bool = False  # about real time, so an interrupted job should keep its drives
     batch_size: int = 1  # the most episodes that it drives at once
-    concurrent: bool = False  # threads may each drive a batch of their own
     repeatable: bool = False  # the same episode and controls give the same images and poses
     towns: bool = False  # it has CARLA's towns, and no other roads
 

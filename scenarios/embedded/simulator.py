@@ -90,7 +90,7 @@ class EmbeddedBatch:
 
 
 class EmbeddedSimulator:
-    capabilities = Capabilities(batch_size=8, concurrent=True, repeatable=True)
+    capabilities = Capabilities(batch_size=8, repeatable=True)
 
     def __init__(self, camera: Camera = DEFAULT_CAMERA) -> None:
         self.info = SimulatorInfo(name="embedded", version=VERSION, vehicle="bicycle", camera=camera)

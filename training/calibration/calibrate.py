@@ -1,16 +1,13 @@
 """Set a model's thresholds, by driving it or from recorded frames."""
 
-import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
 from math import inf, radians, tan
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...controllers.card import Calibration, Origin
 from ...controllers.model import Model
@@ -60,7 +57,6 @@ DRIVES = 250  # by default, in each of the two stages
 SLOW_DRIVES = 100  # the same on a slow simulator
 SHAPING = 0.25  # the share of units that set the milder warnings
 LEAST_BLOCKS = 3
-THREADS = 3  # more would only wait for Python
 REACHABLE = 0.8  # of the steering's range; the rest is needed for corrections
 
 
@@ -99,8 +95,7 @@ def calibrate_by_driving(
     )
     faults: list[str] = []  # those of both stages count, so that the stated rate errs on the safe side
 
-    def drive(batch: Sequence[Episode], rules: Sequence[Rule]) -> list[Unit]:
-        monitor = Monitor(model, signals=signals, policy=rules, samples=samples)
+    def drive(batch: Sequence[Episode], monitor: Monitor) -> list[Unit]:
         with simulate(
             simulator, batch, [EpisodeKey(car, 0, episode.seed) for car, episode in enumerate(batch)]
         ) as environment:
@@ -114,27 +109,24 @@ def calibrate_by_driving(
         conditions = repr((rules, samples, simulator.info, [signal.name for signal in monitor.signals]))
         found: list[Peaks] = []
         driven = 0
-
-        def noted(batch: Sequence[Episode]) -> tuple[int, list[Unit]]:
-            attempt = partial(retried, partial(drive, batch, rules), None if scenarios else [])
-            return len(batch), journal.drive(batch, conditions, attempt)
-
         while len(found) < wanted:
-            for count, units in each(noted, batches(simulator, by_town(islice(supply, wanted - len(found))))):
-                found += [unit.peaks for unit in units if not unit.fault]
-                faults.extend(unit.fault for unit in units if unit.fault)
-                require_supported(rate, scored_count, faults, min(before + len(found), scored_count))
-                driven += count
-                progress(stage, len(found), wanted)
-                if len(found) < wanted and driven >= 20 + 4 * len(found) + len(faults):
+            for batch in batches(simulator, by_town(islice(supply, wanted - len(found)))):
+                if driven >= 20 + 4 * len(found) + len(faults):
                     raise SteerwatchError(
                         f"The model completed only {len(found)} of {driven} calibration drives. Train it further, or "
                         "calibrate it where it can drive: give --scenario, or recorded DATA."
                     )
+                attempt = partial(retried, partial(drive, batch, monitor), None if scenarios else [])
+                units = journal.drive(batch, conditions, attempt)
+                found += [unit.peaks for unit in units if not unit.fault]
+                faults.extend(unit.fault for unit in units if unit.fault)
+                require_supported(rate, scored_count, faults, min(before + len(found), scored_count))
+                driven += len(batch)
+                progress(stage, len(found), wanted)
         return found
 
     try:
-        with if_interrupted(journal.kept), _mapping(simulator) as each:
+        with if_interrupted(journal.kept):
             shaping = nominal((), shaping_count, "Calibrating warnings")
             mild = mild_rules(shaping, signals=signals)
             # These drives slow for the milder warnings, as later ones will, or the two would not be exchangeable.
@@ -147,16 +139,6 @@ def calibrate_by_driving(
     units = len(scored) + len(faults)
     calibration = Calibration(rules=rules, stop_rate=rate, unit="drive", units=units, samples=samples, origin=origin)
     return _with(model, calibration, faults)
-
-
-@contextmanager
-def _mapping(simulator: Simulator) -> Iterator[Callable[..., Iterator[Any]]]:
-    """`map`, on several threads if the simulator allows it."""
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, THREADS))
-    try:
-        yield pool.map if simulator.capabilities.concurrent else map
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _drive_counts(rate: float | None, slow: bool) -> tuple[int, int]:
