@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ..progress import Progress
+from .muon import Muon
 
 
 def descend(
@@ -33,9 +34,9 @@ def descend(
         {"params": [weight for weight in network.parameters() if weight.ndim <= 1], "weight_decay": 0.0},
     ]
     optimisers: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups, rate, betas=(0.9, 0.99), fused=True)]
-    if hidden:
-        optimisers.append(torch.optim.Muon(matrices, rate, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"))
     halved = bool(torch.cpu.get_capabilities().get("avx512_bf16"))  # elsewhere bfloat16 is emulated, and slow
+    if hidden:
+        optimisers.append(Muon(matrices, rate, 0.05, torch.bfloat16 if halved else torch.float32))
     torch.set_flush_denormal(True)  # dead units' moments decay into subnormals, which are very slow
     try:
         for step in range(steps):
