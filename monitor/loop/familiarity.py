@@ -8,14 +8,13 @@ from itertools import cycle
 
 from ...controllers.model import Model
 from ...errors import SteerwatchError
-from ...rules import Level
+from ...rules import Level, Rule
 from ...scenarios.conformance.probes import Failed
 from ...scenarios.episode import Episode, draw_episode
 from ...scenarios.simulator import Simulator
 from ...scenarios.weather import weather_named
 from ..origins import require_calibrated_on
 from ..policy import Alarm
-from ..signals import SIGNALS
 from ..step import EpisodeKey, Step
 from .agent import run_agent
 from .drivers import ExpertDriver
@@ -23,7 +22,8 @@ from .environments import simulate
 
 DRIVES = 30
 SECONDS = 0.5  # of each
-MOST_WARNED = 0.1  # of them; calibration lets each signal warn in 6% of whole drives, which are 25 times as long
+MOST_WARNED = 0.1  # of them; calibration lets `obscured` warn in 6% of whole drives, which are 25 times as long
+NOVEL = Rule(signal="novelty", level=Level.STANDARD, threshold=2.0, frames=5)  # twice as far out as a training scene
 
 
 def compare_frames(model: Model, simulator: Simulator) -> str:
@@ -34,8 +34,7 @@ def compare_frames(model: Model, simulator: Simulator) -> str:
         lack = "is not calibrated" if detector else "has no obstacle detector"
         raise SteerwatchError(f"The model {lack}, so there is nothing to compare with. Give another --model.")
     require_calibrated_on(model, simulator.info)
-    about_the_picture = [signal.name for signal in SIGNALS if signal.info.about == "road"]
-    rules = [rule for rule in calibration.rules if rule.signal in about_the_picture]
+    rules = [NOVEL, *(rule for rule in calibration.rules if rule.signal == "obscured")]
 
     def warnings_in(episode: Episode) -> set[str]:
         alarm = Alarm(rules, latch=False)

@@ -1,12 +1,11 @@
-"""How unlike the training scenes this one is: about 1 for a usual one. Harmless weather is novel too."""
+"""How unlike the training scenes this one is: about 1 for a usual one. It foretells no failure that others miss."""
 
-from ...rules import Level
-from .signal import Signal, SignalInfo, Tier
+from .signal import Signal, SignalInfo
 
 NOVELTY = Signal(
     SignalInfo(name="novelty", label="Novelty", alert="unfamiliar scene", plot_range=None, about="road"),
     compute=lambda frame: frame.scores["novelty"],
-    calibration=Tier(5, Level.STANDARD, mild=2.0),
+    calibration=None,
     needs=frozenset({"novelty"}),
     hysteresis=0.1,
     best=0,

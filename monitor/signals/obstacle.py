@@ -14,7 +14,7 @@ OBSTACLE = Signal(
     ),
     compute=lambda frame: frame.scores["obstacle"],
     # A kerb or a shadow looks like an obstacle only in passing. A plain one must not wait.
-    calibration=Tier(8, Level.STANDARD, mild=-1.0, severe=0.6, step=0.15, sudden=(3, 4.0)),
+    calibration=Tier(8, Level.STANDARD, mild=-1.0, severe=0.6, step=0.1, sudden=(3, 4.0)),
     needs=frozenset({"obstacle"}),
     hysteresis=1.0,
 )

@@ -58,7 +58,7 @@ class Tier(NamedTuple):
 class Signal:
     info: SignalInfo
     compute: Callable[[SignalInputs], float]  # NaN stops the car
-    calibration: Tier
+    calibration: Tier | None  # without one it is only measured, unless a rule is given for it
     needs: frozenset[str] = frozenset()  # of what the controller and the detector provide
     hysteresis: float = 0.0  # how far back past its threshold it must go before its warning can clear
     best: float | None = None  # the end of its scale on the safe side, if it has one

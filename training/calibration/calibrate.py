@@ -279,7 +279,11 @@ def _frame(step: Step, monitor: Monitor) -> _Frame:
         return _Frame(None, fault)
     signals = dict(judgement.signals)
     if is_passing(step.observation):  # slowing for a real thing is not needless
-        warranted = [signal.info for signal in monitor.signals if signal.calibration.warranted_by_obstacles]
+        warranted = [
+            signal.info
+            for signal in monitor.signals
+            if signal.calibration and signal.calibration.warranted_by_obstacles
+        ]
         signals |= {info.name: -info.worse * inf for info in warranted}
     return _Frame(signals, fault)
 

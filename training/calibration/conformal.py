@@ -21,7 +21,7 @@ from ...errors import SteerwatchError
 from ...monitor.faults import CAMERA_FAULTS, FAULTS
 from ...monitor.policy import sustained
 from ...monitor.signals import SIGNALS
-from ...monitor.signals.signal import Signal
+from ...monitor.signals.signal import Signal, Tier
 from ...rules import Level, Rule
 
 Peaks = dict[str, float]  # signed, so that higher is worse
@@ -42,17 +42,16 @@ def peaks(
 ) -> Peaks:
     """Of a unit that begins at frame `first`; the frames before it only fill the windows."""
     found: Peaks = {}
-    for signal in _among(signals, frames[0]):
+    for signal, tier in _among(signals, frames[0]):
         badness = np.array([signal.info.worse * frame[signal.name] for frame in frames])
         found[signal.name] = max(
-            float(sustained(badness, frames_at(count, fps))[first:].max()) - past
-            for count, past in signal.calibration.holds
+            float(sustained(badness, frames_at(count, fps))[first:].max()) - past for count, past in tier.holds
         )
     return found
 
 
-def _among(signals: Sequence[Signal], measured: Mapping[str, float]) -> list[Signal]:
-    return [signal for signal in signals if signal.name in measured]
+def _among(signals: Sequence[Signal], measured: Mapping[str, float]) -> list[tuple[Signal, Tier]]:
+    return [(signal, signal.calibration) for signal in signals if signal.calibration and signal.name in measured]
 
 
 def units_needed(rate: float) -> int:
@@ -103,10 +102,10 @@ def _kth_largest(values: Iterable[float], rate: float) -> float:
     return ordered[max(_rank(rate, len(ordered)), 1) - 1]
 
 
-def _rules(signal: Signal, level: Level, peak: float) -> list[Rule]:
+def _rules(signal: Signal, tier: Tier, level: Level, peak: float) -> list[Rule]:
     return [
         Rule(signal=signal.name, level=level, threshold=signal.info.worse * (peak + past + _ABOVE), frames=frames)
-        for frames, past in signal.calibration.holds
+        for frames, past in tier.holds
     ]
 
 
@@ -127,12 +126,11 @@ def mild_rules(
     `fitted` are units that training saw. They flatter the model, so they can raise a threshold but not lower it.
     """
     rules = []
-    for signal in _among(signals, units[0]):
-        tier = signal.calibration
+    for signal, tier in _among(signals, units[0]):
         share = rate or tier.rate
         nominal = _rarely_passed([unit[signal.name] for unit in units], share)
         familiar = _kth_largest((unit[signal.name] for unit in fitted), share) if fitted else -inf
-        rules += _rules(signal, tier.level, max(nominal, familiar, signal.info.worse * tier.mild))
+        rules += _rules(signal, tier, tier.level, max(nominal, familiar, signal.info.worse * tier.mild))
     return tuple(rules)
 
 
@@ -145,20 +143,22 @@ def severe_rules(
 ) -> tuple[Rule, ...]:
     """`shaping` and `scored` must be different units. `faults` has the cause of each other unit's stop."""
     require_supported(rate, len(scored), faults)
-    scales: list[tuple[Signal, float, float]] = []
-    for signal in _among(signals, shaping[0]):
-        if (least := signal.calibration.severe) is not None:
+    scales: list[tuple[Signal, Tier, float, float]] = []
+    for signal, tier in _among(signals, shaping[0]):
+        if tier.severe is not None:
             values = [unit[signal.name] for unit in shaping]
-            base = max(_kth_largest(values, BASE), signal.info.worse * least)
+            base = max(_kth_largest(values, BASE), signal.info.worse * tier.severe)
             # The mean excess of its tail, so that one signal with a long tail does not blunt all the others.
             excess = sum(value - base for value in values if value > base) / max(BASE * len(values), 1)
-            scales.append((signal, base, max(excess, signal.calibration.step)))
+            scales.append((signal, tier, base, max(excess, tier.step)))
 
     def score(unit: Peaks) -> float:
-        return max(((unit[signal.name] - base) / step for signal, base, step in scales), default=-inf)
+        return max(((unit[signal.name] - base) / step for signal, _, base, step in scales), default=-inf)
 
     margin = max(_kth_largest([*map(score, scored), *[inf] * len(faults)], rate), 0)
-    return tuple(rule for signal, base, step in scales for rule in _rules(signal, Level.SEVERE, base + margin * step))
+    return tuple(
+        rule for signal, tier, base, step in scales for rule in _rules(signal, tier, Level.SEVERE, base + margin * step)
+    )
 
 
 def combined(severe: Sequence[Rule], mild: Sequence[Rule], signals: Sequence[Signal] = SIGNALS) -> tuple[Rule, ...]:
