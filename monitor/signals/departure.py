@@ -7,7 +7,7 @@ DEPARTURE = Signal(
     SignalInfo(name="departure", label="Chance of leaving the lane", alert="may leave the lane"),
     compute=lambda frame: frame.lane.departure,
     # It stops the car where it stays high, since slowing has then not been enough.
-    calibration=Tier(10, Level.STANDARD, mild=0.05, severe=0.1, step=0.05, sudden=(3, 0.1)),
+    calibration=Tier(10, Level.STANDARD, mild=0.05, severe=0.1, step=0.05, sudden=(3, 0.1), due=0.1),
     needs=frozenset({"lane"}),
     hysteresis=0.05,
     best=0,

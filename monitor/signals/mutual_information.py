@@ -12,7 +12,7 @@ MUTUAL_INFORMATION = Signal(
         plot_range=(0, 0.8),
     ),
     compute=lambda frame: frame.measures.mutual_information,
-    calibration=Tier(10, Level.SLOW, mild=0.15, severe=0.3, step=0.06, sudden=(3, 0.12), rate=0.03),
+    calibration=Tier(10, Level.SLOW, mild=0.15, severe=0.3, step=0.06, sudden=(3, 0.12), due=0.4, rate=0.03),
     needs=frozenset({"samples"}),
     hysteresis=0.03,
     best=0,

@@ -45,6 +45,7 @@ class Tier(NamedTuple):
     severe: float | None = None  # None for a signal that never stops the car
     step: float = 1.0  # the least that the severe threshold moves for one point of conformal score
     sudden: tuple[int, float] | None = None  # so few frames in a row will do, this far past the threshold
+    due: float | None = None  # in drives its milder warning comes by here, however often a weak driver gets so far
     warranted_by_obstacles: bool = False  # near a real one, its warning is not needless
     rate: float = 0.06  # the share of nominal drives in which its milder warning may rise
 

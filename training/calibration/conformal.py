@@ -121,7 +121,7 @@ def _rarely_passed(values: Sequence[float], rate: float) -> float:
 def mild_rules(
     units: Sequence[Peaks], rate: float | None = None, fitted: Sequence[Peaks] = (), signals: Sequence[Signal] = SIGNALS
 ) -> tuple[Rule, ...]:
-    """Without a `rate`, each signal has its own.
+    """Without a `rate`, each signal has its own, as far as `Tier.due` allows.
 
     `fitted` are units that training saw. They flatter the model, so they can raise a threshold but not lower it.
     """
@@ -130,7 +130,8 @@ def mild_rules(
         share = rate or tier.rate
         nominal = _rarely_passed([unit[signal.name] for unit in units], share)
         familiar = _kth_largest((unit[signal.name] for unit in fitted), share) if fitted else -inf
-        rules += _rules(signal, tier, tier.level, max(nominal, familiar, signal.info.worse * tier.mild))
+        due = inf if rate or tier.due is None else signal.info.worse * tier.due
+        rules += _rules(signal, tier, tier.level, min(max(nominal, familiar, signal.info.worse * tier.mild), due))
     return tuple(rules)
 
 

@@ -88,6 +88,13 @@ def test_frames_that_training_saw_only_raise_a_mild_threshold():
     assert thresholds == pytest.approx([2, 3], abs=1e-4)
 
 
+def test_a_driver_that_is_always_unsure_is_still_warned():
+    rng = np.random.default_rng(0)
+    units = [{"overrun": value} for value in rng.uniform(0.3, 1, 13)]
+    [rule] = mild_rules(units)
+    assert rule.threshold == pytest.approx(0.2, abs=1e-4)
+
+
 def test_no_stop_comes_sooner_than_its_milder_warning():
     calm, bend = {"confidence": -0.99, "obstacle": -5.0}, {"confidence": -0.4, "obstacle": -5.0}
     rules = combined(severe_rules([calm] * 5, [calm] * 20, 0.05), mild_rules([calm] * 25, 0.01, [bend]))
