@@ -125,9 +125,8 @@ def _chain(
             weights = whitening.weights(site["white"])
             return head.surprise(weights, columns, labels) + (weights / head.prior_width).square().sum() / 2
 
-        kernel = _ShortHMC(
-            potential_fn=potential, step_size=0.02, adapt_mass_matrix=False, target_accept_prob=ACCEPTANCE
-        )  # pyright: ignore[reportArgumentType]
+        options: dict[str, Any] = {"step_size": 0.02, "adapt_mass_matrix": False, "target_accept_prob": ACCEPTANCE}
+        kernel = _ShortHMC(potential_fn=potential, **options)
         origin = {"white": torch.zeros_like(start)}
         sampler = MCMC(kernel, count, warmup, initial_params=origin, hook_fn=tick, disable_progbar=True)
         with warnings.catch_warnings(action="ignore"):

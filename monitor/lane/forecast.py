@@ -7,11 +7,12 @@ follows that lane within the controller's range, but goes on erring as much as t
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...compiling import compiler
 from ...controllers.lane import SIZE, STATIONS
 from ...controllers.nn.layers import Floats
-from .motion import GRID, SPACING, STEERING_LAG, TO_SHAPE, advance, pursue
+from .motion import GRID, SPACING, STEERING_LAG, TO_SHAPE, Doubles, advance, pursue
 
 DRIVES = 32
 STEP = 0.1  # seconds
@@ -47,8 +48,8 @@ def forecast(
     errors: Floats,
     unseen: Floats,
     doubt: float,
-    delays: Floats,
-    wheels: Floats,
+    delays: Doubles,
+    wheels: Doubles,
     steering: float,
     limit: float,
     speed: float,
@@ -84,7 +85,13 @@ def forecast(
 
 @compiler(fastmath=True, error_model="numpy")
 def _chance(
-    shapes: Floats, starts: Floats, waits: Floats, wheels: Floats, steering: float, limit: float, speeds: Floats
+    shapes: Floats,
+    starts: Doubles,
+    waits: NDArray[np.int64],
+    wheels: Doubles,
+    steering: float,
+    limit: float,
+    speeds: Doubles,
 ) -> float:
     """The drives move in step, so that none waits for its own last result."""
     past = len(wheels)

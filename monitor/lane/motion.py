@@ -5,11 +5,14 @@ and the car's yaw are in radians from the heading that the car had when the lane
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...compiling import compiler
 from ...controllers.lane import STATIONS
 from ...controllers.nn.layers import Floats
 from ...scenarios.simulator import WHEELBASE
+
+Doubles = NDArray[np.float64]
 
 REACH = 4.55  # metres along the lane from the car's centre to the point that it steers for
 STEERING_LAG = 0.12  # seconds

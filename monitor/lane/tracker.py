@@ -14,7 +14,7 @@ from ...controllers.lane import SIZE
 from ...controllers.nn.layers import Floats
 from ...scenarios.simulator import WHEELBASE
 from .forecast import STEP, draws, forecast
-from .motion import REACH, STEERING_LAG, TO_SHAPE, advance, direction, pursue
+from .motion import REACH, STEERING_LAG, TO_SHAPE, Doubles, advance, direction, pursue
 
 MEMORY = 4.0  # seconds
 DELAYS = 10  # that are considered, a forecast's step apart
@@ -119,7 +119,9 @@ def _reckon(history: Floats, first: int, shape: Floats, delay: float, tick: floa
 
 
 @compiled
-def _update(history: Floats, lanes: Floats, costs: Floats, doubt: float, tick: float) -> tuple[float, Floats, Floats]:
+def _update(
+    history: Floats, lanes: Floats, costs: Doubles, doubt: float, tick: float
+) -> tuple[float, Doubles, Doubles]:
     """Note the readings and weigh the delays. Gives the doubt, the delays' probabilities and `forecast`'s wheels."""
     now = history[-1]
     now[TRUSTED] = 1

@@ -110,9 +110,9 @@ def replay(
                 own_samples = replace(key, seed=key.seed + clip.place.first)
                 driver = NetworkDriver(monitor, [own_samples])
                 run_agent(Recorded(clip.observations(), key), driver, [log, *listeners])
+    figures: dict[str, Any] = dict(stats.summary()) | errors.means()
     return ReplaySummary(
-        **dict(stats.summary()),
-        **errors.means(),
+        **figures,
         fps=footage.fps,
         fps_from=footage.fps_from,
         clips=len(footage.clips),

@@ -112,7 +112,7 @@ def _lines(road: Road, marking: Marking, others: list[Road]) -> Iterator[tuple[P
     yield quads[shown], road.faded
 
 
-def _between(values: Points, least: float, greatest: float) -> NDArray[np.bool_]:
+def _between(values: NDArray[np.floating], least: float, greatest: float) -> NDArray[np.bool_]:
     return (least <= values) & (values < greatest)
 
 

@@ -35,7 +35,7 @@ def _settled(rng: np.random.Generator, shape: Shape, radii: np.ndarray) -> tuple
 def drops(rng: np.random.Generator, shape: Shape) -> Fault:
     arrival, centres = _settled(rng, shape, rng.uniform(0.025, 0.1, DROPS))
     own = centres[np.minimum((arrival * DROPS).astype(int), DROPS - 1)].astype(np.float32)
-    x, y = (own[..., axis] - DROP_FIELD * (place - own[..., axis]) for axis, place in enumerate(pixel_grid(shape)))
+    x, y = (own - DROP_FIELD * (np.dstack(pixel_grid(shape)) - own)).transpose(2, 0, 1).astype(np.float32, order="C")
 
     @lru_cache(1)
     def opacity(severity: float) -> Field:
@@ -55,7 +55,7 @@ def snow(rng: np.random.Generator, shape: Shape) -> Fault:
         return _softened(arrival < severity**2)
 
     def fall(image: Pixels, severity: float) -> Pixels:
-        layer = np.asarray(cv2.addWeighted(smeared(image, 0.15), 0.55, white, 1, 0))
+        layer = np.asarray(cv2.addWeighted(smeared(image, 0.15), 0.55, white, 1, 0), np.uint8)
         flying = image.copy()
         starts = rng.random((int(FALLING_FLAKES * severity), 2)) * shape[::-1]
         ends = starts + 0.08 * (starts - (shape[1] / 2, shape[0] / 4))
@@ -83,7 +83,7 @@ def frost(rng: np.random.Generator, shape: Shape) -> Fault:
     ice = ((95 + 45 * crystals)[..., None] * (0.94, 1, 1.08)).astype(np.uint8)
 
     def freeze(image: Pixels, severity: float) -> Pixels:
-        layer = np.asarray(cv2.addWeighted(refracted(smeared(image, 0.2), seen_x, seen_y), 0.5, ice, 1, 0))
+        layer = np.asarray(cv2.addWeighted(refracted(smeared(image, 0.2), seen_x, seen_y), 0.5, ice, 1, 0), np.uint8)
         return covered(image, layer, np.clip(6 * (severity - arrival), 0, min(10 * severity, 1)))
 
     return freeze

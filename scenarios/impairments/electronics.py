@@ -66,7 +66,7 @@ def dead_columns(rng: np.random.Generator, shape: Shape) -> Fault:
 
     def fail(image: Pixels, severity: float) -> Pixels:
         dead = np.tile(dies_at < severity, (shape[0], 1)).view(np.uint8)
-        return np.asarray(cv2.copyTo(stuck, dead, image.copy()))
+        return np.asarray(cv2.copyTo(stuck, dead, image.copy()), np.uint8)
 
     return fail
 
@@ -81,6 +81,6 @@ def interference(rng: np.random.Generator, shape: Shape) -> Fault:
     def disturb(image: Pixels, severity: float) -> Pixels:
         one, other = rng.uniform(0, 2 * pi, 2).tolist()
         wave = cv2.cvtColor(0.65 * np.sin(stripe_phase + one) + 0.35 * np.sin(bar_phase + other), cv2.COLOR_GRAY2RGB)
-        return np.asarray(cv2.addWeighted(image, 1, wave, INTERFERENCE * severity, 0, dtype=cv2.CV_8U))
+        return np.asarray(cv2.addWeighted(image, 1, wave, INTERFERENCE * severity, 0, dtype=cv2.CV_8U), np.uint8)
 
     return disturb

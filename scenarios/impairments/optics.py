@@ -28,7 +28,9 @@ def _turned(image: Pixels, degrees: np.ndarray) -> Pixels:
     lens = np.array([(focal, 0, (columns - 1) / 2), (0, focal, (rows - 1) / 2), (0, 0, 1)])
     rotation, _ = cv2.Rodrigues(np.radians(degrees))
     homography = lens @ rotation @ np.linalg.inv(lens)
-    return np.asarray(cv2.warpPerspective(image, homography, (columns, rows), borderMode=cv2.BORDER_REPLICATE))
+    return np.asarray(
+        cv2.warpPerspective(image, homography, (columns, rows), borderMode=cv2.BORDER_REPLICATE), np.uint8
+    )
 
 
 def knocked_mount(rng: np.random.Generator, shape: Shape) -> Fault:
@@ -43,7 +45,7 @@ def defocus(rng: np.random.Generator, shape: Shape) -> Fault:
         reach = ceil(FINEST_DISC - 0.5)
         y, x = np.ogrid[-reach : reach + 1, -reach : reach + 1]
         disc = np.clip(radius / factor + 1 - np.hypot(x, y), 0, 1)
-        return resized(np.asarray(cv2.filter2D(shrunk(image, factor), -1, disc / disc.sum())), shape)
+        return resized(np.asarray(cv2.filter2D(shrunk(image, factor), -1, disc / disc.sum()), np.uint8), shape)
 
     return blur
 
@@ -58,7 +60,7 @@ def shake(rng: np.random.Generator, shape: Shape) -> Fault:
         phase = start + 2 * pi * hertz * TICK * next(frames)
         speed = np.abs(np.cos(phase[[1, 0]]))
         across, down = (severity * shape[1] * speed * SHAKE_SMEAR).astype(int).tolist()
-        return np.asarray(cv2.blur(_turned(image, severity * np.sin(phase) * SHAKE), (across | 1, down | 1)))
+        return np.asarray(cv2.blur(_turned(image, severity * np.sin(phase) * SHAKE), (across | 1, down | 1)), np.uint8)
 
     return swing
 

@@ -31,6 +31,7 @@ SWEEPS = {
     "impaired": f"{IMPAIRED} --severity 0.8 --severity 1 --episodes 100",
     "impaired-off": f"{IMPAIRED} --severity 0.8 --severity 1 --no-monitor --episodes 100",
     "unseen-weathers": "roundabout --episodes 40 " + " ".join(f"--weather {name}" for name in UNSEEN_WEATHERS),
+    "traffic": "traffic follow cut_in --episodes 60",
     "mildly-impaired": f"{IMPAIRED} --severity 0.3 --severity 0.55 --on-and-off --episodes 20",
 }
 NEVER_TUNED_ON = "bin", "cone", "boulder", "cyclist"  # nor were shades outside 0.2 to 0.8

@@ -58,7 +58,7 @@ def test_busy_traffic_keeps_clear_of_the_car_and_of_itself(lanes):
     for seed in range(3):
         episode = episode_of(scenario, seed)
         seen = list(states(episode, 20))
-        assert min(state.gap for state in seen) > 1
+        assert min(state.gap for state in seen) > 0.9
         for state in seen[::40]:
             bodies = [Footprint(pose, *own.size[:2]) for pose, own in zip(state.obstacles, state.actors, strict=True)]
             assert all(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from inspect import signature
 from numbers import Integral, Real
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, cast
 
 from ...errors import SteerwatchError
 from .arguments import Location, OneOrMore
@@ -51,9 +51,8 @@ def within_limits[**P, R](call: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(call)
     def guarded(*arguments: P.args, **keywords: P.kwargs) -> R:
-        given: dict[str, Any] = keywords
         for name, limit in limits.items():
-            limit.require(name.replace("_", "-"), given.get(name))
+            limit.require(name.replace("_", "-"), cast("float | None", keywords.get(name)))
         return call(*arguments, **keywords)
 
     return guarded

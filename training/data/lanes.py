@@ -29,6 +29,7 @@ def true_readings(observations: Sequence[Observation]) -> Floats:
 
     # The route lies `offset` to the car's left, square to its own direction. Its heading is a first guess at that.
     direction = yaw
+    route = x + 1j * y
     for _ in range(3):
         route = x + 1j * y - 1j * offset * np.exp(1j * direction)
         direction = np.angle(np.gradient(route, along))

@@ -8,6 +8,7 @@ likewise on a broad road that has lost its lines, where any lane is as likely as
 The made-up images are not of any camera's fault. Those are left for tests.
 """
 
+from collections.abc import Sequence
 from functools import cache
 
 import cv2
@@ -23,7 +24,7 @@ DOUBT = (0.07, 0.35)  # the shares between which the anchor's weight rises from 
 MOST_ANCHORED = 0.65
 
 
-def anchors(members: int, classes: int) -> list[float | None]:
+def anchors(members: int, classes: int) -> Sequence[float | None]:
     """On the scale of class numbers, evenly apart. A member that is alone has nobody to differ from."""
     return (np.linspace(0.1, 0.9, members) * (classes - 1)).tolist() if members > 1 else [None]
 
