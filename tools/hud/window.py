@@ -152,9 +152,9 @@ class Hud:
         self.surface.set_clip(None)
 
     def _steering(self, judgement: Judgement | None) -> None:
-        value = f"{judgement.steering:+.0f}°" if judgement else ""
+        value = f"{judgement.steering:+z.0f}°" if judgement else ""
         if judgement and isfinite(judgement.lane_offset):
-            value = f"{judgement.lane_offset:+.1f} m off the lane's middle     {value}"
+            value = f"{judgement.lane_offset:+z.1f} m off the lane's middle     {value}"
         self._panel("Steering distribution, left to right", STEERING, value)
         pygame.draw.line(self.surface, GRID, STEERING.midtop, STEERING.midbottom)
         if judgement:

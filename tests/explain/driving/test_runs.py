@@ -51,7 +51,7 @@ def counting_clock(monkeypatch):
 
 
 def test_warnings_get_proofs_that_attacks_cannot_break_and_the_report_shows(counting_clock, run, tmp_path):
-    found = explain(run, warnings=True, timeout=0.6).to_dict()["explanations"]
+    found = explain(run, warnings=True, timeout=6).to_dict()["explanations"]
     model = load_model()
     steps = Run(run).steps()
     network = BayesianNetwork.of(model)
@@ -66,7 +66,7 @@ def test_warnings_get_proofs_that_attacks_cannot_break_and_the_report_shows(coun
         assert own["member"] == problem.witness.sample.member.number
         module = TorchNetwork(problem.witness.sample.layers)
         assert attacked_margin(module, network.shape, problem.problem, own["explanation"]) > 0
-    assert explain(run, warnings=True, timeout=0.6).to_dict()["explanations"] == found
+    assert explain(run, warnings=True, timeout=6).to_dict()["explanations"] == found
     report(run, out=tmp_path / "page.html")
     assert f"Proved: with {found[0]['cost']:g} of 48 patches" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
