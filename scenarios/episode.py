@@ -39,7 +39,8 @@ def draw_episode(scenario: Scenario, route: Route, weather: Weather, seed: int) 
     obstacles = tuple(draw_obstacle(spec, rng) for spec in scenario.obstacles)
     if scenario.traffic:
         own = random_stream(seed, "traffic")
-        obstacles += tuple(draw_obstacle(spec, own) for spec in road_users(scenario, route, along, own))
+        specs = road_users(scenario.traffic, scenario, route, along, own)
+        obstacles += tuple(draw_obstacle(spec, own) for spec in specs)
     impairment = scenario.impairment
     onset = rng.uniform(*impairment.onset) if impairment else inf
     severity = rng.uniform(*impairment.severity) if impairment else 0.0

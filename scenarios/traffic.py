@@ -16,13 +16,14 @@ NEAREST = 10.0  # metres ahead of the car's start, at which anything is placed
 NEAREST_CUTTING = 25.0
 NEAREST_LEADING = 35.0  # beyond where any vehicle cuts in, so that the two never meet
 CUTTING_GAP = (14, 22)  # metres between the centres, at which one begins to
-PAVEMENT = (0.8, 2.0)  # metres from the outer lane's edge, where people walk
+WALKWAY = (0.8, 2.0)  # metres from the outer lane's edge, where people walk
 PARKING = 2.5  # metres of that edge which parked vehicles take
 
 
-def road_users(scenario: Scenario, route: Route, start: float, rng: np.random.Generator) -> Iterator[ObstacleSpec]:
+def road_users(
+    traffic: Traffic, scenario: Scenario, route: Route, start: float, rng: np.random.Generator
+) -> Iterator[ObstacleSpec]:
     """For a car that begins `start` metres along. Those that share a lane have one speed, so that none hits another."""
-    traffic = scenario.traffic or Traffic()
     lanes = lanes_of(scenario, route)
     right_edge = (lanes.right + 0.5) * lanes.width
     left_edge = -(lanes.left + scenario.route.oncoming + 0.5) * lanes.width
@@ -41,8 +42,8 @@ def road_users(scenario: Scenario, route: Route, start: float, rng: np.random.Ge
         speed = rng.uniform(least, most)
         return Motion(cruise=(speed, speed), **keys)
 
-    def about(offset: float, spread: float = 0.2) -> tuple[float, float]:
-        return offset - spread, offset + spread
+    def about(offset: float, either_side: float = 0.2) -> tuple[float, float]:
+        return offset - either_side, offset + either_side
 
     leading = cruising(scenario.speed, 1.15 * scenario.speed)
     yield from spread(traffic.leading, VEHICLE_ROOM, NEAREST_LEADING, kind=VEHICLES, offset=about(0), motion=leading)
@@ -67,8 +68,8 @@ def road_users(scenario: Scenario, route: Route, start: float, rng: np.random.Ge
         offset, riding = about(left_edge + 0.2, 0.1), cruising(-22, -12, returns=True)
     yield from spread(traffic.cyclists, CYCLIST_ROOM, kind="cyclist", offset=offset, motion=riding)
 
-    right_pavement = right_edge + (PARKING if traffic.parked else 0) + np.array(PAVEMENT)
-    left_pavement = left_edge - np.array(PAVEMENT[::-1])
+    right_pavement = right_edge + (PARKING if traffic.parked else 0) + np.array(WALKWAY)
+    left_pavement = left_edge - np.array(WALKWAY[::-1])
     for pavement in (left_pavement, right_pavement):
         for half, walking in zip((-1, 1), (cruising(-5.5, -3), cruising(3, 5.5)), strict=True):
             offset = about(pavement.mean() + half * np.ptp(pavement) / 3, np.ptp(pavement) / 12)

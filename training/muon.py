@@ -19,13 +19,13 @@ class Muon(torch.optim.Optimizer):
     def __init__(self, matrices: Iterable[Tensor], rate: float, weight_decay: float, dtype: torch.dtype) -> None:
         super().__init__(matrices, {"lr": rate, "weight_decay": weight_decay})
         self._dtype = dtype
+        self._momenta = [torch.zeros_like(matrix) for matrix in self.param_groups[0]["params"]]
 
     def step(self, closure: None = None) -> None:  # pyright: ignore[reportIncompatibleMethodOverride]
         [group] = self.param_groups
-        for matrix in group["params"]:
+        for matrix, momentum in zip(group["params"], self._momenta, strict=True):
             if matrix.grad is None:
                 continue
-            momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
             momentum.lerp_(matrix.grad, 1 - MOMENTUM)
             direction = _orthogonal(matrix.grad.lerp(momentum, MOMENTUM).to(self._dtype))
             matrix.mul_(1 - group["lr"] * group["weight_decay"])
