@@ -43,8 +43,16 @@ class Camera(Settings):
         x, y, depth = (self._projection() @ (right, self.above, ahead - self.ahead)).tolist()
         return x / depth, y / depth
 
+    def on_road(self) -> NDArray[np.float64]:
+        """The homography from (column, row) to metres (right, ahead) of the camera."""
+        return np.linalg.inv(self._projection() @ np.array([(1, 0, 0), (0, 0, self.above), (0, 1, 0)]))
+
+    def covers(self, other: "Camera") -> bool:
+        """Whether it is the other camera, or differs from it only by having more pixels."""
+        return self._optics() == other._optics() and self.ahead == other.ahead and self.width >= other.width
+
     def resample(self, image: Pixels, source: "Camera | None" = None) -> Pixels:
-        """What this camera would see from the place of `source`, which took the image. Without one, it is stretched."""
+        """What this camera would see of the road in an image that `source` took. Without one, it is stretched."""
         if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
             raise SteerwatchError(
                 f"Expected an RGB image as uint8 of shape (rows, columns, 3), but got {image.dtype} of shape "
@@ -58,13 +66,14 @@ class Camera(Settings):
             update={"width": round(scale * source.width), "height": round(scale * source.height)}
         )
         to_centres = np.array([(1, 0, -0.5), (0, 1, -0.5), (0, 0, 1)])
-        homography = to_centres @ self._projection() @ np.linalg.inv(to_centres @ source._projection())
+        lowered = np.diag([1, self.above / source.above, 1])  # exact for the road; what stands on it changes height
+        homography = to_centres @ self._projection() @ lowered @ np.linalg.inv(to_centres @ source._projection())
         image = _resized(image, source.shape)
         warped = cv2.warpPerspective(image, homography, (self.width, self.height), borderMode=cv2.BORDER_REPLICATE)
         return np.asarray(warped, np.uint8)
 
-    def _optics(self) -> tuple[float, float, float]:
-        return self.fov, self.pitch, self.width / self.height
+    def _optics(self) -> tuple[float, ...]:
+        return self.fov, self.pitch, self.above, self.width / self.height
 
     def _projection(self) -> NDArray[np.float64]:
         """From a direction (right, down, ahead) to homogeneous pixels."""
@@ -75,10 +84,13 @@ class Camera(Settings):
 
 
 DEFAULT_CAMERA = Camera()
-"""The shipped networks' camera. Its image is called a *view*."""
+"""PilotNet's camera. Its image is called a *view*."""
+SHARP_CAMERA = Camera(width=256, height=192)
+"""The same with twice the pixels each way, which the obstacle detector needs."""
 
 
 def _resized(image: Pixels, shape: tuple[int, int]) -> Pixels:
     if image.shape[:2] == shape:
         return image
-    return np.asarray(cv2.resize(image, shape[::-1], interpolation=cv2.INTER_AREA), np.uint8)
+    interpolation = cv2.INTER_LINEAR if shape[0] > len(image) and shape[1] > image.shape[1] else cv2.INTER_AREA
+    return np.asarray(cv2.resize(image, shape[::-1], interpolation=interpolation), np.uint8)

@@ -28,4 +28,4 @@ class Member:
 
     def features(self, values: Floats) -> Floats:
         """Of a normalised frame."""
-        return np.maximum(self._runtime(values)[0], 0)
+        return np.maximum(self._runtime(values)[0][0], 0)

@@ -13,12 +13,13 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
-from ..camera import Pixels
+from ..camera import DEFAULT_CAMERA, Camera, Pixels
 from ..errors import SteerwatchError
 from ..files import write_new
 from ..settings import checked
 from . import lane
 from .card import Card
+from .cell_detector import CellDetector
 from .member import MAX_MEMBERS, Member
 from .nn.layers import Conv, Dense, Floats, Layer, run_dense, stacked
 from .obstacle_detector import ObstacleDetector
@@ -26,10 +27,12 @@ from .posteriors.chain import Chain, DeepEnsemble
 from .posteriors.dropout import Dropout
 from .posteriors.mean_field import MeanField
 from .posteriors.mixture import Mixture
-from .preprocessing import FRAME, VIEW, normalised
+from .preprocessing import FRAME, normalised
+from .scenes import UsualScenes
 
 FORMAT = 3
-OLDEST_FORMAT = 2  # has one member, which reads no lane
+OLDEST_FORMAT = 2  # has one member, which reads no lane, and a detector that knows no distance
+DETECTORS = {"detector": ObstacleDetector, "lookout": CellDetector}  # by the name of their layers in a file
 SHIPPED_NAME = "shipped"
 SHIPPED = Path(__file__).with_name(f"{SHIPPED_NAME}.safetensors")
 MAX_BYTES = 2**30
@@ -41,11 +44,16 @@ class Model:
 
     card: Card
     members: tuple[Member, ...]
-    detector: ObstacleDetector | None = None
+    detector: ObstacleDetector | CellDetector | None = None
 
     @cached_property
     def posterior(self) -> Mixture:
         return Mixture(tuple(member.posterior for member in self.members))
+
+    @property
+    def camera(self) -> Camera:
+        """With as many pixels as any of its networks needs."""
+        return self.detector.camera if self.detector else DEFAULT_CAMERA
 
     @property
     def reads_lane(self) -> bool:
@@ -84,14 +92,15 @@ class Model:
                     arrays[f"{prefix}rates"] = rates
                 case Chain(draws):
                     stacks[f"{prefix}draws"] = draws
-        if self.detector:
-            stacks["lookout"] = self.detector.layers
-            arrays |= {"usual": self.detector.usual, "whitening": self.detector.whitening}
+        for name, kind in DETECTORS.items():
+            if self.detector and isinstance(self.detector, kind):
+                stacks[name] = self.detector.layers
+                arrays |= {"usual": self.detector.scenes.mean, "whitening": self.detector.scenes.whitening}
         for name, layers in stacks.items():
             for depth, layer in enumerate(layers):
                 arrays |= {f"{name}.{depth}.weight": layer.weight, f"{name}.{depth}.bias": layer.bias}
         geometry = {name: list(map(_geometry, layers)) for name, layers in stacks.items()}
-        version = FORMAT if len(self.members) > 1 or self.reads_lane else OLDEST_FORMAT
+        version = FORMAT if len(self.members) > 1 or self.reads_lane or "detector" in stacks else OLDEST_FORMAT
         header = {"format": version, "card": self.card.model_dump(mode="json"), "layers": geometry, **more}
         packed = {name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()}
         return safetensors.numpy.save(packed, {"steerwatch": json.dumps(header, sort_keys=True)})
@@ -180,8 +189,8 @@ def _assemble(card: Card, geometry: dict[str, list[list[int] | None]], arrays: d
     if not 1 <= count <= MAX_MEMBERS:
         raise ValueError(f"it has {count} members, and must have 1 to {MAX_MEMBERS}")
     detector = None
-    if "lookout" in geometry:
-        detector = ObstacleDetector(stack("lookout"), arrays["usual"], arrays["whitening"])
+    for name in DETECTORS.keys() & geometry.keys():
+        detector = DETECTORS[name](stack(name), UsualScenes(arrays["usual"], arrays["whitening"]))
     return Model(card, tuple(member(_prefix(number)) for number in range(count)), detector)
 
 
@@ -192,7 +201,7 @@ def _try_out(model: Model) -> None:
         if model.reads_lane and len(model.lanes(features)) != len(model.members):
             raise ValueError
         if model.detector:
-            model.detector.detect(np.zeros((*VIEW, 3), np.uint8))
+            model.detector.detect(np.zeros((*model.detector.camera.shape, 3), np.uint8))
     except Exception as error:  # ONNX Runtime's errors have no common base
         raise ValueError("its layers do not fit together") from error
     shapes = [(layer.weight.shape[-2:], layer.weight.shape[-2:-1]) for layer in model.members[0].posterior.mean]

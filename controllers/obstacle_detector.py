@@ -1,86 +1,93 @@
-"""A small second network that watches the road ahead, in colour.
+"""A small second network that finds where things stand on the road ahead, in colour.
 
-A network trained to steer learns to ignore whatever never changed the steering, so its posterior stays
-sure of itself before an obstacle. This one is trained to notice just such things.
+A network trained to steer learns to ignore whatever never changed the steering, so its posterior stays sure of itself
+before an obstacle. This one is trained to notice just such things. Each of its cells sees only its own surroundings,
+and says nothing of the car's path.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
 
-import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from ..camera import DEFAULT_CAMERA, Box, Pixels
-from .detector import Detection
+from ..camera import SHARP_CAMERA, Pixels
+from ..compiling import compiler
+from .detector import Detection, Sightings
 from .nn.layers import Conv, Floats
 from .nn.runtime import Runtime
-from .preprocessing import VIEW
+from .scenes import EARLY, UsualScenes, described
+from .strips import CELL, GRID, NEAR, SHAPE, STRIPS, strip_input
 
-ROWS = slice(24, 72)  # with the next, the part of a view that it watches
-COLUMNS = slice(16, 112)
-WATCHED: Box = (COLUMNS.start / VIEW[1], ROWS.start / VIEW[0], COLUMNS.stop / VIEW[1], ROWS.stop / VIEW[0])
-SHAPE = (3, ROWS.stop - ROWS.start, COLUMNS.stop - COLUMNS.start)
-CELL = 8  # view pixels a side for each output
-GRID = (SHAPE[1] // CELL, SHAPE[2] // CELL)
-ROAD = slice(2, 6)  # rows of cells from the horizon to 4 m ahead
-NEAR = 16.0
-RANGE = 34.0
-"""Metres within which it looks for obstacles and for hazards. Beyond the first, a thing is a few pixels, much like a
-shadow, and there is time to slow down and look again."""
-EARLY = (0, 1)  # the layers whose activations describe a scene
-_LOGARITHMS = 3 * np.log(np.arange(256, dtype=np.float32) + 12)
+# A cell's outputs: three log-odds; the column and row of each end of a thing's foot; the log of the rows' deviation.
+THING, PERSON, OBSCURED, LEFT_COLUMN, LEFT_ROW, RIGHT_COLUMN, RIGHT_ROW, DEVIATION = range(8)
+OUTPUTS = DEVIATION + 1
+UNIT = CELL / 2  # pixels from the cell's middle, for an output of 1
+FAINTEST = -8.0  # log-odds, below which a cell has sighted nothing
+ROAD = slice(0, 4), slice(2, 14)  # the near strip's cells that show the road from the horizon to 5 m ahead
 
-
-def detector_input(patch: Pixels) -> Floats:
-    """The watched part of a view as log ratios to the road's brightness, which a change of light leaves alone."""
-    logs = np.asarray(cv2.LUT(np.concatenate(cv2.split(patch)), _LOGARITHMS)).reshape(SHAPE)
-    return logs - np.float32(cv2.mean(logs[1, SHAPE[1] * 2 // 3 :])[0])
+_PLACES = np.array([(strip.top, strip.left, strip.shrink, *strip.reach) for strip in STRIPS])
+_ON_ROAD = SHARP_CAMERA.on_road()
+_HORIZON = SHARP_CAMERA.horizon
 
 
 @dataclass(frozen=True)
 class ObstacleDetector:
-    camera = DEFAULT_CAMERA
-    provides = frozenset({"obstacle", "hazard", "obscured", "novelty"})
+    camera = SHARP_CAMERA
+    provides = frozenset({"sightings", "obscured", "novelty"})
 
     layers: tuple[Conv, ...]
-    usual: Floats  # the mean description of training scenes
-    whitening: Floats  # makes their descriptions uncorrelated, with unit variance
+    scenes: UsualScenes
 
     @cached_property
     def _runtime(self) -> Runtime:
-        return Runtime(self.layers, SHAPE, EARLY)
+        return Runtime(self.layers, SHAPE, EARLY, batch=len(STRIPS))
 
-    def maps(self, view: Pixels) -> tuple[Floats, Floats]:
-        """Log-odds of an obstacle, a hazard and a spoilt view as (3, rows, columns), and the scene's description."""
-        cells, *early = self._runtime(detector_input(view[ROWS, COLUMNS]))
-        return cells, np.sqrt(np.concatenate(early).ravel())
+    @staticmethod
+    def inputs(image: Pixels) -> Floats:
+        """The network's, for each strip."""
+        return np.stack([strip_input(strip.cut(image), strip.horizon) for strip in STRIPS])
+
+    def maps(self, image: Pixels) -> tuple[Floats, Floats]:
+        """The cells' outputs as (strips, `OUTPUTS`, rows, columns), and the scene's description."""
+        cells, *early = self._runtime(self.inputs(image))
+        return cells, described([means[STRIPS.index(NEAR)] for means in early])
 
     def detect(self, image: Pixels) -> Detection:
-        (obstacle, hazard, obscured), description = self.maps(image)
-        nearest = int(obstacle.argmax())
-        furthest = int(hazard.argmax())
-        road = obscured[ROAD]
-        distance = self.whitening @ (description - self.usual)
+        cells, description = self.maps(image)
+        if cells.shape[1:] != (OUTPUTS, *GRID):
+            raise ValueError(f"a detector's cells must be {(OUTPUTS, *GRID)}, not {cells.shape[1:]}")
+        road = cells[STRIPS.index(NEAR), OBSCURED][ROAD]
         scores = {
-            "obstacle": obstacle.item(nearest),
-            "hazard": hazard.item(furthest),
             "obscured": 0.5 + 0.5 * float(np.tanh(road / 2).sum()) / road.size,
-            "novelty": (float(distance @ distance) / len(distance)) ** 0.5,
+            "novelty": self.scenes.novelty(description),
         }
-        likeliest = nearest if scores["obstacle"] > 0 else furthest
-        return Detection(scores, box_at(*divmod(likeliest, GRID[1])))
+        return Detection(scores, sightings=Sightings(*_sightings(cells, _PLACES, _ON_ROAD, _HORIZON)))
 
 
-def box_at(row: int, column: int) -> Box:
-    """Around a thing that stands in this cell."""
-    x = COLUMNS.start + CELL * (column + 0.5)
-    y = ROWS.start + CELL * (row + 0.5)
-    return (x - 1.25 * CELL) / VIEW[1], (y - 2 * CELL) / VIEW[0], (x + 1.25 * CELL) / VIEW[1], (y + CELL) / VIEW[0]
-
-
-def cell_of(box: Box) -> tuple[int, int]:
-    """The row and column of the cell nearest to where a box stands, which is how a log keeps any detector's box."""
-    left, _, right, bottom = box
-    row = (bottom * VIEW[0] - CELL - ROWS.start) // CELL
-    column = ((left + right) / 2 * VIEW[1] - COLUMNS.start) // CELL
-    return int(min(max(row, 0), GRID[0] - 1)), int(min(max(column, 0), GRID[1] - 1))
+@compiler(error_model="numpy")
+def _sightings(
+    cells: Floats, places: NDArray[np.float64], on_road: NDArray[np.float64], horizon: float
+) -> tuple[Floats, Floats, Floats, Floats]:
+    strips, _, rows, columns = cells.shape
+    found = np.empty((3, strips * rows * columns), np.float32)
+    ends = np.empty((strips * rows * columns, 2, 2), np.float32)
+    count = 0
+    for strip, row, column in np.ndindex(strips, rows, columns):
+        cell = cells[strip, :, row, column]
+        if cell[THING] < FAINTEST:
+            continue
+        top, left, shrink, nearest, furthest = places[strip]
+        below = 1.0  # pixels from the horizon to the nearer end
+        for end, output in enumerate((LEFT_COLUMN, RIGHT_COLUMN)):
+            x = left + shrink * (CELL * (column + 0.5) + UNIT * cell[output])
+            y = max(top + shrink * (CELL * (row + 0.5) + UNIT * cell[output + 1]), horizon + 1)
+            below = max(below, y - horizon)
+            right, ahead, scale = on_road[:, 0] * x + on_road[:, 1] * y + on_road[:, 2]
+            ends[count, end] = right / scale, ahead / scale
+        distance = min(ends[count, 0, 1], ends[count, 1, 1])
+        if nearest <= distance <= furthest:
+            found[:2, count] = cell[THING], cell[PERSON]
+            found[2, count] = distance * shrink * UNIT * np.exp(cell[DEVIATION]) / below
+            count += 1
+    return found[0, :count], found[1, :count], ends[:count], found[2, :count]

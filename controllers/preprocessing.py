@@ -41,7 +41,7 @@ class Preprocessing(Settings):
         return self.corrected(self.grey(view))
 
     def grey(self, view: Pixels) -> Pixels:
-        grey = cv2.cvtColor(view[self.top :], cv2.COLOR_RGB2GRAY)
+        grey = cv2.cvtColor(DEFAULT_CAMERA.resample(view)[self.top :], cv2.COLOR_RGB2GRAY)
         return np.asarray(cv2.resize(grey, FRAME[::-1], interpolation=cv2.INTER_AREA), np.uint8)
 
     def corrected(self, grey: Pixels) -> Pixels:

@@ -13,13 +13,17 @@ from ..controllers.controller import Controller, ControllerOutput
 from ..controllers.detector import Detection, Detector
 from ..errors import SteerwatchError
 from .faults import FAULTS
+from .lane.motion import curvature_of
 from .lane.tracker import LaneOutlook, LaneTracker
 from .signals.measures import UNMEASURED, Measures, measure
 from .signals.signal import Signal, SignalInputs
+from .traffic.path import along_bend, along_lane
+from .traffic.watch import PROVIDED, Ahead, TrafficWatch
 
 FLAT = 0.97  # of `Measures.spread`
 NOTHING = Detection({})
 NO_LANE = LaneOutlook()
+NOT_RANGED = Ahead()
 
 
 class Request(NamedTuple):
@@ -27,6 +31,7 @@ class Request(NamedTuple):
     speed: float  # m/s
     rng: np.random.Generator
     tracker: LaneTracker
+    traffic: TrafficWatch
 
 
 class Assessment(NamedTuple):
@@ -37,6 +42,8 @@ class Assessment(NamedTuple):
     box: Box | None = None
     fault: str = ""  # one of `CONTROLLER_FAULTS`
     lane: LaneOutlook = NO_LANE
+    ahead: Ahead = NOT_RANGED
+    speed_limits: Mapping[str, float] = {}  # m/s, by the signal whose warning sets it
 
 
 class Assessor:
@@ -59,7 +66,11 @@ class Assessor:
         self._angles = controller.classes.angles
         self._source = source or controller.camera
         self.camera = controller.camera or source or DEFAULT_CAMERA
+        if detector and detector.camera.covers(self.camera):
+            self.camera = detector.camera
         provided = controller.provides | (detector.provides if detector else frozenset())
+        if "sightings" in provided:
+            provided |= PROVIDED
         self.signals = tuple(signal for signal in signals if signal.needs <= provided)
         self._is_failing = False
 
@@ -78,7 +89,8 @@ class Assessor:
         return assessments
 
     def _assess(self, requests: Sequence[Request], views: Sequence[Pixels]) -> list[Assessment]:
-        images = views if self._controller.camera else [request.image for request in requests]
+        camera = self._controller.camera
+        images = list(map(camera.resample, views)) if camera else [request.image for request in requests]
         outputs = self._controller.predict(images, self._samples, [request.rng for request in requests])
         detections = list(map(self._detect, requests, views))
         return [self._measure(*parts) for parts in zip(requests, views, outputs, detections, strict=True)]
@@ -95,14 +107,22 @@ class Assessor:
         if fault or "samples" not in self._controller.provides:
             # The steering stands, but nothing is known of how sure it is.
             measures = measures._replace(confidence=nan, mutual_information=nan)
+        steering = self._angles.item(measures.decision) if measures.decision >= 0 else 0.0
         lane = NO_LANE
         if output.lanes is not None and measures.decision >= 0 and np.isfinite(output.lanes.sum()):
-            lane = request.tracker.see(output.lanes, self._angles.item(measures.decision))
-        inputs = SignalInputs(view, request.speed, measures, detection.scores, lane)
+            lane = request.tracker.see(output.lanes, steering)
+        scores, box, sightings = detection
+        ahead = NOT_RANGED
+        if self._detector and sightings:
+            path = along_bend(curvature_of(steering)) if lane is NO_LANE else along_lane(*request.tracker.reading)
+            ahead, box = request.traffic.see(sightings, self._detector.camera, path)
+            scores = {**scores, "obstacle": ahead.obstacle, "hazard": ahead.hazard}
+        inputs = SignalInputs(view, request.speed, measures, scores, lane, ahead)
         signals = {signal.name: float(signal.compute(inputs)) for signal in self.signals}
         if not fault and any(map(isnan, signals.values())):
             fault = "not_finite"
-        return Assessment(view, output.frame, measures, signals, detection.box, fault, lane)
+        limits = {signal.name: signal.speed_limit(inputs) for signal in self.signals if signal.speed_limit}
+        return Assessment(view, output.frame, measures, signals, box, fault, lane, ahead, limits)
 
 
 def _doubt(measures: Measures, output: ControllerOutput) -> str:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from math import nan
 
 from ..camera import Box, Pixels
-from ..controllers.obstacle_detector import WATCHED
+from ..controllers.cells import WATCHED
 from ..rules import Level
-from .policy import ACTIONS
 from .signals.measures import Measures
 from .signals.signal import SignalInfo
 
@@ -18,6 +17,7 @@ class Judgement:
     mean_steering: float  # of the predictive distribution
     level: Level
     cause: str  # the name of the signal or fault behind the warning
+    speed_factor: float  # multiply the cruising speed by this; 0 means brake
     measures: Measures
     signals: Mapping[str, float]  # by name; none where the frame could not be measured
     box: Box | None  # around the detector's likeliest obstacle or hazard, warned of or not
@@ -25,11 +25,9 @@ class Judgement:
     view: Pixels | None  # the image as the monitor's camera has it
     frame: Pixels | None  # what the network saw
     lane_offset: float = nan  # metres to the right of the lane's middle, as read from the image
-
-    @property
-    def speed_factor(self) -> float:
-        """Multiply the cruising speed by this. 0 means brake."""
-        return ACTIONS[self.level].speed
+    distance: float = nan  # metres from the bumper to the nearest thing in the path; infinite without one
+    distance_deviation: float = nan  # its standard deviation
+    closing_speed: float = nan  # m/s at which that thing comes nearer
 
 
 def warned_region(cause: SignalInfo | None, box: Box | None) -> Box | None:

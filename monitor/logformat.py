@@ -88,7 +88,13 @@ CORE_COLUMNS = (
     Column("weather", "u1"),
 )
 """Every run has these, so a reader may count on them. A new column goes in the next, as older runs lack it."""
-LATER_COLUMNS = (Column("lane_offset", "<f4", "m"), Column("reference_offset", "<f4", "m"))
+LATER_COLUMNS = (
+    Column("lane_offset", "<f4", "m"),
+    Column("reference_offset", "<f4", "m"),
+    Column("distance", "<f4", "m"),
+    Column("distance_deviation", "<f4", "m"),
+    Column("closing_speed", "<f4", "m/s"),
+)
 
 EPISODE_COLUMNS = ("scenario", "seed", "outcome", "run", "cell", "model", "monitor", "policy", "counted", "about")
 """What an export adds."""

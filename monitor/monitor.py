@@ -23,11 +23,12 @@ from ..stats import DEFAULT_SAMPLES
 from .assessor import Assessment, Assessor, Request
 from .camera_faults import ASSUMED_SPEED, CameraWatch
 from .judgement import Judgement, warned_region
-from .lane.tracker import LaneTracker
+from .lane.tracker import FASTEST, LaneTracker
 from .origins import fits_camera, require_calibrated_on, require_samples
 from .policy import THESIS, Alarm
 from .signals import SIGNALS
 from .signals.signal import Signal
+from .traffic.watch import TrafficWatch
 
 MAX_SAMPLES = 1_000_000
 VAGUE = 0.8  # of `Measures.spread`; a sound network passes this for a frame or two, at a fork
@@ -40,9 +41,11 @@ class _Car:
     alarm: Alarm
     camera: CameraWatch
     tracker: LaneTracker
+    traffic: TrafficWatch
     steered: deque[float]  # lately, the newest last
     vague_for: int = 0  # frames
     speed: float = nan  # the speedometer's, m/s
+    cruise: float = ASSUMED_SPEED  # the speed that it would like
 
     def hold_steering(self) -> None:
         """Go back to the steering from before the fault began, which may be some frames ago."""
@@ -134,25 +137,34 @@ class Monitor:
         """Clear a severe warning, once a person has dealt with it."""
         self._cars[car].alarm = self._new_alarm()
 
-    def judge(self, image: Pixels | None, speed: float | None = None, steered: float | None = None) -> Judgement:
+    def judge(
+        self,
+        image: Pixels | None,
+        speed: float | None = None,
+        steered: float | None = None,
+        cruise: float | None = None,
+    ) -> Judgement:
         """Judge the next RGB image. Pass None when the camera gave nothing.
 
         `speed` is the speedometer's, in m/s. Without it the car is taken to move as in calibration, so that a
         picture which stands still is a frozen camera. `steered` is the steering that the car was given after the last
-        frame, in degrees, where that was not the monitor's own.
+        frame, in degrees, where that was not the monitor's own. `cruise` is the speed that `speed_factor` will
+        multiply, in m/s; by default the highest that the car has had, or else that of calibration.
         """
-        speeds, steerings = ({} if value is None else {0: value} for value in (speed, steered))
-        return self.judge_batch({0: image}, speeds, steerings)[0]
+        given = ({} if value is None else {0: value} for value in (speed, steered, cruise))
+        return self.judge_batch({0: image}, *given)[0]
 
     def judge_batch(
         self,
         images: Mapping[int, Pixels | None],
         speeds: Mapping[int, float] | None = None,
         steered: Mapping[int, float] | None = None,
+        cruises: Mapping[int, float] | None = None,
     ) -> dict[int, Judgement]:
         """The same for several cars, numbered as their seeds were in `reset`."""
         speeds = speeds or {}
         steered = steered or {}
+        cruises = cruises or {}
         requests = {}
         for number, image in images.items():
             car = self._cars[number]
@@ -161,8 +173,11 @@ class Monitor:
             if isfinite(steered.get(number, nan)):
                 car.tracker.steer(steered[number])
             car.tracker.begin(speed)
+            speed = min(abs(speed), FASTEST)
+            car.cruise = cruises[number] if 0 < cruises.get(number, nan) < inf else max(car.cruise, speed)
+            car.traffic.begin(speed, car.cruise)
             if image is not None:
-                requests[number] = Request(np.asarray(image), speed, car.rng, car.tracker)
+                requests[number] = Request(np.asarray(image), speed, car.rng, car.tracker, car.traffic)
         assessed = dict(zip(requests, self._assess(list(requests.values())), strict=True)) if requests else {}
         return {
             car: self._conclude(self._cars[car], requests.get(car), assessed.get(car, Assessment())) for car in images
@@ -174,8 +189,9 @@ class Monitor:
     def _new_car(self, seed: int) -> _Car:
         camera = CameraWatch(self.fps, may_stand=not self.acting)
         tracker = LaneTracker(self.fps, self.classes.limit)
+        traffic = TrafficWatch(self.fps)
         steered = deque(maxlen=camera.delay + 1)
-        return _Car(random_stream(seed, "posterior"), self._new_alarm(), camera, tracker, steered)
+        return _Car(random_stream(seed, "posterior"), self._new_alarm(), camera, tracker, traffic, steered)
 
     def _conclude(self, car: _Car, request: Request | None, assessment: Assessment) -> Judgement:
         fault = self._fault(car, request, assessment)
@@ -194,11 +210,13 @@ class Monitor:
             car.steered.append(self._angles.item(measures.decision))
         steering = car.steered[-1] if car.steered else 0.0
         car.tracker.steer(steering)
+        limits = {name: limit / car.cruise for name, limit in assessment.speed_limits.items()}
         return Judgement(
             steering=steering,
             mean_steering=float(measures.distribution @ self._angles) if is_measured else nan,
             level=level,
             cause=cause,
+            speed_factor=car.alarm.speed_factor(limits),
             measures=measures,
             signals=assessment.signals,
             box=assessment.box,
@@ -206,6 +224,9 @@ class Monitor:
             view=assessment.view,
             frame=assessment.frame,
             lane_offset=assessment.lane.offset,
+            distance=assessment.ahead.distance,
+            distance_deviation=assessment.ahead.deviation,
+            closing_speed=assessment.ahead.closing_speed,
         )
 
     def _fault(self, car: _Car, request: Request | None, assessment: Assessment) -> str:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from ..camera import Pixels
+from ..camera import Camera, Pixels
 from ..controllers.card import Calibration, Origin
 from ..controllers.model import Model
 from ..errors import SteerwatchError
 from ..scenarios.simulator import SimulatorInfo
+from ..settings import checked
 
 SHAPE_TOLERANCE = 0.03  # of the ratio of width to height
 
@@ -30,13 +31,18 @@ def require_calibrated_on(model: Model, simulator: SimulatorInfo | str) -> None:
         name = simulator.name
         used = f"{name} {simulator.version}"
         same_simulator = (theirs.simulator, theirs.version) == (name, simulator.version)
-        same_camera = theirs.camera == simulator.camera.model_dump()
+        same_camera = _serves(simulator.camera, checked(Camera, theirs.camera, "The model's card"), model.camera)
     if not (same_simulator and same_camera):
         place = "another camera" if same_simulator else f"{theirs.simulator} {theirs.version}".strip()
         raise SteerwatchError(
             f"This model was calibrated on {place}, so its thresholds mean nothing on {used}. "
             f"Make one with `steerwatch train --sim {name} --out MODEL`, or pass --allow-mismatch."
         )
+
+
+def _serves(camera: Camera, calibrated: Camera, needed: Camera) -> bool:
+    """Pixels beyond those that the model looks at make no difference."""
+    return camera.covers(calibrated) or (camera.covers(needed) and calibrated.covers(needed))
 
 
 def require_samples(calibration: Calibration, samples: int) -> None:

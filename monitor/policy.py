@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping, Sequence
+from math import isnan, nan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,6 +75,10 @@ class _RuleState:
             self._frames_left = self._shown
         elif self._frames_left and excess < -self._clearing:
             self._frames_left -= 1
+        return self.is_up
+
+    @property
+    def is_up(self) -> bool:
         return self._frames_left > 0
 
 
@@ -103,6 +108,20 @@ class Alarm:
         if self._latch and level is Level.SEVERE:
             self._severe = self._severe or cause
         return (Level.SEVERE, self._severe) if self._severe else (level, cause)
+
+    def speed_factor(self, limits: Mapping[str, float]) -> float:
+        """The share of the cruising speed that the warnings now allow.
+
+        `limits` has that share for some signals. It holds while they warn, and takes the place of `slow`'s own.
+        """
+        factor = ACTIONS[Level.SEVERE if self._severe else self._fault[0]].speed
+        for rule in (state.rule for state in self._states if state.is_up):
+            limit = limits.get(rule.signal, nan)
+            if not isnan(limit):
+                factor = min(factor, limit)
+            if isnan(limit) or rule.level > Level.SLOW:
+                factor = min(factor, ACTIONS[rule.level].speed)
+        return factor
 
     def _after_fault(self, fault: str) -> tuple[Level, str]:
         self._late.append(fault == "late")

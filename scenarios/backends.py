@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from pkgutil import resolve_name
 from typing import Any
 
-from ..camera import DEFAULT_CAMERA, Camera
+from ..camera import SHARP_CAMERA, Camera
 from ..settings import choose
 from .simulator import Capabilities, Simulator
 
@@ -32,7 +32,7 @@ def capabilities(name: str) -> Capabilities:
 
 @contextmanager
 def open_simulator(
-    name: str = DEFAULT_SIMULATOR, host: str = DEFAULT_HOST, port: int = DEFAULT_PORT, camera: Camera = DEFAULT_CAMERA
+    name: str = DEFAULT_SIMULATOR, host: str = DEFAULT_HOST, port: int = DEFAULT_PORT, camera: Camera = SHARP_CAMERA
 ) -> Iterator[Simulator]:
     address = {"host": host, "port": port} if capabilities(name).remote else {}
     with closing(_backend(name)(camera=camera, **address)) as simulator:

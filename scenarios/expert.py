@@ -1,12 +1,12 @@
 """The driver whose steering the network learns. It knows the route and the obstacles."""
 
-from math import atan, degrees, exp, inf, sqrt
+from math import atan, degrees, exp, hypot, inf, sqrt
 
 from ..clock import TICK
 from ..seeding import random_stream
 from .episode import Episode
 from .runner import State
-from .simulator import WHEELBASE
+from .simulator import CAR_LENGTH, CAR_WIDTH, WHEELBASE
 from .traffic import lanes_of
 
 LOOKAHEAD = 6.0  # metres
@@ -24,9 +24,16 @@ CALM_SECONDS = 2.0  # between two of them
 FURTHEST_ASTRAY = 0.95  # metres from its lane's middle, beyond which the car is not disturbed
 LEAST_GAP = 3  # metres to an obstacle, likewise
 
+HEADWAY = (3.0, 12.0)  # metres short of whatever is in its way, at which it means to stand; each drive draws one
+SLOWING = 3.0  # m/s²
+SIGHT = 60.0  # metres
+
 
 class Expert:
-    """Pure pursuit of the lane. It passes a parked car by changing lane, and stays in the new lane."""
+    """Pure pursuit of the lane. It passes a parked car by changing lane, and stays in the new lane.
+
+    It keeps behind anything else in its lane.
+    """
 
     def __init__(self, episode: Episode) -> None:
         self._episode = episode
@@ -40,6 +47,13 @@ class Expert:
         self._from = 0  # a lane, counted to the right of the route's
         self._to = 0
         self._late_pull_out = self._rng.uniform(LATEST, PULL_OUT + 2 * REACH)
+        self._headway = self._rng.uniform(*HEADWAY)
+        can_pass = self._lanes.left or self._lanes.right
+        self._heeded = [
+            number
+            for number, obstacle in enumerate(episode.obstacles)
+            if obstacle.may_obstruct and not (can_pass and obstacle.stands)
+        ]
 
     def lane(self, along: float) -> float:
         """The offset from the route at which the expert wants to be."""
@@ -65,6 +79,19 @@ class Expert:
         """Call this for each state in turn."""
         self._choose_lane(state)
         return self._pursue(state, self.lane(state.along + REACH))
+
+    def speed(self, state: State) -> float:
+        """The highest from which it can stop gently behind whatever is in its lane."""
+        room = inf
+        for number in self._heeded:
+            x, y, _ = state.obstacles[number]
+            length, width, _ = state.actors[number].size
+            ahead, right = state.pose.relative(x, y)
+            if ahead > 0 and (apart := hypot(ahead, right)) < SIGHT:
+                _, offset = self._episode.route.locate(x, y, state.along + apart)
+                if abs(offset - self.lane(state.along)) < (CAR_WIDTH + width) / 2 + 0.5:
+                    room = min(room, apart - (CAR_LENGTH + length) / 2 - self._headway)
+        return min(sqrt(2 * SLOWING * max(room, 0)), self._episode.speed)
 
     def _pursue(self, state: State, offset: float) -> float:
         target = self._episode.route.pose(state.along + REACH, offset)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..camera import Pixels
+from ..camera import DEFAULT_CAMERA, Pixels
 from ..seeding import random_stream
 from .episode import Episode
 from .impairments import deposits, electronics, optics
@@ -58,7 +58,8 @@ class Lens:
             image = self._spoiled(BEFORE_SENSOR[kind], image, severity)
         first = self._rng.integers(SPARE_NOISE)
         noise = _noise(image.size)[first : first + image.size].reshape(image.shape)
-        image = np.asarray(cv2.addWeighted(image, gain, noise, self._sigma, 0, dtype=cv2.CV_8U), np.uint8)
+        sigma = self._sigma * max(image.shape[1] / DEFAULT_CAMERA.width, 1)  # smaller pixels catch less light
+        image = np.asarray(cv2.addWeighted(image, gain, noise, sigma, 0, dtype=cv2.CV_8U), np.uint8)
         return self._spoiled(AFTER_SENSOR[kind], image, severity) if kind in AFTER_SENSOR else image
 
     def _spoiled(self, make: FaultMaker, image: Pixels, severity: float) -> Pixels:

@@ -12,6 +12,7 @@ from .route import Route
 from .scenario import BEYOND, KINDS, Motion, ObstacleSpec
 
 LEAST_SPEED = 2.0  # m/s; a vehicle that changes lane more slowly turns no further for it
+IN_LANE = 1.5  # metres either side of the route
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,16 @@ class Obstacle:
     @property
     def stands(self) -> bool:
         return not self.speeds and self.velocity == (0, 0)
+
+    @property
+    def may_obstruct(self) -> bool:
+        """Whether it is in the route's lane, or will move sideways."""
+        return abs(self.offset) - self.size[1] / 2 < IN_LANE or self.velocity[1] != 0
+
+    def has_settled(self, moving_for: float, seconds: float) -> bool:
+        """Whether it will never move again. The arguments are as for `pose`."""
+        last_change, last_speed = self.speeds[-1] if self.speeds else (0, 0)
+        return seconds >= last_change and not last_speed and (self.velocity == (0, 0) or moving_for >= self.duration)
 
     def place(self, route: Route, seconds: float) -> float:
         """Metres along the route, by its cruise alone."""

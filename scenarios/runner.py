@@ -14,6 +14,8 @@ from .obstacle import Obstacle
 from .simulator import CAR_LENGTH, CAR_WIDTH, Command, Control, Reading
 
 STANDSTILL = 0.05  # m/s
+PATIENCE = 3 * RATE  # ticks for which a car stands before something that never moves again, until its episode ends
+BLOCKING = 15.0  # metres from its centre to that thing's, at most
 LONGEST_LAG = RATE  # ticks that `steering_lag` adds at severity 1
 
 
@@ -49,6 +51,7 @@ class EpisodeRunner:
         self.weather = episode.weather  # a person may change it on the way
         self.step = 0
         self._along = episode.along
+        self._standing_since = 0  # a step
         self._lens = Lens(episode)
         self._pending = deque([Control(0.0, episode.speed)] * round(episode.scenario.delay * RATE))
         self._steered = deque([0.0] * LONGEST_LAG, LONGEST_LAG + 1)  # newest first
@@ -71,7 +74,9 @@ class EpisodeRunner:
             return Outcome.LEFT_SAFE_SET
         if state.along >= self.episode.route.length:
             return Outcome.COMPLETED
-        if abandoned and state.speed < STANDSTILL:
+        if state.speed >= STANDSTILL:
+            self._standing_since = self.step
+        elif abandoned or (self.step - self._standing_since >= PATIENCE and self._is_blocked(state)):
             return Outcome.STOPPED
         return Outcome.TIMEOUT if self.step * TICK >= self.episode.horizon else None
 
@@ -91,6 +96,15 @@ class EpisodeRunner:
         if fog_density > weather.fog_density:
             weather = replace(weather, fog_density=fog_density, fog_distance=0.0)
         return Command(self._pending.popleft(), self._obstacles, weather)
+
+    def _is_blocked(self, state: State) -> bool:
+        """Whether something has come to rest for good in the lane just ahead."""
+        now = self.step * TICK
+        for obstacle, pose, seconds in zip(self.episode.obstacles, self._obstacles, self._moving_for, strict=True):
+            ahead, _ = state.pose.relative(pose.x, pose.y)
+            if 0 < ahead < BLOCKING and obstacle.may_obstruct and obstacle.has_settled(seconds, now):
+                return True
+        return False
 
     def _lagged(self, control: Control) -> Control:
         """The brakes answer as promptly as ever."""

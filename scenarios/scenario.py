@@ -15,19 +15,19 @@ LIBRARY = Path(__file__).with_name("library")
 MAX_ROUTE_METRES = 40_000
 MAX_OBSTACLES = 500
 BEYOND = 20  # metres past a route's end, up to which things may be placed
-LOOK = {"centre_line", "edge_lines", "faded", "surface", "unmarked", "false_lines"}
+LOOK = {"centre_line", "edge_lines", "faded", "surface", "unmarked", "false_lines", "built_up"}
 
-# length, width, height in metres
+# Length, width and height in metres. The box, barrel, barrier and cone are as wide and high as CARLA's props.
 KINDS = {
     "car": (4.5, 1.85, 1.45),
     "van": (5.2, 2.0, 2.3),
     "pedestrian": (0.35, 0.55, 1.75),
     "cyclist": (1.75, 0.6, 1.75),
-    "box": (1.2, 1.2, 1.1),
-    "barrel": (0.7, 0.7, 1.05),
-    "barrier": (0.4, 2.2, 1.05),
+    "box": (0.65, 0.65, 0.69),
+    "barrel": (0.47, 0.47, 0.81),
+    "barrier": (0.4, 1.21, 1.07),
     "bin": (0.8, 0.75, 1.2),
-    "cone": (0.55, 0.55, 0.9),
+    "cone": (0.34, 0.34, 0.59),
     "boulder": (1.3, 1.5, 0.85),
 }
 
@@ -140,6 +140,7 @@ class RouteSpec(_Table):
     surface: Surface = _optional("asphalt")
     unmarked: Stretch | None = _optional(None)
     false_lines: FalseLines | None = _optional(None)
+    built_up: bool = _optional(False)  # walls, poles and houses at the pavement; manholes and crossings on the road
     roundabout: Roundabout | None = None
 
     def __hash__(self) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .route import Lanes, Route
-from .scenario import BEYOND, Motion, ObstacleSpec, Scenario, Traffic
+from .scenario import BEYOND, Motion, ObstacleSpec, Scenario, SpeedChange, Traffic
 
 VEHICLES = ("car", "car", "car", "van")
 VEHICLE_ROOM = 7.0  # metres along the road that each keeps to itself, like the next two
@@ -18,6 +18,16 @@ NEAREST_LEADING = 35.0  # beyond where any vehicle cuts in, so that the two neve
 CUTTING_GAP = (14, 22)  # metres between the centres, at which one begins to
 WALKWAY = (0.8, 2.0)  # metres from the outer lane's edge, where people walk
 PARKING = 2.5  # metres of that edge which parked vehicles take
+PRACTICE = Traffic(oncoming=4, parked=5, cyclists=2, people=8)  # at most
+PRACTICE_LEAD = ObstacleSpec(
+    kind=(*VEHICLES, "cyclist"),
+    along=(26, 36),
+    offset=(-0.4, 0.4),
+    motion=Motion(
+        cruise=(12, 26),
+        changes=(SpeedChange(after=(2, 9), to=(0, 10), rate=(1, 3)), SpeedChange(after=(0, 1.5), to=(20, 35))),
+    ),
+)
 
 
 def road_users(
@@ -74,6 +84,20 @@ def road_users(
         for half, walking in zip((-1, 1), (cruising(-5.5, -3), cruising(3, 5.5)), strict=True):
             offset = about(pavement.mean() + half * np.ptp(pavement) / 3, np.ptp(pavement) / 12)
             yield from spread(traffic.people / 4, PERSON_ROOM, kind="pedestrian", offset=offset, motion=walking)
+
+
+def with_practice_traffic(scenario: Scenario, chance: float, rng: np.random.Generator) -> Scenario:
+    """Perhaps with road users of any density. A slower one leads only where there is no lane to pass it in."""
+    if rng.random() >= chance:
+        return scenario
+    road = scenario.route
+    densities = {name: most * max(rng.uniform(-0.4, 1), 0) for name, most in PRACTICE.model_dump().items()}
+    if not road.oncoming:
+        densities |= {"oncoming": 0, "cyclists": 0}
+    changed: dict[str, Any] = {"traffic": Traffic(**densities)}
+    if not (road.lanes_left or road.lanes_right) and rng.random() < 0.55:
+        changed |= {"obstacles": (PRACTICE_LEAD,), "speed": 30, "horizon": 16}
+    return scenario.model_copy(update=changed)
 
 
 def lanes_of(scenario: Scenario, route: Route) -> Lanes:

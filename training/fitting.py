@@ -12,6 +12,7 @@ from torch import nn
 from ..controllers.card import Card
 from ..controllers.member import Member
 from ..controllers.model import Model
+from ..controllers.obstacle_detector import ObstacleDetector
 from ..controllers.posteriors.dropout import Dropout
 from ..controllers.posteriors.posterior import Posterior
 from ..progress import Progress, silent
@@ -30,8 +31,11 @@ from .validation import validate
 
 EPOCHS = 25  # at most, so that a small data set is not learnt by heart
 RATE = 5e-3
-DETECTOR_RATE = 9e-3
+DETECTOR_RATE = 6e-3
 CONTINUED_RATE = 5e-4
+CONTINUED_DETECTOR_RATE = 1e-3
+ADAPTING_STEPS = 1500
+PLENTY_OF_ROADS = 4000  # with fewer images of them, the detector takes fewer steps
 VI_STEPS = 2500
 ENSEMBLE_STEPS = 4000
 HMC_DRAWS = 600
@@ -80,12 +84,11 @@ def fit(
         jobs.append(Job(partial(fit_pilotnet, network, own, steps, rate, ibp_weight, rng), steps))
 
     detector = start.detector if start else None
-    if keep_trunk or not recipe.detector_steps:
+    if keep_trunk or not (recipe.detector_steps and len(data.roads)):
         run_jobs(jobs, "Training the networks", progress)
     else:
-        steps = round(effort * recipe.detector_steps * min(len(data.views) / 4000, 1))
-        network = _place(DetectorNet(detector), device)
-        job = Job(partial(fit_detector, network, data, card.seed, steps, DETECTOR_RATE / (6 if detector else 1)), steps)
+        steps = round(effort * recipe.detector_steps * min(len(data.roads) / PLENTY_OF_ROADS, 1))
+        job = _detector_job(data, card.seed, device, start, steps)
         detector, *_ = run_jobs([job, *jobs], "Training the networks", progress)
 
     members = []
@@ -97,6 +100,24 @@ def fit(
     model = Model(card, tuple(members), detector)
     scores = card.validation | validate(model, data) | _least_mixed(diagnostics)
     return replace(model, card=card.model_copy(update={"validation": scores}))
+
+
+def adapt_detector(
+    data: Dataset, card: Card, device: torch.device, start: Model, effort: float, progress: Progress
+) -> Model:
+    """From frames of clear roads without steering. The members stay as they are."""
+    torch.manual_seed(card.seed)
+    job = _detector_job(data, card.seed, device, start, max(round(effort * ADAPTING_STEPS), 1))
+    [detector] = run_jobs([job], "Adapting the detector", progress)
+    kept = {"posterior": start.card.posterior, "validation": start.card.validation | card.validation}
+    return Model(card.model_copy(update=kept), start.members, detector)
+
+
+def _detector_job(data: Dataset, seed: int, device: torch.device, start: Model | None, steps: int) -> Job:
+    continued = start.detector if start and isinstance(start.detector, ObstacleDetector) else None
+    network = _place(DetectorNet(continued), device)
+    rate = CONTINUED_DETECTOR_RATE if continued else DETECTOR_RATE
+    return Job(partial(fit_detector, network, data, seed, steps, rate), steps)
 
 
 def _place[Network: nn.Module](network: Network, device: torch.device) -> Network:

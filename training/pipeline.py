@@ -14,6 +14,8 @@ from ..errors import SimulatorError, SteerwatchError
 from ..files import require_new
 from ..interrupts import if_interrupted
 from ..monitor.replay.footage import Footage, common_origin, frame_rates, open_footage
+from ..monitor.replay.mounts import Mount
+from ..monitor.step import Step
 from ..progress import Progress, silent
 from ..scenarios.simulator import Simulator
 from ..settings import choose
@@ -22,11 +24,16 @@ from .calibration.conformal import units_needed
 from .data.collection import collect, selected, training_episodes
 from .data.dataset import Dataset, load_dataset
 from .data.flaws import mislabelled
+from .data.paths import is_passing
 from .data.repeats import fitted_frames, remembered
 from .devices import choose_device
-from .fitting import fit
+from .fitting import adapt_detector, fit
 from .recipes import RECIPES, Recipe
 
+EVERY = 3  # steps between the frames that are collected, because neighbours are near copies
+# To adapt a model on a slow simulator. With the 52 drives of calibration at this rate, that is under 20 minutes.
+ADAPTING_DRIVES = 34
+ADAPTED_STOP_RATE = 0.025
 HELD_OUT = 0.06  # of collected drives, for validation
 HELD_OUT_OF_DATA = 0.3  # of given data, for validation and calibration
 
@@ -44,6 +51,8 @@ def train(
     stop_rate: float | None = None,
     steering_scale: float | None = None,
     fps: float | None = None,
+    mount: Mount | None = None,
+    stills: bool = False,
     device: str = "auto",
     seed: int = 0,
     progress: Progress = silent,
@@ -56,6 +65,8 @@ def train(
     posterior = choose(posterior, get_args(PosteriorKind), "posterior")
     if keep_trunk and not start:
         raise SteerwatchError("--keep-trunk needs a trunk to keep. Give --from MODEL.")
+    if stills and not (start and isinstance(source, Sequence)):
+        raise SteerwatchError("--stills of clear roads can only adapt a model's detector. Give DATA, and --from MODEL.")
     if not 0 < effort <= 1000:
         raise SteerwatchError(f"--effort must be above 0 and at most 1000, not {effort}.")
     if stop_rate is not None:
@@ -65,12 +76,15 @@ def train(
     classes = start.card.classes if start else SteeringClasses()
     known = fitted_frames(start.card) if start else frozenset()
     lasting = not isinstance(source, Sequence) and source.capabilities.slow
+    if lasting and start:
+        chosen = replace(chosen, drives=ADAPTING_DRIVES)
+        stop_rate = stop_rate or ADAPTED_STOP_RATE
     drives = out.with_name(f"{out.name}.drives") if lasting else None
 
     with if_interrupted(lambda: _kept(out, drives)):
         if isinstance(source, Sequence):
-            footage = [open_footage(path, steering_scale, classes, fps) for path in source]
-            data = load_dataset(footage, chosen.preprocessing, HELD_OUT_OF_DATA, known, progress)
+            footage = [open_footage(path, steering_scale, classes, fps, mount, stills) for path in source]
+            data = load_dataset(footage, chosen.preprocessing, HELD_OUT_OF_DATA, known, progress, steered=not stills)
             rates = frame_rates(footage)
         else:
             footage, data = _collected(source, chosen, effort, seed, drives, out.parent, progress)
@@ -85,7 +99,11 @@ def train(
             trained_on=(*(start.card.trained_on if start else ()), *(part.origin for part in footage)),
             validation={"fitted": remembered(data.digests, known), "frame_rates": rates},
         )
-        model = fit(data, card, chosen, processor, start=start, effort=effort, keep_trunk=keep_trunk, progress=progress)
+        if start and stills:
+            model = adapt_detector(data, card, processor, start, effort, progress)
+        else:
+            options = {"start": start, "effort": effort, "keep_trunk": keep_trunk}
+            model = fit(data, card, chosen, processor, **options, progress=progress)
         unseen = data.unseen
         fitted = data.fitted
         del data
@@ -137,14 +155,29 @@ def _collected(
     episodes = selected(training_episodes(simulator, recipe.weathers, seed), recipe.select)
     with TemporaryDirectory(prefix=".steerwatch-", dir=scratch) as folder:
         run = lasting or Path(folder, "drives")
-        try:  # every third frame, because neighbours are near copies
-            collect(simulator, episodes, count, run, every=3, resume=True, skip_blocked=True, progress=progress)
+        try:
+            collect(
+                simulator,
+                episodes,
+                count,
+                run,
+                every=EVERY,
+                whole_size=_suits_detector,
+                resume=True,
+                skip_blocked=True,
+                progress=progress,
+            )
         except SimulatorError as error:
             raise SimulatorError(f"{error} The same command goes on from there.") from None
         except KeyboardInterrupt:
             raise KeyboardInterrupt from None  # without the note on the log, which may be about to go
         footage = [open_footage(run)]
         return footage, load_dataset(footage, recipe.preprocessing, HELD_OUT, progress=progress)
+
+
+def _suits_detector(step: Step) -> bool:
+    """Only the detector needs all of a frame's pixels, and it learns from a few frames of empty roads."""
+    return step.index % (2 * EVERY) == 0 and not is_passing(step.observation)
 
 
 def _uncalibrated(out: Path) -> str:

@@ -34,7 +34,7 @@ DEFAULT = Recipe(
     preprocessing=Preprocessing(top=24),  # at a junction, a network would otherwise steer by the houses
     augment=True,
     ibp_weight=0.15,
-    detector_steps=16_000,
+    detector_steps=20_000,
 )
 THESIS = Recipe(
     "thesis",

@@ -1,4 +1,4 @@
-"""Run fixed layers on one input at a time, through ONNX Runtime."""
+"""Run fixed layers on one frame at a time, through ONNX Runtime."""
 
 from collections.abc import Sequence
 
@@ -8,13 +8,15 @@ from .layers import Conv, Floats, Layer
 
 
 class Runtime:
-    """One input a call, so that a result never depends on what else was in a batch.
+    """The same number of inputs in every call, so that a result never depends on what else was in a batch.
 
     A call returns the last layer's output, before any ReLU, and then each channel's mean activation in
-    every layer listed in `pooled`.
+    every layer listed in `pooled`. Each has a row for each input.
     """
 
-    def __init__(self, layers: Sequence[Layer], shape: tuple[int, ...], pooled: Sequence[int] = ()) -> None:
+    def __init__(
+        self, layers: Sequence[Layer], shape: tuple[int, ...], pooled: Sequence[int] = (), batch: int = 1
+    ) -> None:
         import onnxruntime
         from onnx import TensorProto, helper, numpy_helper
 
@@ -46,7 +48,7 @@ class Runtime:
         graph = helper.make_graph(
             nodes,
             "layers",
-            [helper.make_tensor_value_info("input", TensorProto.FLOAT, (1, *shape))],
+            [helper.make_tensor_value_info("input", TensorProto.FLOAT, (batch, *shape))],
             [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in self._outputs],
             weights,
         )
@@ -56,8 +58,8 @@ class Runtime:
         options.log_severity_level = 4
         onnxruntime.disable_telemetry_events()
         self._session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-        self._shape = (1, *shape)
+        self._shape = (batch, *shape)
 
     def __call__(self, values: Floats) -> list[Floats]:
         outputs = self._session.run(self._outputs, {"input": values.reshape(self._shape)})
-        return [np.asarray(output)[0] for output in outputs]
+        return [np.asarray(output) for output in outputs]

@@ -8,7 +8,7 @@ from operator import itemgetter
 import numpy as np
 import pandas as pd
 
-from ...camera import DEFAULT_CAMERA, Pixels
+from ...camera import Pixels
 from ...controllers.model import Model
 from ...errors import SteerwatchError
 from ...monitor.analysis.reference import right_steering
@@ -37,7 +37,7 @@ class Frames:
         """The images of these rows, which are in order, in batches."""
         views = self._each_view(rows)
         while batch := list(islice(views, BATCH)):
-            yield [DEFAULT_CAMERA.resample(view) for view in batch]
+            yield list(batch)
 
     def _each_view(self, rows: np.ndarray) -> Iterator[Pixels]:
         places = self.facts[["run", "episode", "step"]].to_numpy()[rows].tolist()

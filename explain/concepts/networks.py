@@ -10,7 +10,6 @@ from ...camera import Pixels
 from ...controllers.model import Model
 from ...controllers.nn.layers import Floats, run_dense, unstacked
 from ...controllers.nn.torch_layers import TorchNetwork
-from ...controllers.obstacle_detector import COLUMNS, ROWS, detector_input
 from ...controllers.preprocessing import normalised
 from .activations import Activations, read_activations
 from .clauses import Reals
@@ -40,8 +39,9 @@ def read_out(model: Model, batches: Iterable[list[Pixels]], networks: Collection
         frames = np.stack([model.card.preprocessing.frame(view) for view in views])
         layers = {}
         layers[PILOT], features = read_activations(trunks, normalised(frames)[:, None])
-        if detector is not None:
-            patches = np.stack([detector_input(view[ROWS, COLUMNS]) for view in views])
+        if detector is not None and model.detector:
+            seen = map(model.detector.camera.resample, views)
+            patches = np.stack([np.concatenate(list(model.detector.inputs(image)), axis=1) for image in seen])
             layers[DETECTOR], _ = read_activations([detector], patches)
         yield Readout(layers, features)
 

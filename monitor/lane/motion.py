@@ -4,6 +4,8 @@ Steering is the path's curvature, in 1/m to the right. A lane's *shape* is its d
 and the car's yaw are in radians from the heading that the car had when the lane was read.
 """
 
+from math import radians, tan
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,6 +24,11 @@ TO_SHAPE = np.array([np.interp(GRID, STATIONS, row) for row in np.eye(len(STATIO
 """Directions at the stations, times this, are a shape."""
 
 inlined = compiler(fastmath=True, error_model="numpy", inline="always")
+
+
+def curvature_of(degrees: float) -> float:
+    """From the road wheels' angle."""
+    return tan(radians(degrees)) / WHEELBASE
 
 
 @inlined

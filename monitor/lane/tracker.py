@@ -4,7 +4,7 @@ An earlier reading, carried forward by the controls since, should agree with the
 each of several delays tells how late the steering acts, and what is left over casts doubt on the reading.
 """
 
-from math import atan, degrees, exp, nan, radians, tan
+from math import atan, degrees, exp, nan
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from ...controllers.lane import SIZE
 from ...controllers.nn.layers import Floats
 from ...scenarios.simulator import WHEELBASE
 from .forecast import STEP, draws, forecast
-from .motion import REACH, STEERING_LAG, TO_SHAPE, Doubles, advance, direction, pursue
+from .motion import REACH, STEERING_LAG, TO_SHAPE, Doubles, advance, curvature_of, direction, pursue
 
 MEMORY = 4.0  # seconds
 DELAYS = 10  # that are considered, a forecast's step apart
@@ -45,7 +45,7 @@ class LaneTracker:
 
     def __init__(self, fps: float, limit: float) -> None:
         self._tick = 1 / fps
-        self._limit = _curvature(limit)
+        self._limit = curvature_of(limit)
         self._history = np.zeros((round(MEMORY * fps) + 3, DEVIATION + SIZE), np.float32)  # the newest row last
         self._costs = np.zeros(DELAYS)
         self._doubt = 0.0
@@ -66,13 +66,18 @@ class LaneTracker:
         self._doubt, delays, wheels = _update(history, lanes, self._costs, self._doubt, self._tick)
         doubt = DOUBT * self._doubt
         chances = forecast(
-            lanes, *draws(), doubt, delays, wheels, _curvature(steering), self._limit, history.item(-1, SPEED)
+            lanes, *draws(), doubt, delays, wheels, curvature_of(steering), self._limit, history.item(-1, SPEED)
         )
         return LaneOutlook(history.item(-1, READING), *chances, self._delay)
 
+    @property
+    def reading(self) -> tuple[Floats, Floats]:
+        """The networks' joint one at the latest frame, and its deviations."""
+        return self._history[-1, READING:DEVIATION], self._history[-1, DEVIATION:]
+
     def steer(self, steering: float) -> None:
         """What the car was told at the latest frame, in degrees. A second call replaces the first."""
-        self._steering = _curvature(steering)
+        self._steering = curvature_of(steering)
 
     def distrust(self, frames: int) -> None:
         """Forget the readings of this frame and of so many before it."""
@@ -91,10 +96,6 @@ class LaneTracker:
 
 
 _PRIOR_COSTS = np.where(np.arange(DELAYS), -np.log(LATE), 0)
-
-
-def _curvature(steering: float) -> float:
-    return tan(radians(steering)) / WHEELBASE
 
 
 @compiled

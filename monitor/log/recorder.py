@@ -12,7 +12,7 @@ import numpy as np
 
 from ...camera import DEFAULT_CAMERA, Pixels
 from ...clock import RATE
-from ...controllers.obstacle_detector import cell_of
+from ...controllers.cells import cell_of
 from ...errors import SteerwatchError
 from ...rules import Level
 from ...scenarios.geometry import Pose
@@ -24,7 +24,7 @@ from ..step import EpisodeKey, Step
 
 FLUSH_STEPS = 10
 FLUSH_SECONDS = 0.5
-# The frames kept, in steps from the event. Each takes about 25 kB, which adds up over a night.
+# The frames kept, in steps from the event. Each takes up to 90 kB, which adds up over a night.
 AROUND_WARNING = (-10, -5, -2, -1, 0, 1, 2, 5, 10)
 BEFORE_FAILURE = (-40, -30, -20, -15, -10, -5, -2, -1, 0)
 
@@ -79,7 +79,7 @@ class Recorder:
     """`keep` is n for every nth frame, or "events" for those around rising warnings and before failures.
 
     With `whole`, each episode goes to the sink in one chunk, at its end. `signals` are the run's, and `fps` its steps
-    a second.
+    a second. With `whole_size`, a frame that it does not choose is shrunk to a view.
     """
 
     def __init__(
@@ -90,11 +90,13 @@ class Recorder:
         *,
         signals: Sequence[SignalInfo] = BUILT_IN_SIGNALS,
         fps: float = RATE,
+        whole_size: Callable[[Step], bool] | None = None,
     ) -> None:
         self._sink = sink
         self._keep = keep
         self._whole = whole
         self._fps = fps
+        self._whole_size = whole_size
         self._layout = Layout.of(signals)
         self._signals = [signal.name for signal in signals]
         self._codes = {
@@ -121,6 +123,8 @@ class Recorder:
         else:
             views = episode.views_near_events(step)
         for index, view in views:
+            if self._whole_size and not self._whole_size(step):
+                view = DEFAULT_CAMERA.resample(view)
             pending.frames[index] = cv2.imencode(".png", cv2.cvtColor(view, cv2.COLOR_RGB2BGR))[1].tobytes()
         is_due = len(pending.rows) >= FLUSH_STEPS or monotonic() - pending.since > FLUSH_SECONDS
         if step.outcome or (is_due and not self._whole):
@@ -170,6 +174,7 @@ class Recorder:
             self._codes["weather"][seen.weather],
             judgement.lane_offset if judgement else nan,
             seen.reference_offset if isnan(decision.reference_offset) else decision.reference_offset,
+            *((judgement.distance, judgement.distance_deviation, judgement.closing_speed) if judgement else [nan] * 3),
             *[signals.get(name, nan) for name in self._signals],
         )
 
@@ -181,4 +186,4 @@ def _view(step: Step) -> list[tuple[int, Pixels]]:
         return []
     if judgement and judgement.view is not None:
         return [(step.index, judgement.view)]
-    return [(step.index, DEFAULT_CAMERA.resample(step.observation.image))]
+    return [(step.index, step.observation.image)]

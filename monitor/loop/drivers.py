@@ -11,7 +11,7 @@ from ..step import Decision, EpisodeKey, Observation
 
 
 class NetworkDriver:
-    """Hands the monitor the camera images, the speedometer and what anyone else steered, and nothing else."""
+    """Hands the monitor the camera images, the speedometer, the set speed and what anyone else steered: no more."""
 
     def __init__(self, monitor: Monitor, keys: Sequence[EpisodeKey]) -> None:
         self.monitor = monitor
@@ -23,7 +23,8 @@ class NetworkDriver:
         images = {car: seen.image for car, seen in observations.items()}
         speeds = {car: seen.speedometer for car, seen in observations.items()}
         steered = {car: seen.steered for car, seen in observations.items()}
-        for car, judgement in self.monitor.judge_batch(images, speeds, steered).items():
+        cruises = {car: seen.cruise for car, seen in observations.items()}
+        for car, judgement in self.monitor.judge_batch(images, speeds, steered, cruises).items():
             speed = observations[car].cruise * (judgement.speed_factor if acting else 1)
             abandoned = acting and judgement.level is Level.SEVERE
             decisions[car] = Decision(Control(judgement.steering, speed), "network", judgement, abandoned=abandoned)
@@ -38,8 +39,9 @@ class ExpertDriver:
         decisions = {}
         for car, seen in observations.items():
             assert seen.state is not None
-            steering = self._experts[car].steering(seen.state)
-            control = Control(steering + self._experts[car].disturbance(seen.state), seen.cruise)
-            offset = seen.state.offset - self._experts[car].lane(seen.state.along)
+            expert = self._experts[car]
+            steering = expert.steering(seen.state)
+            control = Control(steering + expert.disturbance(seen.state), expert.speed(seen.state))
+            offset = seen.state.offset - expert.lane(seen.state.along)
             decisions[car] = Decision(control, "expert", reference=steering, reference_offset=offset)
         return decisions

@@ -8,6 +8,7 @@ from math import isnan, nan, radians
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from ...camera import Pixels
 from ...clock import RATE
 from ...controllers.card import Origin
 from ...controllers.preprocessing import SteeringClasses
@@ -20,9 +21,11 @@ from ..origins import origin_of
 from ..run import Run, is_run
 from ..step import Observation
 from .image_files import read_image
-from .recordings import read_recording
+from .mounts import Mount
+from .recordings import find_stills, read_recording
 from .timing import LEAST_FPS, MOST_FPS, Timing
 
+STILLS_FPS = 1.0  # so slow that one frame is enough for any rule
 FAILING = 5.0  # seconds before a collision, or leaving the safe set, that are not nominal driving
 
 
@@ -74,7 +77,7 @@ class Footage:
     path: Path
     origin: Origin
     clips: list[Clip]
-    fps_from: Literal["time stamps", "--fps", "the run", "assumed"] = "assumed"
+    fps_from: Literal["time stamps", "--fps", "the run", "--stills", "assumed"] = "assumed"
     logged: Callable[[int], Sequence[Observation]] = lambda episode: ()  # a run's steps, kept or not, without images
 
     @property
@@ -88,28 +91,58 @@ class Footage:
     @property
     def pace(self) -> str:
         """The frame rate in words, and how it is known."""
+        if self.fps_from == "--stills":
+            return "none, as each frame stands alone"
         how = "assumed; --fps gives another" if self.fps_from == "assumed" else f"from {self.fps_from}"
         return f"{self.fps:.3g} Hz ({how})"
 
 
 def open_footage(
-    path: str | Path, scale: float | None = None, classes: SteeringClasses | None = None, fps: float | None = None
+    path: str | Path,
+    scale: float | None = None,
+    classes: SteeringClasses | None = None,
+    fps: float | None = None,
+    mount: Mount | None = None,
+    stills: bool = False,
 ) -> Footage:
     """`scale` and `fps` are for a recording: the degrees in one unit of its steering, and its frame rate.
 
-    By default they are as its log says, or else the classes' whole range and the simulators' rate.
+    By default they are as its log says, or else the classes' whole range and the simulators' rate. With its `mount`,
+    its frames are rectified, and not stretched. Each of `stills` is a clip of its own, and has no steering.
     """
     if fps is not None and not LEAST_FPS <= fps <= MOST_FPS:
         raise SteerwatchError(f"--fps must be {LEAST_FPS:g} to {MOST_FPS:g}, not {fps:g}.")
     path = Path(path)
     if is_run(path):
+        if mount or stills:
+            raise SteerwatchError(
+                f"{path} is a run, which knows its camera. Leave out --fov, --pitch, --height and --stills."
+            )
         return _from_run(Run(path))
-    return _from_recording(path, scale, (classes or SteeringClasses()).limit, fps)
+
+    def load(file: Path) -> Pixels:
+        return mount.rectified(read_image(file)) if mount else read_image(file)
+
+    if stills and (fps or scale):
+        raise SteerwatchError("--stills have no frame rate and no steering. Leave out --fps and --steering-scale.")
+    return _from_stills(path, load) if stills else _from_recording(path, scale, classes or SteeringClasses(), fps, load)
 
 
-def _from_recording(path: Path, scale: float | None, limit: float, fps: float | None) -> Footage:
+def _from_stills(path: Path, load: Callable[[Path], Pixels]) -> Footage:
+    files = find_stills(path)
+
+    def read(_: int, rows: range) -> Iterator[Observation]:
+        return (Observation(load(files[row])) for row in rows)
+
+    clips = [Clip(Place(0, row, 1, 1), read, STILLS_FPS) for row in range(len(files))]
+    return Footage(path, Origin(simulator="recording", frames=len(files)), clips, "--stills")
+
+
+def _from_recording(
+    path: Path, scale: float | None, classes: SteeringClasses, fps: float | None, load: Callable[[Path], Pixels]
+) -> Footage:
     recording = read_recording(path)
-    degrees = recording.degrees(scale, limit)
+    degrees = recording.degrees(scale, classes.limit)
     speeds = recording.speeds()
     known = Timing(fps) if fps else recording.timing()
     timing = known or Timing(RATE)
@@ -117,7 +150,7 @@ def _from_recording(path: Path, scale: float | None, limit: float, fps: float | 
 
     def read(_: int, rows: range) -> Iterator[Observation]:
         for row in rows:
-            image = read_image(files[row])
+            image = load(files[row])
             steered = degrees[row - 1] if row else nan
             recorded = recording.steering[row]
             yield Observation(image, reference=degrees[row], recorded=recorded, speed=speeds[row], steered=steered)

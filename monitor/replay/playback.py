@@ -4,13 +4,14 @@ from math import nan, radians
 
 import numpy as np
 
-from ...controllers.obstacle_detector import box_at
+from ...controllers.cells import box_at
 from ...errors import SteerwatchError
 from ...rules import Level
 from ...scenarios.geometry import Pose
 from ..analysis.events import rises
 from ..judgement import Judgement, warned_region
 from ..monitor import Monitor
+from ..policy import ACTIONS
 from ..run import Run
 from ..signals.measures import UNMEASURED
 
@@ -98,15 +99,21 @@ class Playback:
             frame = fresh.frame
         box = box_at(int(row["obstacle_row"]), int(row["obstacle_column"]))
         cause = self.run.codes["cause"][row["cause"]]
+        level = Level(int(row["warning"]))
+        logged = dict(zip(self.rows.dtype.names or (), row.tolist(), strict=True))
         return Judgement(
             steering=float(row["steering"]),
             mean_steering=float(row["mean_steering"]),
-            level=Level(int(row["warning"])),
+            level=level,
             cause=cause,
+            speed_factor=ACTIONS[level].speed,
             measures=measures,
             signals=signals,
             box=box,
             where=warned_region(self.run.signals.get(cause), box),
             view=view,
             frame=frame,
+            distance=logged.get("distance", nan),
+            distance_deviation=logged.get("distance_deviation", nan),
+            closing_speed=logged.get("closing_speed", nan),
         )

@@ -49,12 +49,28 @@ class RecordingColumns(NamedTuple):
     speed: MeasuredColumn | None
 
 
+def find_image_names(log: Path, rows: list[Row]) -> list[str]:
+    """Whatever else the log holds."""
+    table = _table(log, rows)
+    if not table.rows:
+        raise SteerwatchError(f"{log} lists no images. Each row needs an image's name.")
+    return table.texts(_image_column(table, _pictured(table)))
+
+
+def is_image(name: str) -> bool:
+    return bool(_IMAGE.search(name))
+
+
+def _pictured(table: Table) -> list[int]:
+    return [place for place, cell in enumerate(table.rows[0].cells) if is_image(cell)]
+
+
 def find_columns(log: Path, rows: list[Row]) -> RecordingColumns:
     table = _table(log, rows)
     if not table.rows:
         raise SteerwatchError(f"{log} lists no images. Each row needs an image's name and then its steering.")
     first = table.rows[0].cells
-    pictured = [place for place, cell in enumerate(first) if _IMAGE.search(cell)]
+    pictured = _pictured(table)
     image = _image_column(table, pictured)
     _require_one_camera(table, image)
     # Udacity's simulator writes three cameras, of which the last two may be empty, then steering, pedals and speed.
@@ -126,7 +142,8 @@ def _unnamed_steering(table: Table, usual: int, udacity: bool) -> MeasuredColumn
     if len(likely) != 1:
         raise SteerwatchError(
             f"{table.path} has the columns {_listed(table.names)}, and none is clearly the steering. Name that one "
-            "`steering`, or `steering_deg` if it is in degrees at the road wheels."
+            "`steering`, or `steering_deg` if it is in degrees at the road wheels. Separate frames need none: give "
+            "--stills."
         )
     [place] = likely
     if "wheel" in words[place]:  # a steering wheel turns many times as far as the road wheels

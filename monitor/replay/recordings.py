@@ -10,7 +10,7 @@ from ...camera import Pixels
 from ...errors import SteerwatchError
 from ..tabular.tables import read_rows, written_number
 from .image_files import find_images, read_image
-from .recording_columns import RecordingColumns, find_columns
+from .recording_columns import RecordingColumns, find_columns, find_image_names, is_image
 from .timing import Timing, UnusableStamps, times_in_cells, times_in_names, timing_of
 
 LOG_NAMES = ("driving_log.csv", "labels.csv", "data.txt")
@@ -88,14 +88,29 @@ def read_recording(path: str | Path) -> Recording:
     return Recording(log, columns, columns.table.texts(columns.image), columns.table.numbers(columns.steering.place))
 
 
+def find_stills(path: Path) -> list[Path]:
+    """Those that a log lists, in its order. In a folder without one, its images by name."""
+    if path.is_dir() and not _logs_in(path):
+        images = [file for file in sorted(path.iterdir()) if is_image(file.name) and not file.name.startswith(".")]
+        if not images:
+            raise SteerwatchError(f"{path} holds no images and no CSV log. Give the images' own folder.")
+        return images
+    log = _find_log(path)
+    return find_images(log, find_image_names(log, read_rows(log)))
+
+
+def _logs_in(folder: Path) -> list[Path]:
+    files = sorted(folder.iterdir())
+    logs = [file for file in files if file.name.lower() in LOG_NAMES]
+    return logs or [file for file in files if file.suffix.lower() in (".csv", ".tsv")]
+
+
 def _find_log(path: Path) -> Path:
     if path.is_file():
         return path
     if not path.is_dir():
         raise SteerwatchError(f"There is no recording or run at {path}. Give a recording's folder or its CSV file.")
-    files = sorted(path.iterdir())
-    logs = [file for file in files if file.name.lower() in LOG_NAMES]
-    logs = logs or [file for file in files if file.suffix.lower() in (".csv", ".tsv")]
+    logs = _logs_in(path)
     if len(logs) != 1:
         found = ", ".join(log.name for log in logs) or "none"
         raise SteerwatchError(f"{path} should hold one CSV log, but has {found}. Give the log's own path.")

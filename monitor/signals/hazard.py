@@ -1,6 +1,9 @@
-"""The log-odds of something in the path further on, or of a person beside it."""
+"""The log-odds of a person beside the path, whom the car would pass too fast to stop if they stepped out."""
+
+from math import isnan, nan
 
 from ...rules import Level
+from ..traffic.pace import PASSING
 from .signal import Signal, SignalInfo, Tier
 
 HAZARD = Signal(
@@ -13,7 +16,8 @@ HAZARD = Signal(
         about="box",
     ),
     compute=lambda frame: frame.scores["hazard"],
-    calibration=Tier(3, Level.SLOW, mild=-1.0, warranted_by_obstacles=True),
+    calibration=Tier(3, Level.SLOW, mild=0.0),
     needs=frozenset({"hazard"}),
     hysteresis=1.0,
+    speed_limit=lambda frame: nan if isnan(frame.ahead.hazard) else PASSING,
 )

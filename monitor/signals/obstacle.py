@@ -1,4 +1,4 @@
-"""The log-odds that something stands in the path, near enough to brake for."""
+"""The log-odds that something stands in the path, near enough to slow for."""
 
 from ...rules import Level
 from .signal import Signal, SignalInfo, Tier
@@ -13,8 +13,8 @@ OBSTACLE = Signal(
         about="box",
     ),
     compute=lambda frame: frame.scores["obstacle"],
-    # A kerb or a shadow looks like an obstacle only in passing. A plain one must not wait.
-    calibration=Tier(8, Level.STANDARD, mild=-1.0, severe=0.6, step=0.1, sudden=(3, 4.0)),
+    calibration=Tier(3, Level.SLOW, mild=0.0, severe=0.6, step=0.1, due=0.5, rate=0.03, leaves_stops_to="braking"),
     needs=frozenset({"obstacle"}),
     hysteresis=1.0,
+    speed_limit=lambda frame: frame.ahead.speed_limit,
 )

@@ -11,6 +11,7 @@ from ...camera import Pixels
 from ...rules import Level
 from ...settings import Settings
 from ..lane.tracker import LaneOutlook
+from ..traffic.watch import Ahead
 from .measures import Measures
 
 
@@ -20,8 +21,9 @@ class SignalInputs(NamedTuple):
     view: Pixels
     speed: float  # m/s: the speedometer's, or else that of calibration
     measures: Measures
-    scores: Mapping[str, float]  # the detector's
+    scores: Mapping[str, float]  # the detector's, and those worked out from its sightings
     lane: LaneOutlook
+    ahead: Ahead = Ahead()
 
 
 class SignalInfo(Settings):
@@ -46,7 +48,7 @@ class Tier(NamedTuple):
     step: float = 1.0  # the least that the severe threshold moves for one point of conformal score
     sudden: tuple[int, float] | None = None  # so few frames in a row will do, this far past the threshold
     due: float | None = None  # in drives its milder warning comes by here, however often a weak driver gets so far
-    warranted_by_obstacles: bool = False  # near a real one, its warning is not needless
+    leaves_stops_to: str = ""  # a signal; wherever that is measured, this one never stops the car
     rate: float = 0.06  # the share of nominal drives in which its milder warning may rise
 
     @property
@@ -63,6 +65,7 @@ class Signal:
     needs: frozenset[str] = frozenset()  # of what the controller and the detector provide
     hysteresis: float = 0.0  # how far back past its threshold it must go before its warning can clear
     best: float | None = None  # the end of its scale on the safe side, if it has one
+    speed_limit: Callable[[SignalInputs], float] | None = None  # m/s while it warns; NaN where it cannot tell
 
     @property
     def name(self) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+from ...camera import Camera
 from ...scenarios.backends import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_SIMULATOR, capabilities
 from ...scenarios.route import Lanes
 from ...scenarios.scenario import Scenario
@@ -38,6 +39,7 @@ class Job:
     cell: Cell
     keys: list[EpisodeKey]
     signals: tuple[SignalInfo, ...]  # those that the run has columns for
+    camera: Camera  # one for the whole sweep, which suits each of its models
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from ...camera import Camera
 from ...controllers.model import SHIPPED_NAME, Model, open_model
 from ...errors import SteerwatchError
 from ...scenarios.scenario import Scenario, load_scenario
@@ -113,6 +114,10 @@ class Study:
     models: Mapping[str, Model]  # by digest
     rule: StoppingRule
     seed: int
+
+    @property
+    def camera(self) -> Camera:
+        return max((model.camera for model in self.models.values()), key=lambda camera: camera.width)
 
     def key(self, number: int, index: int) -> EpisodeKey:
         """Every controller meets the same episodes. Other conditions get independent ones, so that they pool."""

@@ -144,7 +144,7 @@ class WorkerPool:
             keys = schedule.take(self._job_size, len(slots), slot.town, towns)
             if not keys:
                 return
-            slot.job = Job(slot.site, self._study.cells[keys[0].cell], keys, self._signals)
+            slot.job = Job(slot.site, self._study.cells[keys[0].cell], keys, self._signals, self._study.camera)
             slot.town = schedule.town(keys[0].cell) or slot.town
             Thread(target=self._work, args=(slot, slot.job), daemon=True).start()
 

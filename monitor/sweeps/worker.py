@@ -53,7 +53,7 @@ class JobRunner:
             model, samples=cell.samples, policy=cell.rules, acting=cell.monitor, allow_mismatch=site.allow_mismatch
         )
         if self._simulator is None:
-            self._simulator = self._stack.enter_context(open_simulator(site.sim, site.host, site.port, monitor.camera))
+            self._simulator = self._stack.enter_context(open_simulator(site.sim, site.host, site.port, job.camera))
         simulator = self._simulator
         monitor.require_origin(simulator.info)
 

@@ -138,11 +138,13 @@ def draw_ground(
 def draw_rain(canvas: Array, streaks: Array, light: Light) -> None:
     """Each row of `streaks` is four uniform draws: where a streak starts, its length and its strength."""
     _, rows, columns = canvas.shape
+    breadth = max(columns // 128, 1)
     for n in range(len(streaks)):
         top = int(streaks[n, 1] * rows)
         strength = F(0.08 + 0.25 * streaks[n, 3])
         for row in range(top, min(top + int(rows * (0.03 + 0.09 * streaks[n, 2])), rows)):
-            column = int(streaks[n, 0] * columns + 0.2 * (row - top)) % columns
+            left = int(streaks[n, 0] * columns + 0.2 * (row - top))
             for channel in range(3):
                 drop = light.cloud[channel] + F(0.15) + F(0.15) * light.headlamps
-                canvas[channel, row, column] += strength * (drop - canvas[channel, row, column])
+                for column in range(left, left + breadth):
+                    canvas[channel, row, column % columns] += strength * (drop - canvas[channel, row, column % columns])

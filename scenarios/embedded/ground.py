@@ -73,6 +73,8 @@ def _paint(roads: list[Road], rng: np.random.Generator) -> Iterator[tuple[Points
     asphalt = rng.uniform(70, 115)
     paving = rng.uniform(135, 175)
     line = rng.uniform(190, 240)
+    if roads[0].built_up:
+        paving = rng.uniform(70, 150)
     for road in roads:
         for outer, inner in ((road.left - PAVEMENT, road.left), (road.right + PAVEMENT, road.right)):
             yield _strip(road, outer, inner), (paving, paving * 0.97, paving * 0.92, 70)
@@ -91,6 +93,27 @@ def _paint(roads: list[Road], rng: np.random.Generator) -> Iterator[tuple[Points
             paint = line * np.array((1, 0.82, 0.25) if marking.yellow else (1, 1, 1))
             for quads, faded in _lines(road, marking, others):
                 yield quads, (*(paint + faded * (asphalt * np.array(SURFACES[road.surface]) - paint)), 150)
+    for road in roads:
+        if road.built_up:
+            yield from _street_marks(road, asphalt * SURFACES[road.surface][1], line, rng)
+
+
+def _street_marks(road: Road, asphalt: float, line: float, rng: np.random.Generator) -> Iterator[tuple[Points, Colour]]:
+    """Manhole covers, zebra crossings and stop lines."""
+    for first in rng.integers(len(road.line) - 4, size=len(road.line) // 20):
+        kind = rng.random()
+        if kind < 0.6:
+            left = rng.uniform(road.left, road.right - 0.8)
+            cover = _strip(Road(road.line[first : first + 2], 0, 0, ()), left, left + 0.8)
+            yield cover, (*[asphalt * rng.uniform(0.4, 0.9)] * 3, 150)
+        elif kind < 0.8:
+            crossing = Road(road.line[first : first + 4], 0, 0, ())
+            for left in np.arange(road.left + 0.4, road.right - 0.6):
+                yield _strip(crossing, left, left + 0.5), (line, line, line, 150)
+        else:
+            start, end = road.line[first : first + 2]
+            across = Road(np.array([start, start + 0.4 * (end - start)]), 0, 0, ())
+            yield _strip(across, -1.7, road.right - 0.3), (line, line, line, 150)
 
 
 def _lines(road: Road, marking: Marking, others: list[Road]) -> Iterator[tuple[Points, float]]:

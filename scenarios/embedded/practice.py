@@ -9,10 +9,11 @@ import numpy as np
 from ...seeding import random_stream
 from ..route import Points
 from ..scenario import Roundabout, RouteSpec, Scenario, parked_car_scenario
+from ..traffic import with_practice_traffic
 
 Section = tuple[float, float]  # length, curvature (positive to the right)
 
-KINDS = {"roundabout": 0.22, "bends": 0.41, "tight bends": 0.13, "unmarked": 0.09, "pass": 0.15}
+KINDS = {"roundabout": 0.2, "bends": 0.33, "street": 0.15, "tight bends": 0.11, "unmarked": 0.08, "pass": 0.13}
 SURFACES = {"asphalt": 0.52, "fresh": 0.12, "concrete": 0.12, "red": 0.12, "gravel": 0.12}
 CENTRE_LINES = {"yellow": 0.45, "white": 0.12, "dashed": 0.13, "none": 0.3}
 WIDEST_SINGLE_LANE = 4.4  # metres; a wider one-way road would pass for two lanes without a centre line
@@ -26,6 +27,7 @@ def practice_scenario(seed: int) -> Scenario:
         "surface": _drawn(SURFACES, rng),
         "faded": rng.uniform(0, 0.6) * (rng.random() < 0.3),
         "lane_width": rng.uniform(3.2, 4),
+        "built_up": bool(rng.random() < 0.35),
     }
     if kind == "pass":
         points = _waypoints(_trace([(75, rng.uniform(-1, 1) / 400)], yaw))
@@ -36,13 +38,20 @@ def practice_scenario(seed: int) -> Scenario:
     if kind == "tight bends":  # some are past the steering's range: the network must learn what those look like
         return Scenario(name="practice tight bends", route=_bends(rng, yaw, (5, 12), 0, look))
     look["edge_lines"] = bool(rng.random() < 0.8)
+    if kind == "street":
+        route = _bends(rng, yaw, (70, 500), 0.1, look)
+        return with_practice_traffic(
+            Scenario(name="practice street", route=route, speed=rng.uniform(30, 60)), 0.75, rng
+        )
     if rng.random() < 0.55:
         look["lane_width"] = rng.uniform(2.8, 6)
     if kind == "unmarked":  # likewise a road too broad to tell its lanes without their lines
         start = rng.uniform(15, 50)
         look["unmarked"] = (start, start + np.exp(rng.uniform(np.log(6), np.log(100))))
         return Scenario(name="practice unmarked", route=_bends(rng, yaw, (15, 90), 0.45, look))
-    return Scenario(name="practice bends", route=_bends(rng, yaw, (11, 90), 0.14, look))
+    return with_practice_traffic(
+        Scenario(name="practice bends", route=_bends(rng, yaw, (11, 90), 0.14, look)), 0.4, rng
+    )
 
 
 def _drawn(shares: Mapping[str, float], rng: np.random.Generator) -> str:

@@ -32,6 +32,7 @@ class Road:
     markings: tuple[Marking, ...]
     surface: Surface = "asphalt"
     faded: float = 0.0  # the share of the paint that has worn off
+    built_up: bool = False
     unmarked: tuple[float, float] | None = None  # in metres from `start`, like the next
     false_lines: FalseLines | None = None
     start: float = 0.0  # metres along the line, at which the route begins
@@ -107,7 +108,7 @@ def _street(line: Points, spec: RouteSpec, lanes_left: int, lanes_right: int, on
     markings += [Marking((lane + 0.5) * width, dashed=True) for lane in range(-lanes_left, lanes_right)]
     if oncoming and spec.centre_line != "none":
         markings.append(Marking(left + width, spec.centre_line == "dashed", spec.centre_line == "yellow"))
-    return Road(line, left - SHOULDER, right + SHOULDER, tuple(markings), spec.surface, spec.faded)
+    return Road(line, left - SHOULDER, right + SHOULDER, tuple(markings), spec.surface, spec.faded, spec.built_up)
 
 
 def _roundabout(ring: Roundabout, route: Route, spec: RouteSpec) -> list[Road]:

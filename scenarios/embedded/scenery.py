@@ -17,6 +17,13 @@ THINGS = {
     "house": (45, (11, 20), ((7, 6, 4.5), (12, 9, 6.5)), ((0.55, 0.45, 0.4), (0.9, 0.8, 0.72))),
     "block": (80, (15, 28), ((10, 9, 9), (18, 13, 16)), ((0.42, 0.42, 0.42), (0.75, 0.7, 0.7))),
 }
+BUILT_UP = {
+    "tree": (14, (PAVEMENT + 0.8, 9), ((2.5, 2.5, 4), (6, 6, 11)), ((0.03, 0.07, 0.03), (0.25, 0.36, 0.15))),
+    "lamp": (25, (0.4, 1.2), ((0.8, 0.8, 3), (1.4, 1.4, 7)), ((0.2, 0.2, 0.22), (0.6, 0.6, 0.65))),
+    "wall": (12, (PAVEMENT, PAVEMENT + 1), ((3, 0.2, 0.5), (6, 0.5, 2)), ((0.15, 0.13, 0.12), (0.75, 0.7, 0.7))),
+    "railing": (25, (1.2, PAVEMENT), ((3, 0.1, 0.7), (5, 0.15, 1.1)), ((0.1, 0.1, 0.1), (0.8, 0.8, 0.85))),
+    "block": (22, (9, 12), ((8, 7, 7), (13, 9, 16)), ((0.15, 0.1, 0.1), (0.7, 0.68, 0.75))),
+}
 
 
 def kerbs(roads: list[Road]) -> Faces:
@@ -38,14 +45,15 @@ def kerbs(roads: list[Road]) -> Faces:
 
 def scenery(roads: list[Road], rng: np.random.Generator) -> Faces:
     edges = np.concatenate([_edge(road, side) for road in roads for side in (-1, 1)])
+    things = THINGS | BUILT_UP if roads[0].built_up else THINGS
     poses = []
-    for spacing, distances, _, _ in THINGS.values():
+    for spacing, distances, _, _ in things.values():
         x, y, yaw = edges[rng.integers(len(edges), size=int(len(edges) / spacing * rng.uniform(0.4, 1.6)))].T
         distance = rng.uniform(distances[0], distances[1], len(x))
         poses.append(np.column_stack([x - distance * np.sin(yaw), y + distance * np.cos(yaw), yaw]))
     room = np.split(clearance(roads, np.concatenate(poses)[:, :2]), np.cumsum([len(group) for group in poses]))
     parts = []
-    for (kind, (_, distances, sizes, colours)), group, clear in zip(THINGS.items(), poses, room, strict=False):
+    for (kind, (_, distances, sizes, colours)), group, clear in zip(things.items(), poses, room, strict=False):
         kept = group[clear > distances[0] - 0.1]
         shade = 0.7 * rng.random((len(kept), 1)) + 0.3 * rng.random((len(kept), 3))
         dark, light = np.array(colours)

@@ -26,7 +26,7 @@ BARK = (0.28, 0.2, 0.13)
 RED = (0.7, 0.08, 0.06)
 
 
-def _part(
+def part(
     z: tuple[float, float],
     size: tuple[float, float] = (1, 1),
     colour: Colour = PAINT,
@@ -45,65 +45,72 @@ def _part(
 
 
 def _vehicle(waist: float, upper: list[Points]) -> list[Points]:
-    wheels = [_part((0, 0.3), (0.15, 0.14), BLACK, (x, y)) for x in (-0.3, 0.3) for y in (-0.44, 0.44)]
-    lamps = [_part((waist - 0.14, waist - 0.05), (0.02, 0.2), RED, (-0.5, y)) for y in (-0.36, 0.36)]
-    return [face for part in (_part((0.15, waist)), upper, *wheels, *lamps) for face in part]
+    wheels = [part((0, 0.3), (0.15, 0.14), BLACK, (x, y)) for x in (-0.3, 0.3) for y in (-0.44, 0.44)]
+    lamps = [part((waist - 0.14, waist - 0.05), (0.02, 0.2), RED, (-0.5, y)) for y in (-0.36, 0.36)]
+    return [face for part in (part((0.15, waist)), upper, *wheels, *lamps) for face in part]
 
 
 def _person(hip: float, depth: float) -> list[Points]:
-    legs = [face for y in (-0.2, 0.2) for face in _part((0, hip), (depth * 0.6, 0.32), DARKER, (0, y))]
-    return legs + _part((hip, 0.85), (depth, 1), taper=0.9) + _part((0.86, 1), (depth * 0.6, 0.38), SKIN)
+    legs = [face for y in (-0.2, 0.2) for face in part((0, hip), (depth * 0.6, 0.32), DARKER, (0, y))]
+    return legs + part((hip, 0.85), (depth, 1), taper=0.9) + part((0.86, 1), (depth * 0.6, 0.38), SKIN)
 
 
 def _building(storeys: int) -> list[Points]:
-    bands = [_part(((n + 0.4) / storeys, (n + 0.75) / storeys), (0.8, 1.01), GLASS)[:4] for n in range(storeys)]
-    ends = [_part(((n + 0.4) / storeys, (n + 0.75) / storeys), (1.01, 0.7), GLASS)[:4] for n in range(storeys)]
-    return _part((0, 1)) + [f for band in bands for f in band[1::2]] + [f for end in ends for f in end[::2]]
+    bands = [part(((n + 0.4) / storeys, (n + 0.75) / storeys), (0.8, 1.01), GLASS)[:4] for n in range(storeys)]
+    ends = [part(((n + 0.4) / storeys, (n + 0.75) / storeys), (1.01, 0.7), GLASS)[:4] for n in range(storeys)]
+    return part((0, 1)) + [f for band in bands for f in band[1::2]] + [f for end in ends for f in end[::2]]
 
 
 @cache
 def _shapes() -> dict[str, Points]:
-    cabin = _part((0.6, 0.96), (0.6, 0.95), GLASS, (-0.06, 0), 0.75) + _part((0.96, 1), (0.45, 0.72), at=(-0.06, 0))
+    cabin = part((0.6, 0.96), (0.6, 0.95), GLASS, (-0.06, 0), 0.75) + part((0.96, 1), (0.45, 0.72), at=(-0.06, 0))
     shapes = {
         "car": _vehicle(0.6, cabin),
         "van": _vehicle(
-            0.5, _part((0.5, 1), (0.82, 1), at=(-0.09, 0)) + _part((0.62, 0.85), (0.84, 0.8), GLASS, (-0.09, 0))
+            0.5, part((0.5, 1), (0.82, 1), at=(-0.09, 0)) + part((0.62, 0.85), (0.84, 0.8), GLASS, (-0.09, 0))
         ),
         "pedestrian": _person(0.48, 1),
-        "cyclist": _person(0.55, 0.25) + _part((0, 0.4), (1, 0.14), BLACK),
-        "box": _part((0, 1)),
-        "barrel": _part((0, 0.45), round_=True)
-        + _part((0.45, 0.6), colour=DARKER, round_=True)
-        + _part((0.6, 1), round_=True),
+        "cyclist": _person(0.55, 0.25) + part((0, 0.4), (1, 0.14), BLACK),
+        "box": part((0, 1)),
+        "barrel": part((0, 0.45), round_=True)
+        + part((0.45, 0.6), colour=DARKER, round_=True)
+        + part((0.6, 1), round_=True),
         "barrier": [
-            *(f for n in range(5) for f in _part((0.55, 1), (0.3, 0.2), WHITE if n % 2 else PAINT, (0, n / 5 - 0.4))),
-            *(f for y in (-0.42, 0.42) for f in _part((0, 0.55), (1, 0.07), DARKER, (0, y))),
+            *(f for n in range(5) for f in part((0.55, 1), (0.3, 0.2), WHITE if n % 2 else PAINT, (0, n / 5 - 0.4))),
+            *(f for y in (-0.42, 0.42) for f in part((0, 0.55), (1, 0.07), DARKER, (0, y))),
         ],
-        "bin": _part((0, 0.9), (0.8, 0.8), taper=1.2) + _part((0.9, 1), colour=DARKER),
+        "bin": part((0, 0.9), (0.8, 0.8), taper=1.2) + part((0.9, 1), colour=DARKER),
         "cone": [
-            *_part((0, 0.06), colour=BLACK),
-            *_part((0.06, 0.5), (0.85, 0.85), taper=0.6, round_=True),
-            *_part((0.5, 0.7), (0.51, 0.51), WHITE, taper=0.7, round_=True),
-            *_part((0.7, 1), (0.36, 0.36), taper=0.35, round_=True),
+            *part((0, 0.06), colour=BLACK),
+            *part((0.06, 0.5), (0.85, 0.85), taper=0.6, round_=True),
+            *part((0.5, 0.7), (0.51, 0.51), WHITE, taper=0.7, round_=True),
+            *part((0.7, 1), (0.36, 0.36), taper=0.35, round_=True),
         ],
-        "boulder": _part((0, 0.4), (0.8, 0.8), DARKER, taper=1.25, round_=True)
-        + _part((0.4, 1), taper=0.45, round_=True),
+        "boulder": part((0, 0.4), (0.8, 0.8), DARKER, taper=1.25, round_=True)
+        + part((0.4, 1), taper=0.45, round_=True),
         "tree": [
-            *_part((0, 0.35), (0.1, 0.1), BARK)[:4],
-            *_part((0.3, 0.55), (0.5, 0.5), taper=2, round_=True)[:6],
-            *_part((0.55, 1), taper=0.25, round_=True)[:6],
+            *part((0, 0.35), (0.1, 0.1), BARK)[:4],
+            *part((0.3, 0.55), (0.5, 0.5), taper=2, round_=True)[:6],
+            *part((0.55, 1), taper=0.25, round_=True)[:6],
         ],
-        "bush": _part((0, 1), taper=0.55, round_=True),
-        "lamp": _part((0, 1), (0.2, 0.2))[:4] + _part((0.97, 1), (0.4, 1)),
-        "house": _building(2) + _part((1, 1.3), (1.05, 1.05), (0.4, 0.22, 0.17), taper=0.2),
+        "bush": part((0, 1), taper=0.55, round_=True),
+        "lamp": part((0, 1), (0.2, 0.2))[:4] + part((0.97, 1), (0.4, 1)),
+        "wall": part((0, 1)),
+        "railing": part((0.65, 1)) + [f for x in (-0.4, 0, 0.4) for f in part((0, 0.65), (0.03, 1), at=(x, 0))[:4]],
+        "house": _building(2) + part((1, 1.3), (1.05, 1.05), (0.4, 0.22, 0.17), taper=0.2),
         "block": _building(4),
     }
     return {kind: np.array(faces) for kind, faces in shapes.items()}
 
 
+def unit_shape(kind: str) -> Points:
+    """Its faces, without their normals."""
+    return _shapes()[kind]
+
+
 def place(kind: str, poses: Points, sizes: Points, colours: Points) -> Faces:
     """Copies of a shape, each with a row of (x, y, yaw), (length, width, height) and (red, green, blue)."""
-    shape = _shapes()[kind]
+    shape = unit_shape(kind)
     faces = np.empty((len(poses), *shape.shape), np.float32)
     corners = shape[None, :, :4] * sizes[:, None, None]
     x, y, yaw = poses.T[..., None, None]

@@ -15,7 +15,6 @@ import torch
 from pyro.infer import Predictive
 from steerwatch.controllers.model import load_model
 from steerwatch.controllers.nn.torch_layers import TorchNetwork
-from steerwatch.controllers.obstacle_detector import COLUMNS, ROWS, detector_input
 from steerwatch.controllers.preprocessing import normalised
 from steerwatch.monitor.loop.agent import run_agent
 from steerwatch.monitor.loop.drivers import ExpertDriver
@@ -120,7 +119,7 @@ def peers(model, samples):
             if network.lane_layers:
                 network.lane(features)
         if detector is not None:
-            detector(torch.from_numpy(detector_input(image[ROWS, COLUMNS]))[None])
+            detector(torch.from_numpy(model.detector.inputs(image)))
         return measures(torch.cat(logits))
 
     return {name: (partial(judge, name), frames) for name, frames in zip(members[0][0], (1, 2, 200), strict=True)}

@@ -6,6 +6,7 @@ from time import perf_counter, process_time
 
 import numpy as np
 import psutil
+from steerwatch.clock import TICK
 from steerwatch.scenarios.backends import open_simulator
 from steerwatch.scenarios.simulator import Command, Control
 from wire.drives import clients, episode_of, expert_drive
@@ -99,11 +100,19 @@ def test_200_episodes_leak_nothing(carla_server):
     assert (late - early).max() < 3
 
 
-def test_a_model_made_through_the_client_completes_the_roundabout(cli, outside_data, tmp_path):
+def test_the_model_adapted_to_another_look_drives_and_stops(cli, outside_data, tmp_path):
     maps, model = outside_data / "maps", tmp_path / "model.safetensors"
     with closing(WireServer(maps / "Town03.xodr", maps / "Town01.xodr")) as server:
-        print(cli.json("train", *server.flags, "--effort", 0.35, "--stop-rate", 0.05, "--out", model))
-        drive = ("drive", "roundabout", *server.flags, "--model", model, "--headless")
-        outcomes = [cli.json(*drive, "--seed", seed, cwd=tmp_path)["outcome"] for seed in range(10)]
-    print(outcomes)
-    assert outcomes.count("completed") >= 8
+        server.inject(other_look=True)
+        began = server.state()["frame"]
+        print(cli.json("train", *server.flags, "--out", model))
+        minutes = (server.state()["frame"] - began) * TICK / 60
+        flags = (*server.flags, "--model", model, "--headless")
+        outcomes = {
+            name: [cli.json("drive", name, *flags, "--seed", seed, cwd=tmp_path)["outcome"] for seed in range(6)]
+            for name in ("roundabout", "obstacle")
+        }
+    print(f"{minutes:.1f} simulated minutes", outcomes)
+    assert minutes <= 20
+    assert outcomes["roundabout"].count("completed") >= 5
+    assert outcomes["obstacle"].count("stopped") >= 5

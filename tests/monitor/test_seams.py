@@ -5,10 +5,10 @@ from math import isnan
 import numpy as np
 import pytest
 from steerwatch.camera import Camera
+from steerwatch.controllers.cells import GRID, box_at, cell_of
 from steerwatch.controllers.controller import ControllerOutput
 from steerwatch.controllers.detector import Detection
 from steerwatch.controllers.model import load_model
-from steerwatch.controllers.obstacle_detector import GRID, box_at, cell_of
 from steerwatch.controllers.preprocessing import SteeringClasses
 from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.monitor import Monitor

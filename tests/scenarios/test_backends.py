@@ -81,7 +81,7 @@ def test_a_third_simulator_is_swept_in_batches_of_its_own_size(flatland, tmp_pat
     assert forecast(study, Resources([site], workers=2)).episodes == 3
 
     [cell] = study.cells
-    job = Job(site, cell, [study.key(0, index) for index in range(3)], BUILT_IN_SIGNALS)
+    job = Job(site, cell, [study.key(0, index) for index in range(3)], BUILT_IN_SIGNALS, study.camera)
     sent = []
     with ExitStack() as stack:
         JobRunner(stack, sent.append).drive(job, study.models[cell.model].to_bytes())

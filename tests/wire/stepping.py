@@ -10,6 +10,7 @@ from math import cos, degrees, sin
 from time import monotonic, sleep
 
 import cv2
+import numpy as np
 
 from .protocol import COLLISION, RGB, WORLD, WORLD_IN_0_9_15, Ports, pack
 from .world import scenery_of
@@ -18,6 +19,9 @@ WORLD_STREAM = 1  # a sensor's stream has its actor's number
 FREE_RUNNING = [False, False, [False], True, 0.01, 10, 0.0, True, 3000.0, 2000.0, True]
 FIRST_WEATHER = [10.0, 0.0, 0.0, 5.0, 170.0, 60.0, 1.0, 0.5, 0.25, 0.0, 1.0, 0.03125, 0.03125, 0.0]
 FREE_TICK = 0.02  # seconds
+
+OTHER_COLOURS = np.array([(0.2, 0.7, 0.1), (0.1, 0.2, 0.7), (0.7, 0.1, 0.3)])
+OTHER_TONES = (255 * np.linspace(0, 1, 256) ** 1.7).astype(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class Faults:
     image_lag: int = 0  # ticks by which an image is older than it claims
     stream_lag: int = 0  # ticks for which a new camera's images are lost, as while its stream connects
     contrast: float = 1.0
+    other_look: bool = False  # darker, harder and with its colours turned
     blind: bool = False
     fixed_weather: bool = False
     steering_gain: float = 1.0
@@ -136,6 +141,8 @@ class Stepper:
         image = self._past[min(faults.image_lag, len(self._past) - 1)]
         if faults.contrast != 1:
             image = cv2.addWeighted(image, faults.contrast, image, 0, 128 * (1 - faults.contrast))
+        if faults.other_look:
+            image = cv2.LUT(cv2.transform(image, OTHER_COLOURS), OTHER_TONES)
         if faults.image_delay:
             sleep(faults.image_delay)
         pixels = cv2.cvtColor(image * 0 if faults.blind else image, cv2.COLOR_RGB2BGRA).tobytes()

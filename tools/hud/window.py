@@ -102,6 +102,9 @@ class Hud:
             left, top, right, bottom = np.multiply(where, CAMERA.size * 2).tolist()
             box = Rect(CAMERA.left + left, CAMERA.top + top, right - left, bottom - top)
             pygame.draw.rect(self.surface, LEVEL_COLOURS[level], box.clip(CAMERA), 3)
+        if judgement and isfinite(judgement.distance):
+            nearest = f"{judgement.distance:.1f} m ahead, closing at {3.6 * judgement.closing_speed:z.0f} km/h"
+            self._text(nearest, (CAMERA.left + 10, CAMERA.bottom - 32), 36, TEXT)
         self._picture("What the network sees", FRAME, judgement.frame if judgement else None, smooth=False)
         self._map(car, obstacles)
         self._steering(judgement)

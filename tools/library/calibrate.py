@@ -9,6 +9,7 @@ from ...errors import SteerwatchError
 from ...files import require_new
 from ...interrupts import if_interrupted
 from ...monitor.replay.footage import common_origin, frame_rates, open_footage
+from ...monitor.replay.mounts import mount_of
 from ...monitor.signals import SIGNALS
 from ...monitor.signals.signal import Signal
 from ...progress import Progress, silent
@@ -19,14 +20,18 @@ from ...training.calibration.calibrate import calibrate_by_driving, calibrate_on
 from ...training.calibration.conformal import listed
 from .arguments import Location, ModelSource, Name, OneOrMore, as_list, as_model, as_path
 from .options import (
+    Fov,
     Fps,
+    Height,
     Host,
     Option,
+    Pitch,
     Port,
     Samples,
     Seed,
     Sim,
     SteeringScale,
+    Stills,
     StopRate,
     within_limits,
 )
@@ -84,6 +89,10 @@ def calibrate(
     samples: Samples = DEFAULT_SAMPLES,
     steering_scale: SteeringScale = None,
     fps: Fps = None,
+    fov: Fov = None,
+    pitch: Pitch = None,
+    height: Height = None,
+    stills: Stills = False,
     sim: Sim = DEFAULT_SIMULATOR,
     host: Host = DEFAULT_HOST,
     port: Port = DEFAULT_PORT,
@@ -99,7 +108,8 @@ def calibrate(
     scenarios = [load_scenario(as_path(name)) for name in as_list(scenario)]
     path = as_path(out)
     require_new(path)
-    footage = [open_footage(source, steering_scale, network.card.classes, fps) for source in sources]
+    mount = mount_of(fov, pitch, height)
+    footage = [open_footage(source, steering_scale, network.card.classes, fps, mount, stills) for source in sources]
     common: dict[str, Any] = {"rate": stop_rate, "signals": signals, "samples": samples, "seed": seed}
     with if_interrupted(lambda: "No model was saved."):
         if footage:
@@ -107,7 +117,7 @@ def calibrate(
             network = calibrate_on_frames(network, clips, common_origin(footage), progress=progress, **common)
         else:
             common |= {"scenarios": scenarios, "weathers": as_list(weather), "keep_in": path.parent}
-            with open_simulator(sim, host, port) as simulator:
+            with open_simulator(sim, host, port, network.camera) as simulator:
                 network = calibrate_by_driving(network, simulator, progress=progress, **common)
     network.save(path)
     if footage:

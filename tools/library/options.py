@@ -78,6 +78,10 @@ SteeringScale = Annotated[
     float | None, Option("Road-wheel degrees for one unit of a recording's steering. Default: its header's, or 20.")
 ]
 Fps = Annotated[float | None, Option("A recording's frames a second. Default: by its time stamps, or else 20.")]
+Fov = Annotated[float | None, Option("A recording's horizontal field of view, in degrees. Default: the model's 70.")]
+Pitch = Annotated[float | None, Option("Degrees by which its camera looks down. Default: the model's 7.")]
+Height = Annotated[float | None, Option("Metres from the road up to its camera. Default: the model's 1.7.")]
+Stills = Annotated[bool, Option("The recording's frames are separate pictures, and need no steering.")]
 StopRate = Annotated[
     float | None, Option("The chance of a needless stop in a drive (default 0.02), or in a second of DATA.")
 ]

@@ -13,6 +13,7 @@ from ...errors import SteerwatchError
 from ...monitor.monitor import Monitor
 from ...monitor.replay import judging
 from ...monitor.replay.footage import open_footage
+from ...monitor.replay.mounts import mount_of
 from ...monitor.run import Run
 from ...monitor.signals import SIGNALS
 from ...monitor.signals.signal import Signal
@@ -24,11 +25,15 @@ from .options import (
     FROM_ZERO,
     MODEL,
     POLICY,
+    Fov,
     Fps,
+    Height,
     Option,
+    Pitch,
     Samples,
     Seed,
     SteeringScale,
+    Stills,
     within_limits,
 )
 from .run_result import RunResult
@@ -69,6 +74,10 @@ def replay(
     samples: Samples = DEFAULT_SAMPLES,
     steering_scale: SteeringScale = None,
     fps: Fps = None,
+    fov: Fov = None,
+    pitch: Pitch = None,
+    height: Height = None,
+    stills: Stills = False,
     allow_mismatch: Annotated[bool, Option("Use fewer samples than the model was calibrated with.")] = False,
     seed: Seed = 0,
     detector: Detector | None = None,
@@ -97,7 +106,8 @@ def replay(
 
     controller, model_name = named_controller(model)
     stated_by = controller.card if isinstance(controller, Model) else controller
-    footage = open_footage(as_path(source), steering_scale, getattr(stated_by, "classes", classes), fps)
+    mount = mount_of(fov, pitch, height)
+    footage = open_footage(as_path(source), steering_scale, getattr(stated_by, "classes", classes), fps, mount, stills)
     monitor = Monitor(
         controller,
         detector=detector,

@@ -4,18 +4,25 @@ from collections.abc import Mapping
 from contextlib import nullcontext
 from typing import Annotated, Any
 
+from ...controllers.model import load_model
+from ...errors import SteerwatchError
+from ...monitor.replay.mounts import mount_of
 from ...progress import Progress, silent
-from ...scenarios.backends import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_SIMULATOR, open_simulator
+from ...scenarios.backends import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_SIMULATOR, capabilities, open_simulator
 from .arguments import Location, ModelSource, OneOrMore, as_list, as_model, as_path
 from .calibrate import CalibrationResult
 from .options import (
+    Fov,
     Fps,
+    Height,
     Host,
     Option,
+    Pitch,
     Port,
     Seed,
     Sim,
     SteeringScale,
+    Stills,
     StopRate,
     within_limits,
 )
@@ -55,11 +62,16 @@ def train(
         int | None, Option("Whole networks in the posterior. With 1, only the head is uncertain. Default: 4.")
     ] = None,
     from_: Annotated[ModelSource | None, Option("A model file to continue from, or `shipped`.")] = None,
+    afresh: Annotated[bool, Option("In CARLA's towns: train a new model, and do not adapt the shipped one.")] = False,
     keep_trunk: Annotated[bool, Option("With --from: fit only the posterior anew.")] = False,
     effort: Annotated[float, Option("Scales the training steps and, below 1, the drives collected.")] = 1.0,
     stop_rate: StopRate = None,
     steering_scale: SteeringScale = None,
     fps: Fps = None,
+    fov: Fov = None,
+    pitch: Pitch = None,
+    height: Height = None,
+    stills: Stills = False,
     device: Annotated[str, Option("auto (a GPU if it works, or else the CPU), cpu, cuda or cuda:N.")] = "auto",
     sim: Sim = DEFAULT_SIMULATOR,
     host: Host = DEFAULT_HOST,
@@ -67,11 +79,18 @@ def train(
     seed: Seed = 0,
     progress: Progress = silent,
 ) -> TrainResult:
-    """Train on runs and recordings, or else on drives collected from `sim`, and save the model in `out`."""
+    """Train on runs and recordings, or else on drives collected from `sim`, and save the model in `out`.
+
+    On a simulator as slow as CARLA, and with `stills`, it adapts the shipped model unless it is told otherwise.
+    """
     from ...training import pipeline  # only now, or `train --help` would wait for torch
 
+    if afresh and from_:
+        raise SteerwatchError("--afresh begins from nothing, and --from from a model. Give one of them.")
     start = as_model(from_) if from_ else None
     sources = list(map(as_path, as_list(data)))
+    if not (start or afresh or recipe or members) and (stills if sources else capabilities(sim).slow):
+        start = load_model()
     with nullcontext(sources) if sources else open_simulator(sim, host, port) as source:
         model = pipeline.train(
             source,
@@ -85,6 +104,8 @@ def train(
             stop_rate=stop_rate,
             steering_scale=steering_scale,
             fps=fps,
+            mount=mount_of(fov, pitch, height),
+            stills=stills,
             device=device,
             seed=seed,
             progress=progress,

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...clock import RATE
-from ...controllers.obstacle_detector import box_at
+from ...controllers.cells import box_at
 from ...explain.concepts.results import Stored
 from ...explain.driving.store import FrameExplanation
 from ...monitor.analysis.events import Kind

@@ -32,7 +32,6 @@ from ...scenarios.simulator import WHEELBASE, Simulator
 from ...scenarios.weather import weather_named
 from ...stats import DEFAULT_SAMPLES
 from ..data.collection import TRAINING_WEATHERS, Selection, batches, random_episodes, selected
-from ..data.paths import is_passing
 from ..data.persistence import by_town, retried
 from ..data.repeats import Seen, digest, fitted_frames
 from .conformal import (
@@ -40,6 +39,7 @@ from .conformal import (
     Peaks,
     Unit,
     combined,
+    first_rules,
     least_rate,
     listed,
     mild_rules,
@@ -50,6 +50,7 @@ from .conformal import (
     units_needed,
 )
 from .journal import Journal
+from .warrants import warranted
 
 STOP_RATE = 0.02  # of practice drives, which are harder than ordinary ones
 BLOCK_STOP_RATE = 0.005  # of a recording's seconds
@@ -127,7 +128,7 @@ def calibrate_by_driving(
 
     try:
         with if_interrupted(journal.kept):
-            shaping = nominal((), shaping_count, "Calibrating warnings")
+            shaping = nominal(first_rules(signals if model.detector else ()), shaping_count, "Calibrating warnings")
             mild = mild_rules(shaping, signals=signals)
             # These drives slow for the milder warnings, as later ones will, or the two would not be exchangeable.
             scored = nominal(mild, scored_count, "Calibrating stops", len(shaping))
@@ -265,26 +266,20 @@ def _watch(
     frames: list[list[_Frame]] = [[] for _ in environment.keys]
 
     def listen(step: Step) -> None:
-        frames[step.key.episode].append(_frame(step, monitor))
+        frames[step.key.episode].append(_frame(step))
 
     outcomes = run_agent(environment, NetworkDriver(monitor, environment.keys), [listen, *listeners])
     return list(zip(outcomes, frames, strict=True))
 
 
-def _frame(step: Step, monitor: Monitor) -> _Frame:
+def _frame(step: Step) -> _Frame:
     judgement = step.decision.judgement
     assert judgement is not None
     fault = judgement.cause if judgement.cause in FAULTS else ""
     if judgement.measures.decision < 0:
         return _Frame(None, fault)
     signals = dict(judgement.signals)
-    if is_passing(step.observation):  # slowing for a real thing is not needless
-        warranted = [
-            signal.info
-            for signal in monitor.signals
-            if signal.calibration and signal.calibration.warranted_by_obstacles
-        ]
-        signals |= {info.name: -info.worse * inf for info in warranted}
+    signals |= {name: -inf for name in warranted(step.observation) if name in signals}
     return _Frame(signals, fault)
 
 

@@ -118,6 +118,12 @@ def _rarely_passed(values: Sequence[float], rate: float) -> float:
     return top[0] + log(shortfall) * (fmean(top[:-1]) - top[-1])
 
 
+def first_rules(signals: Sequence[Signal]) -> tuple[Rule, ...]:
+    """For the drives that set the others. Without its speed limits, the car would run into any slower one."""
+    limiting = [(signal, signal.calibration) for signal in signals if signal.calibration and signal.speed_limit]
+    return tuple(rule for signal, tier in limiting for rule in _rules(signal, tier, tier.level, tier.mild))
+
+
 def mild_rules(
     units: Sequence[Peaks], rate: float | None = None, fitted: Sequence[Peaks] = (), signals: Sequence[Signal] = SIGNALS
 ) -> tuple[Rule, ...]:
@@ -146,7 +152,7 @@ def severe_rules(
     require_supported(rate, len(scored), faults)
     scales: list[tuple[Signal, Tier, float, float]] = []
     for signal, tier in _among(signals, shaping[0]):
-        if tier.severe is not None:
+        if tier.severe is not None and tier.leaves_stops_to not in shaping[0]:
             values = [unit[signal.name] for unit in shaping]
             base = max(_kth_largest(values, BASE), signal.info.worse * tier.severe)
             # The mean excess of its tail, so that one signal with a long tail does not blunt all the others.

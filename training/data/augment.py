@@ -1,6 +1,7 @@
 """Changes to an image that should change neither the steering nor the warning."""
 
 from functools import cache
+from math import prod
 
 import cv2
 import numpy as np
@@ -23,10 +24,15 @@ def _curves() -> Pixels:
     return (255 * np.linspace(0, 1, 256) ** np.geomspace(0.65, 1.5, 32)[:, None]).round().astype(np.uint8)
 
 
+def grain(shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
+    """White noise of unit variance, far cheaper than fresh draws."""
+    size = prod(shape)
+    first = rng.integers(len(_grain()) - size)
+    return _grain()[first : first + size].reshape(shape)
+
+
 def noisy(image: Pixels, deviation: float, rng: np.random.Generator, gain: float = 1.0) -> Pixels:
-    first = rng.integers(len(_grain()) - image.size)
-    grain = _grain()[first : first + image.size].reshape(image.shape)
-    return np.asarray(cv2.addWeighted(image, gain, grain, deviation, 0, dtype=cv2.CV_8U), np.uint8)
+    return np.asarray(cv2.addWeighted(image, gain, grain(image.shape, rng), deviation, 0, dtype=cv2.CV_8U), np.uint8)
 
 
 def shade(image: Pixels, outline: ArrayLike, light: float, blue: float = 0.0) -> Pixels:

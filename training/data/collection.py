@@ -17,7 +17,7 @@ from ...monitor.loop.drivers import ExpertDriver
 from ...monitor.loop.driving import Cockpit, DriveStats, describe
 from ...monitor.loop.environments import simulate
 from ...monitor.run import Run
-from ...monitor.step import EpisodeKey
+from ...monitor.step import EpisodeKey, Step
 from ...progress import Progress, silent
 from ...scenarios.episode import Episode, draw_episode
 from ...scenarios.scenario import SafeSet, Scenario, Start
@@ -37,6 +37,7 @@ UNSEEN_WEATHERS = (
 """Left out of training and calibration, so that they can test a model."""
 TRAINING_WEATHERS = tuple(name for name in WEATHERS if name not in UNSEEN_WEATHERS)
 ASTRAY = Start(along=(0, 6), offset=(-1.3, 1.3), heading=(-50, 50))
+SPEED = 30  # km/h; the right steering is the same at any, and the expert's swerves suit this one
 FURTHEST = 2.4  # metres from the route, at which such a drive ends
 
 MOST_SKIPPED = 1000  # episodes in a row
@@ -57,10 +58,10 @@ def random_episodes(
 
 
 def training_episodes(simulator: Simulator, weathers: Sequence[str], seed: int) -> Iterator[Episode]:
-    """Practice roads, on which half the drives begin far off course."""
+    """Practice roads, on which half the drives without traffic begin far off course."""
     for episode in random_episodes(simulator, weathers, seed, "training"):
-        scenario = episode.scenario
-        if episode.seed % 2 and not scenario.obstacles:
+        scenario = episode.scenario.model_copy(update={"speed": SPEED})
+        if episode.seed % 2 and not episode.obstacles:
             scenario = scenario.model_copy(update={"start": ASTRAY, "safe_set": SafeSet(half_width=FURTHEST)})
         yield draw_episode(scenario, episode.route, episode.weather, episode.seed)
 
@@ -111,12 +112,16 @@ def collect(
     out: Path,
     *,
     every: int = 1,
+    whole_size: Callable[[Step], bool] | None = None,
     cockpit: Cockpit | None = None,
     resume: bool = False,
     skip_blocked: bool = False,
     progress: Progress = silent,
 ) -> dict[str, int]:
-    """Log `total` episodes, keeping the image of every `every`th step. With `resume`, add those that `out` lacks."""
+    """Log `total` episodes, keeping the image of every `every`th step. With `resume`, add those that `out` lacks.
+
+    `whole_size` is as for `Recorder`.
+    """
     settings = {"simulator": simulator.info.model_dump()}
     episodes = islice(episodes, total)
     frames = done = number = 0
@@ -136,7 +141,7 @@ def collect(
         # The expert's drive is logged only once it is whole, because it is made again if the simulator fails.
         with (
             simulate(simulator, batch, keys, 1 if cockpit else every) as environment,
-            Recorder(writer.add, every, whole=not cockpit) as recorder,
+            Recorder(writer.add, every, whole=not cockpit, whole_size=whole_size) as recorder,
         ):
             driver: Driver = ExpertDriver(batch)
             listeners: list[Listener] = [recorder, stats]

@@ -1,16 +1,15 @@
 """Where the car went next, as seen from each frame."""
 
 from collections.abc import Sequence
-from math import dist, radians, tan
+from math import dist, isnan, radians, tan
 
 import numpy as np
 
 from ...controllers.nn.layers import Floats
-from ...controllers.obstacle_detector import RANGE
 from ...monitor.step import Observation
 from ...scenarios.simulator import WHEELBASE
 
-AHEAD = np.arange(4.0, RANGE + 3)  # metres along the path from the car's centre
+AHEAD = np.arange(4.0, 50)  # metres along the path from the car's centre
 IN_SIGHT = 60.0  # metres
 WANDER = 1.5  # metres from the lane's middle
 
@@ -25,7 +24,7 @@ def path_ahead(observations: Sequence[Observation]) -> Floats:
     now = observations[0]
     if not (now.state and now.posed):
         # A recording has no poses. Follow its steering only part of the way: the bend may well end.
-        bend = 0.4 * tan(radians(now.reference)) / WHEELBASE
+        bend = 0.4 * tan(radians(0 if isnan(now.reference) else now.reference)) / WHEELBASE
         return np.column_stack([AHEAD, bend * np.minimum(AHEAD, 14) ** 2]).astype(np.float32)
     later = []
     driven = []

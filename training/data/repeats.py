@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from hashlib import blake2b
 from math import ceil
 
-from ...camera import Pixels
+from ...camera import DEFAULT_CAMERA, Pixels
 from ...controllers.card import Card
 
 DIGITS = 12  # of a digest
@@ -13,8 +13,8 @@ REMEMBERED = 2048  # the most digests that one training adds to a card
 LEAST_SPACING = 10  # frames between two of those
 
 
-def digest(view: Pixels) -> str:
-    return blake2b(view.tobytes(), digest_size=DIGITS // 2).hexdigest()
+def digest(image: Pixels) -> str:
+    return blake2b(DEFAULT_CAMERA.resample(image).tobytes(), digest_size=DIGITS // 2).hexdigest()
 
 
 class Seen:

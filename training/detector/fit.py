@@ -1,4 +1,7 @@
-"""Train the detector on made-up hazards, and describe the scenes that it knows."""
+"""Train the detector on made-up things, and describe the scenes that it knows."""
+
+from collections import deque
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -6,30 +9,42 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from ...camera import SHARP_CAMERA
+from ...controllers import obstacle_detector as outputs
 from ...controllers.nn.layers import Conv, Floats
-from ...controllers.obstacle_detector import ObstacleDetector, detector_input
+from ...controllers.obstacle_detector import ObstacleDetector
+from ...controllers.scenes import UsualScenes
+from ...controllers.strips import SHAPE
 from ...progress import Progress
 from ..data.augment import vary
-from ..data.dataset import Dataset
+from ..data.dataset import BAND, Dataset
 from ..descent import HardExampleSampler, descend
 from ..networks import load_layers, to_conv
-from .hazards import EMPTY, PRESENT, example
+from .examples import Example, example
+from .labels import ABSENT, ENDS, IS_PERSON, PLACED, PRESENT
 
 BATCH = 32
-DESCRIBED = 4000  # scenes
+REPEATED = 16  # of a batch's new examples come again, since painting one costs as much as learning it
+DELAY = 300  # steps until they do
+DESCRIBED = 2000  # scenes
+IMAGINED = 1.0  # the weight of a thing that is not there, beside that of one missed
+END_WEIGHTS = (0.5, 1.5, 0.5, 1.5)  # a row is a distance, and matters more than a column
+PLACE_WEIGHT = 0.15
+PERSON_WEIGHT = 0.15
+DEVIATION_WEIGHT = 0.03
 
 
 class DetectorNet(nn.Module):
     def __init__(self, start: ObstacleDetector | None = None) -> None:
         super().__init__()
         self.hidden = [
-            nn.Conv2d(3, 16, 4, 2, 1),
-            nn.Conv2d(16, 32, 3, 2, 1),
-            nn.Conv2d(32, 32, 3, 2, 1),
-            nn.Conv2d(32, 32, 3, 1, 1),
-            nn.Conv2d(32, 32, 3, 1, 2, 2),
+            nn.Conv2d(SHAPE[0], 16, 4, 2, 1),
+            nn.Conv2d(16, 24, 3, 2, 1),
+            nn.Conv2d(24, 48, 4, 2, 1),
+            nn.Conv2d(48, 48, 3, 1, 1),
+            nn.Conv2d(48, 32, 3, 1, 1),
         ]
-        self.last = nn.Conv2d(32, 3, 1)
+        self.last = nn.Conv2d(32, outputs.OUTPUTS, 1)
         # A saved detector has its normalisation folded in, and goes on without.
         self.norms = [nn.Identity() if start else nn.BatchNorm2d(layer.out_channels) for layer in self.hidden]
         stages = [part for pair in zip(self.hidden, self.norms, strict=True) for part in (*pair, nn.ReLU(inplace=True))]
@@ -51,33 +66,48 @@ def fit_detector(
 ) -> ObstacleDetector:
     rng = np.random.default_rng([seed, 2])
     device = network.last.weight.device
-    sampler = HardExampleSampler(len(data.views), 0.4, rng)
+    sampler = HardExampleSampler(len(data.roads), 0.3, rng)
+    repeats: deque[list[Example]] = deque()
 
     def loss(_: float) -> Tensor:
-        chosen = sampler.draw(BATCH)
-        examples = [example(data.views[index], data.paths[index], data.passing.item(index), rng) for index in chosen]
-        columns = zip(*((detector_input(patch), *targets) for patch, *targets in examples), strict=True)
-        patches, labels, obscured = (torch.from_numpy(np.stack(column)).to(device) for column in columns)
-        maps = network.body(patches.contiguous(memory_format=torch.channels_last)).float()
-
-        def likeliest(label: int) -> Tensor:
-            return maps[:, :2].masked_fill(labels != label, -30).flatten(2).logsumexp(2)
-
-        missed = (functional.softplus(-likeliest(PRESENT)) * (labels == PRESENT).flatten(2).any(2)).sum(1)
-        imagined = functional.softplus(likeliest(EMPTY)).sum(1)
-        sampler.update(chosen, imagined.square())
-        return (missed + 1.5 * imagined).mean() + functional.binary_cross_entropy_with_logits(maps[:, 2], obscured)
+        again = repeats.popleft() if len(repeats) > DELAY else []
+        chosen = sampler.draw(BATCH - len(again))
+        examples = [example(data.roads[index], data.paths[index], rng) for index in chosen]
+        columns = zip(*examples, *again, strict=True)
+        values, labels, obscured, is_spoilt = (torch.from_numpy(np.stack(column)).to(device) for column in columns)
+        maps = network.body(values.contiguous(memory_format=torch.channels_last)).float()
+        thing = maps[:, outputs.THING]
+        missed = (labels[:, PRESENT] * functional.softplus(-thing)).sum((1, 2))
+        imagined = (labels[:, ABSENT] * functional.softplus(thing)).sum((1, 2)) * (1 - is_spoilt)
+        sampler.update(chosen, imagined[: len(chosen)].square())
+        repeats.append(examples[:REPEATED])
+        found = (missed + IMAGINED * imagined + _place_loss(maps, labels)) * (1 - is_spoilt)
+        return found.mean() + 3 * functional.binary_cross_entropy_with_logits(maps[:, outputs.OBSCURED], obscured)
 
     descend(network, loss, steps, rate, "Training the detector", progress, [network.last.weight])
     return _with_usual_scenes(network.layers(), data, rng)
 
 
+def _place_loss(maps: Tensor, labels: Tensor) -> Tensor:
+    """For each example: how far off the cells near a foot are about it. The deviation cannot excuse the error."""
+    errors = (maps[:, outputs.LEFT_COLUMN : outputs.DEVIATION] - labels[:, ENDS:]).abs()
+    sizes = functional.smooth_l1_loss(errors, torch.zeros_like(errors), reduction="none", beta=0.1)
+    place = (sizes * errors.new_tensor(END_WEIGHTS)[:, None, None]).sum(1)
+    log_deviation = maps[:, outputs.DEVIATION]
+    surprise = log_deviation + 2**0.5 * errors[:, 1::2].mean(1).detach() * (-log_deviation.clamp(-4, 2)).exp()
+    person = functional.binary_cross_entropy_with_logits(
+        maps[:, outputs.PERSON], labels[:, IS_PERSON], reduction="none"
+    )
+    weights = labels[:, PLACED] * (labels[:, PRESENT] + 0.15)
+    return (weights * (PLACE_WEIGHT * place + PERSON_WEIGHT * person + DEVIATION_WEIGHT * surprise)).sum((1, 2))
+
+
 def _with_usual_scenes(layers: tuple[Conv, ...], data: Dataset, rng: np.random.Generator) -> ObstacleDetector:
     blank: Floats = np.empty(0, np.float32)
-    detector = ObstacleDetector(layers, blank, blank)
-    views = (data.views[index] for index in rng.integers(len(data.views), size=DESCRIBED))
-    scenes = np.array([detector.maps(vary(view, rng) if index % 2 else view)[1] for index, view in enumerate(views)])
-    variances, axes = np.linalg.eigh(np.cov(scenes.T))
-    whitening = axes.T / np.sqrt(variances + 0.01 * variances.mean() + 1e-9)[:, None]
-    whitening /= np.sqrt(np.mean(((scenes - scenes.mean(0)) @ whitening.T) ** 2)) + 1e-9
-    return ObstacleDetector(layers, scenes.mean(0), whitening.astype(np.float32))
+    detector = ObstacleDetector(layers, UsualScenes(blank, blank))
+    image = np.zeros((*SHARP_CAMERA.shape, 3), np.uint8)
+    descriptions = []
+    for number, index in enumerate(rng.integers(len(data.roads), size=DESCRIBED)):
+        image[BAND] = vary(data.roads[index], rng) if number % 2 else data.roads[index]
+        descriptions.append(detector.maps(image)[1])
+    return replace(detector, scenes=UsualScenes.of(np.array(descriptions)))

@@ -39,7 +39,7 @@ def poses(step):
 
 def made_up(step):
     state = State(Pose(0, 0, 0), 8, 0, 0, 1, 0, poses(step), ACTORS)
-    judgement = Judgement(0, 0, Level.SLOW, "glare", UNMEASURED, {"glare": step}, None, None, VIEW, None)
+    judgement = Judgement(0, 0, Level.SLOW, "glare", 0.5, UNMEASURED, {"glare": step}, None, None, VIEW, None)
     return Step(
         EpisodeKey(0, 0, 0), step, Observation(VIEW, 8, state), Decision(Control(0, 0), "network", judgement), 1, None
     )

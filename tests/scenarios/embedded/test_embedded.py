@@ -83,7 +83,7 @@ def test_a_box_appears_where_a_pinhole_camera_puts_it():
 def test_weathers_and_kinds_of_obstacle_all_look_different():
     for one, other in combinations([picture(episode(weather=name)) for name in WEATHERS], 2):
         assert (np.abs(one - other).max(axis=2) > 4).sum() > 100
-    kinds = [picture(episode(start=CENTRED, obstacles=(ObstacleSpec(kind=kind, along=9),))) for kind in KINDS]
+    kinds = [picture(episode(start=CENTRED, obstacles=(ObstacleSpec(kind=kind, along=7),))) for kind in KINDS]
     for one, other in combinations([picture(episode(start=CENTRED)), *kinds], 2):
         assert (np.abs(one - other).max(axis=2) > 10).sum() > 40
 

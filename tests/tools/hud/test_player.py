@@ -37,7 +37,7 @@ def run(tmp_path_factory):
                 view = cv2.merge([np.full((96, 128), value, np.uint8) for value in (step, 0, 0)])
                 level, cause = (Level.SEVERE, "confidence") if step in warned else (Level.NONE, "")
                 decision = Decision(
-                    Control(0, 0), "network", Judgement(0, 0, level, cause, UNMEASURED, {}, None, None, view, None)
+                    Control(0, 0), "network", Judgement(0, 0, level, cause, 1, UNMEASURED, {}, None, None, view, None)
                 )
                 recorder(
                     Step(

@@ -1,0 +1,54 @@
+"""The two strips of the sharp camera's image that the detector watches: the road far off, and near at half size.
+
+A thing's size in pixels follows from its row below the horizon alone, so one network serves both.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ..camera import SHARP_CAMERA, Pixels
+from .nn.layers import Floats
+
+SIZE = (40, 128)  # rows and columns
+SHAPE = (4, *SIZE)  # of the network's input
+CELL = 8  # pixels a side for each output
+GRID = (SIZE[0] // CELL, SIZE[1] // CELL)
+ROW_UNIT = 15.0  # pixels below the horizon, for an input of 1
+LOGARITHMS = 3 * np.log(np.arange(256, dtype=np.float32) + 12)
+_ROWS = np.arange(SIZE[0], dtype=np.float32)[:, None]
+
+
+class Strip(NamedTuple):
+    top: int  # in the image's pixels, like the next
+    left: int
+    shrink: int
+    reach: tuple[float, float]  # metres from the camera, between which its sightings count
+
+    @property
+    def horizon(self) -> float:
+        """In its own pixels, like the next."""
+        return (SHARP_CAMERA.horizon - self.top) / self.shrink
+
+    @property
+    def focal_length(self) -> float:
+        return SHARP_CAMERA.focal_length / self.shrink
+
+    def cut(self, image: Pixels) -> Pixels:
+        part = image[self.top : self.top + self.shrink * SIZE[0], self.left : self.left + self.shrink * SIZE[1]]
+        return np.asarray(cv2.resize(part, SIZE[::-1], interpolation=cv2.INTER_AREA), np.uint8)
+
+
+FAR = Strip(62, 64, 1, (12.0, 50.0))
+NEAR = Strip(72, 0, 2, (0.0, 15.0))
+STRIPS = (FAR, NEAR)
+
+
+def strip_input(pixels: Pixels, horizon: float) -> Floats:
+    """Log ratios to the road's brightness, which a change of light leaves alone, and each row's place."""
+    values = np.empty(SHAPE, np.float32)
+    cv2.LUT(np.concatenate(cv2.split(pixels)), LOGARITHMS, values[:3].reshape(-1, SIZE[1]))
+    values[:3] -= cv2.mean(values[1, SIZE[0] * 2 // 3 :])[0]
+    values[3] = (_ROWS - horizon) / ROW_UNIT - 1
+    return values

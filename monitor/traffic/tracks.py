@@ -1,0 +1,137 @@
+"""Things from frame to frame: a Kalman filter of each one's distance and speed, and evidence that it is in the way."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...compiling import compiler
+from ..lane.motion import Doubles
+
+MOST = 16  # tracks
+# The columns of a thing as one frame shows it. Its score is the log-odds that it is there and in the path.
+DISTANCE, LEFT, RIGHT, SCORE, DEVIATION = range(5)
+# A track has the first three too. Its evidence adds up the scores. The last three are the filter's covariance.
+EVIDENCE, UNSEEN, SPEED, DISTANCE_VARIANCE, COVARIANCE, SPEED_VARIANCE = range(3, 9)
+
+FORGOTTEN = 1.5  # seconds unseen
+FADING = 0.3  # seconds over which a frame's score fades from the evidence
+WEIGHT = 10.0  # of a second's scores
+SCORES = (-2.0, 4.0)  # the least and the most that a frame counts for
+MOST_EVIDENCE = 8.0
+MISSED = 6.0  # the evidence that a second without a sighting takes away
+FIRST_SPEED = 5.0  # m/s: the deviation of a new thing's, about standing still
+ACCELERATION = 4.0  # m²/s³: how fast the variance of a speed grows
+ERRING = 1.5  # widens a frame's deviation, since the frames before erred alike
+SAME_THING = 0.35  # metres sideways between two pieces of one
+SIDEWAYS = 0.8  # metres from a track to its next sighting
+
+compiled = compiler(fastmath=True, error_model="numpy")
+
+
+def no_tracks() -> Doubles:
+    tracks = np.zeros((MOST, SPEED_VARIANCE + 1))
+    tracks[:, UNSEEN] = FORGOTTEN
+    return tracks
+
+
+@compiled
+def _apart(one: Doubles, other: Doubles) -> float:
+    """Metres sideways."""
+    return max(one[LEFT] - other[RIGHT], other[LEFT] - one[RIGHT], 0.0)
+
+
+@compiled
+def joined(pieces: Doubles, weights: Doubles) -> tuple[Doubles, NDArray[np.int64]]:
+    """The things that sightings are pieces of, and which of them each belongs to."""
+    things = np.empty_like(pieces)
+    totals = np.zeros(len(pieces))
+    owners = np.empty(len(pieces), np.int64)
+    count = 0
+    for number in np.argsort(-weights):
+        piece = pieces[number]
+        owners[number] = count
+        for index in range(count):
+            reach = 0.5 + 0.12 * piece[DISTANCE]
+            if abs(piece[DISTANCE] - things[index, DISTANCE]) < reach and _apart(piece, things[index]) < SAME_THING:
+                owners[number] = index
+                break
+        thing = things[owners[number]]
+        if owners[number] == count:
+            thing[:] = piece
+            count += 1
+        totals[owners[number]] += weights[number]
+        thing[DISTANCE] += weights[number] / totals[owners[number]] * (piece[DISTANCE] - thing[DISTANCE])
+        thing[LEFT] = min(thing[LEFT], piece[LEFT])
+        thing[RIGHT] = max(thing[RIGHT], piece[RIGHT])
+        thing[SCORE] = max(thing[SCORE], piece[SCORE])
+    return things[:count], owners
+
+
+@compiled
+def advance(tracks: Doubles, speed: float, tick: float) -> None:
+    """By one frame, in which the car has gone on at `speed`."""
+    for track in tracks:
+        if track[UNSEEN] < FORGOTTEN:
+            track[DISTANCE] += tick * (track[SPEED] - speed)
+            track[DISTANCE_VARIANCE] += tick * (2 * track[COVARIANCE] + tick * track[SPEED_VARIANCE])
+            track[COVARIANCE] += tick * track[SPEED_VARIANCE]
+            track[SPEED_VARIANCE] += tick * ACCELERATION
+            track[UNSEEN] += tick
+
+
+@compiled
+def update(tracks: Doubles, things: Doubles, tick: float) -> NDArray[np.int64]:
+    """With the things of this frame, the likeliest to be in the way first. Gives each one's track, or -1."""
+    followed = np.full(len(things), -1)
+    for number in np.argsort(-things[:, SCORE])[:MOST]:
+        thing = things[number]
+        variance = (ERRING * thing[DEVIATION]) ** 2 + 0.01
+        index = _nearest(tracks, thing, variance)
+        if index < 0:
+            index = int(np.argmax((tracks[:, UNSEEN] > 0) * (tracks[:, UNSEEN] * 1e3 + 20 - tracks[:, EVIDENCE])))
+            tracks[index] = thing[DISTANCE], 0.0, 0.0, 0.0, 0.0, 0.0, variance, 0.0, FIRST_SPEED**2
+        else:
+            _correct(tracks[index], thing[DISTANCE], variance)
+        track = tracks[index]
+        track[LEFT], track[RIGHT] = thing[LEFT], thing[RIGHT]
+        track[UNSEEN] = 0
+        # At a low frame rate, one frame still counts for no more than it would at a high one.
+        added = WEIGHT * min(tick, 0.1) * min(max(thing[SCORE], SCORES[0]), SCORES[1])
+        track[EVIDENCE] = min(max(track[EVIDENCE] * np.exp(-tick / FADING) + added, SCORES[0]), MOST_EVIDENCE)
+        followed[number] = index
+    for track in tracks:
+        if track[UNSEEN] > 0:
+            track[EVIDENCE] = max(track[EVIDENCE] - MISSED * tick, SCORES[0])
+    return followed
+
+
+@compiled
+def _nearest(tracks: Doubles, thing: Doubles, variance: float) -> int:
+    """Of the tracks that this frame has not yet seen."""
+    nearest = -1
+    least = 1.0
+    for index, track in enumerate(tracks):
+        if 0 < track[UNSEEN] < FORGOTTEN:
+            gate = 0.3 + 0.1 * thing[DISTANCE] + 2 * np.sqrt(variance + track[DISTANCE_VARIANCE])
+            miss = np.hypot((thing[DISTANCE] - track[DISTANCE]) / gate, _apart(thing, track) / SIDEWAYS)
+            miss += 0.3 * track[UNSEEN]
+            if miss < least:
+                nearest = index
+                least = miss
+    return nearest
+
+
+@compiled
+def _correct(track: Doubles, distance: float, variance: float) -> None:
+    surprise = distance - track[DISTANCE]
+    total = track[DISTANCE_VARIANCE] + variance
+    track[DISTANCE] += track[DISTANCE_VARIANCE] / total * surprise
+    track[SPEED] += track[COVARIANCE] / total * surprise
+    track[SPEED_VARIANCE] -= track[COVARIANCE] ** 2 / total
+    track[COVARIANCE] *= variance / total
+    track[DISTANCE_VARIANCE] *= variance / total
+
+
+@compiled
+def least_speed(track: Doubles) -> float:
+    """That the thing can be counted on to move away at."""
+    return max(track[SPEED] - np.sqrt(track[SPEED_VARIANCE]), 0.0)

@@ -1,0 +1,150 @@
+"""Strips of empty road with made-up things painted in, from which the detector learns.
+
+They need no labels and no simulator, so they serve any recording.
+"""
+
+from functools import cache
+from math import atan, cos, radians, sin
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from ...camera import SHARP_CAMERA, Pixels
+from ...controllers.nn.layers import Floats
+from ...controllers.strips import FAR, GRID, NEAR, SIZE, Strip, strip_input
+from ...scenarios.embedded.light import LIGHT, Light
+from ...scenarios.embedded.raster import VIEW, View
+from ..data.augment import grain, vary
+from ..data.dataset import BAND
+from .labels import labels_of
+from .painting import layer_of, paint
+from .placing import scattered
+from .spoiling import spoil
+from .things import HEAP, MARK, OVERHEAD, PERSON, RIDER, VEHICLE, made_up_shapes
+
+FAR_SHARE = 0.65
+DISTANCES = {FAR: (10.0, 48.0), NEAR: (2.5, 18.0)}  # metres
+STANDING = np.array([HEAP] * 11 + [VEHICLE] * 5 + [PERSON] * 7 + [RIDER] * 2)
+MOST_STANDING = 9
+TURN = 24  # pixels by which the far strip may lie to either side of the road
+SIGHTED = 14  # the point of a path at which that is judged
+FIELD = 256  # pixels a side of a random texture
+
+
+class Example(NamedTuple):
+    values: Floats  # the network's input
+    labels: Floats
+    obscured: Floats  # (rows, columns): how far each cell is
+    is_spoilt: np.float32  # so that nothing is asked of it but that
+
+
+def example(road: Pixels, path: Floats, rng: Generator) -> Example:
+    """`road` is the `BAND` of an image, and `path` lies ahead of it."""
+    far, mirrored, down, across, varied, spoilt = rng.random(6).tolist()
+    strip = FAR if far < FAR_SHARE else NEAR
+    left = _along_road(path, across) if strip is FAR else strip.left
+    moved = strip._replace(top=strip.top + int(7 * down) - 3, left=left)
+    pixels = moved._replace(top=moved.top - BAND.start).cut(road)
+    path = path - np.outer(path[:, 0], np.array([0, (left - strip.left) / strip.focal_length], np.float32))
+    if mirrored < 0.4:  # twice the scenery, or the detector learns each odd bush and lamp post by heart
+        pixels = np.asarray(cv2.flip(pixels, 1), np.uint8)
+        path = path * np.array([1, -1], np.float32)
+    pixels = _cluttered(pixels, moved.horizon, rng)
+    if varied < 0.2:  # before painting, so that the labels know what the noise hides
+        pixels = vary(pixels, rng)
+    pixels, labels = _painted(pixels, path, moved, DISTANCES[strip], rng)
+    pixels = _other_camera(pixels, rng)
+    obscured = np.zeros(GRID, np.float32)
+    is_spoilt = strip is NEAR and spoilt < 0.12
+    if is_spoilt:
+        pixels, veil = spoil(pixels, moved.horizon, strip.focal_length * SHARP_CAMERA.above, rng)
+        obscured[:] = np.clip((cv2.resize(veil, GRID[::-1], interpolation=cv2.INTER_AREA) - 0.35) / 0.35, 0, 1)
+    # A car pitches, and a recording's camera is never known exactly.
+    return Example(strip_input(pixels, moved.horizon + rng.normal(0, 0.7)), labels, obscured, np.float32(is_spoilt))
+
+
+def _along_road(path: Floats, chance: float) -> int:
+    """The far strip's left edge, roughly about the road. A cell does not know its column."""
+    ahead, right = np.nan_to_num(path[SIGHTED]).tolist()
+    left = FAR.left + FAR.focal_length * right / max(ahead, 1) + TURN * (2 * chance - 1)
+    return round(min(max(left, 0), SHARP_CAMERA.width - SIZE[1]))
+
+
+def _painted(
+    pixels: Pixels, path: Floats, strip: Strip, distances: tuple[float, float], rng: Generator
+) -> tuple[Pixels, Floats]:
+    count, shadows, marks, smooth, textured, softness = rng.random(6).tolist()
+    view = _view(strip)
+    light = _light(pixels[max(int(strip.horizon), 0)], rng)
+    groups = (
+        STANDING[rng.integers(len(STANDING), size=int(MOST_STANDING * count))],
+        np.full(int(3.5 * shadows), OVERHEAD),
+        np.full(int(2.5 * marks**2), MARK),
+    )
+    standing, overhead, flat = (scattered(kinds, path, distances, light["towards_sun"], rng) for kinds in groups)
+    fine = 2 if strip.shrink > 1 or smooth < 0.4 else 1  # cameras differ in how they sample an edge
+    layer = layer_of(pixels, standing, overhead, flat, made_up_shapes(), view, light, fine, rng)
+    texture = _texture(max(1.2 * textured - 0.8, 0), rng)
+    painted = paint(pixels, layer, (0.08 + 0.12 * softness) / strip.shrink**2, texture, grain(pixels.shape, rng))
+    return painted, labels_of(pixels, layer, standing, path, view, strip.horizon)
+
+
+def _view(strip: Strip) -> View:
+    """A camera that has the horizon where the strip has it."""
+    pitch = atan((strip.horizon - SIZE[0] / 2) / strip.focal_length)
+    return np.array([(0, 0, SHARP_CAMERA.above, 1, 0, cos(pitch), sin(pitch), 0, strip.focal_length)], VIEW)[0]
+
+
+def _light(skyline: Pixels, rng: Generator) -> Light:
+    """In which flat ground shows its own colour."""
+    bearing, altitude, direct, haze = rng.uniform((0, radians(12), -0.1, 0), (2 * np.pi, radians(60), 0.6, 1)).tolist()
+    light = np.zeros(1, LIGHT)[0]
+    light["towards_sun"] = cos(altitude) * cos(bearing), cos(altitude) * sin(bearing), sin(altitude)
+    light["sun"] = max(direct, 0.02) / max(sin(altitude), 0.4)
+    light["ambient"] = 1 - max(direct, 0.02)
+    light["fog"] = cv2.mean(skyline[None])[:3]
+    light["extinction"] = 0.02 * haze**3
+    return light
+
+
+@cache
+def _fields() -> Floats:
+    """Blotches of several sizes, from -1 to 1."""
+    rng = np.random.default_rng(5)
+    coarse = (rng.standard_normal((FIELD // size,) * 2, np.float32) for size in (1, 2, 3, 5))
+    return np.tanh([cv2.resize(field, (FIELD, FIELD), interpolation=cv2.INTER_CUBIC) for field in coarse])
+
+
+def _texture(strength: float, rng: Generator) -> Floats:
+    field, top, left = rng.integers((len(_fields()), FIELD - SIZE[0], FIELD - SIZE[1])).tolist()
+    return 1 + np.float32(strength) * _fields()[field, top : top + SIZE[0], left : left + SIZE[1]]
+
+
+def _cluttered(pixels: Pixels, horizon: float, rng: Generator) -> Pixels:
+    """Real leaves and house fronts have far more detail than the embedded simulator's."""
+    strength, reach = rng.random(2).tolist()
+    if strength < 0.8:
+        return pixels
+    rows = int(horizon + 3 + 6 * reach)
+    cluttered = pixels.copy()
+    gain = _texture(3.5 * strength - 2.7, rng)[:rows, :, None] * np.float32(rng.uniform(0.3, 1.1))
+    cluttered[:rows] = np.minimum(pixels[:rows] * gain, 255)
+    return cluttered
+
+
+def _other_camera(pixels: Pixels, rng: Generator) -> Pixels:
+    recolour, rain, soft = rng.random(3).tolist()
+    if rain < 0.2:  # which must lie over the things too
+        starts = rng.uniform((0, -10), SIZE[::-1], (rng.integers(5, 40), 2))
+        streaks = np.stack([starts, starts + np.outer(rng.uniform(3, 22, len(starts)), (0.2, 1))], 1).astype(np.int32)
+        wet = cv2.polylines(pixels.copy(), list(streaks), False, (220, 220, 220), int(rng.integers(1, 3)))
+        pixels = np.asarray(cv2.addWeighted(pixels, 0.95 - rain, wet, 0.05 + rain, 0), np.uint8)
+    if recolour < 0.2:
+        pixels = np.asarray(cv2.transform(pixels, np.eye(3) + rng.uniform(-0.09, 0.09, (3, 3))), np.uint8)
+    if soft < 0.08:
+        pixels = np.asarray(cv2.GaussianBlur(pixels, (3, 3), 0.5 + 4 * soft), np.uint8)
+    elif soft < 0.11:  # a camera with half the pixels each way
+        pixels = np.asarray(cv2.resize(cv2.resize(pixels, None, fx=0.5, fy=0.5), SIZE[::-1]), np.uint8)
+    return pixels
