@@ -65,7 +65,7 @@ class Assessor:
         self._samples = samples
         self._angles = controller.classes.angles
         self._source = source or controller.camera
-        self.camera = controller.camera or source or DEFAULT_CAMERA
+        self.camera = self._plain_camera = controller.camera or source or DEFAULT_CAMERA
         if detector and detector.camera.covers(self.camera):
             self.camera = detector.camera
         provided = controller.provides | (detector.provides if detector else frozenset())
@@ -75,7 +75,7 @@ class Assessor:
         self._is_failing = False
 
     def __call__(self, requests: Sequence[Request]) -> list[Assessment]:
-        views = [self.camera.resample(request.image, self._source) for request in requests]
+        views = [self._view(request.image) for request in requests]
         try:
             assessments = self._assess(requests, views)
         except SteerwatchError:
@@ -88,6 +88,11 @@ class Assessor:
         self._is_failing = False
         return assessments
 
+    def _view(self, image: Pixels) -> Pixels:
+        """A small image is not enlarged for the detector's sake, which would blur it and its noise for the rest."""
+        is_sharp = image.ndim > 1 and image.shape[1] > self._plain_camera.width
+        return (self.camera if is_sharp else self._plain_camera).resample(image, self._source)
+
     def _assess(self, requests: Sequence[Request], views: Sequence[Pixels]) -> list[Assessment]:
         camera = self._controller.camera
         images = list(map(camera.resample, views)) if camera else [request.image for request in requests]
@@ -99,7 +104,9 @@ class Assessor:
         if self._detector is None:
             return NOTHING
         camera = self._detector.camera
-        return self._detector.detect(view if camera is self.camera else camera.resample(request.image, self._source))
+        return self._detector.detect(
+            camera.resample(view) if camera is self.camera else camera.resample(request.image, self._source)
+        )
 
     def _measure(self, request: Request, view: Pixels, output: ControllerOutput, detection: Detection) -> Assessment:
         measures = measure(output.logits, output.deciders)

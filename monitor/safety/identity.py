@@ -126,7 +126,7 @@ def _driving(run: Run, cell: Cell, steps: Mapping[int, int]) -> Driving:
         case "collect":
             return "collected"
     columns = run.columns(["driver", "weather", "warning", "target_speed"], list(steps), list(steps.values()))
-    braked_by_monitor = (columns["warning"] == Level.SEVERE) & cell.monitor
+    braked_by_monitor = (columns["warning"] != Level.NONE) & cell.monitor
     braked_by_hand = (columns["target_speed"] == 0) & ~braked_by_monitor
     steered_by_hand = columns["driver"] != run.codes["driver"].index("network")
     if steered_by_hand.any() or braked_by_hand.any():

@@ -15,6 +15,6 @@ OBSTACLE = Signal(
     compute=lambda frame: frame.scores["obstacle"],
     calibration=Tier(3, Level.SLOW, mild=0.0, severe=0.6, step=0.1, due=0.5, rate=0.03, leaves_stops_to="braking"),
     needs=frozenset({"obstacle"}),
-    hysteresis=1.0,
+    hysteresis=2.0,
     speed_limit=lambda frame: frame.ahead.speed_limit,
 )

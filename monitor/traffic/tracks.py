@@ -5,18 +5,23 @@ from numpy.typing import NDArray
 
 from ...compiling import compiler
 from ..lane.motion import Doubles
+from .pace import LEAST_GAP
 
 MOST = 16  # tracks
 # The columns of a thing as one frame shows it. Its score is the log-odds that it is there and in the path.
 DISTANCE, LEFT, RIGHT, SCORE, DEVIATION = range(5)
 # A track has the first three too. Its evidence adds up the scores. The last three are the filter's covariance.
-EVIDENCE, UNSEEN, SPEED, DISTANCE_VARIANCE, COVARIANCE, SPEED_VARIANCE = range(3, 9)
+# Once *held*, it counts until it is seen beside the path or forgotten, however faint its sightings grow.
+EVIDENCE, HELD, UNSEEN, SPEED, DISTANCE_VARIANCE, COVARIANCE, SPEED_VARIANCE = range(3, 10)
 
 FORGOTTEN = 1.5  # seconds unseen
 FADING = 0.3  # seconds over which a frame's score fades from the evidence
 WEIGHT = 10.0  # of a second's scores
 SCORES = (-2.0, 4.0)  # the least and the most that a frame counts for
 MOST_EVIDENCE = 8.0
+HOLDING = 2.5  # the evidence from which a track is held
+LIKELY = 1.0  # and the least that it then has
+FAINTEST = -1.5  # the least log-odds of a sighting that counts
 MISSED = 6.0  # the evidence that a second without a sighting takes away
 FIRST_SPEED = 5.0  # m/s: the deviation of a new thing's, about standing still
 ACCELERATION = 4.0  # m²/s³: how fast the variance of a speed grows
@@ -70,7 +75,9 @@ def joined(pieces: Doubles, weights: Doubles) -> tuple[Doubles, NDArray[np.int64
 def advance(tracks: Doubles, speed: float, tick: float) -> None:
     """By one frame, in which the car has gone on at `speed`."""
     for track in tracks:
-        if track[UNSEEN] < FORGOTTEN:
+        if is_beneath_sight(track):
+            track[DISTANCE] -= tick * speed
+        elif track[UNSEEN] < FORGOTTEN:
             track[DISTANCE] += tick * (track[SPEED] - speed)
             track[DISTANCE_VARIANCE] += tick * (2 * track[COVARIANCE] + tick * track[SPEED_VARIANCE])
             track[COVARIANCE] += tick * track[SPEED_VARIANCE]
@@ -88,7 +95,7 @@ def update(tracks: Doubles, things: Doubles, tick: float) -> NDArray[np.int64]:
         index = _nearest(tracks, thing, variance)
         if index < 0:
             index = int(np.argmax((tracks[:, UNSEEN] > 0) * (tracks[:, UNSEEN] * 1e3 + 20 - tracks[:, EVIDENCE])))
-            tracks[index] = thing[DISTANCE], 0.0, 0.0, 0.0, 0.0, 0.0, variance, 0.0, FIRST_SPEED**2
+            tracks[index] = thing[DISTANCE], 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, variance, 0.0, FIRST_SPEED**2
         else:
             _correct(tracks[index], thing[DISTANCE], variance)
         track = tracks[index]
@@ -97,11 +104,20 @@ def update(tracks: Doubles, things: Doubles, tick: float) -> NDArray[np.int64]:
         # At a low frame rate, one frame still counts for no more than it would at a high one.
         added = WEIGHT * min(tick, 0.1) * min(max(thing[SCORE], SCORES[0]), SCORES[1])
         track[EVIDENCE] = min(max(track[EVIDENCE] * np.exp(-tick / FADING) + added, SCORES[0]), MOST_EVIDENCE)
+        track[HELD] = thing[SCORE] > FAINTEST and (track[HELD] > 0 or track[EVIDENCE] >= HOLDING)
         followed[number] = index
     for track in tracks:
         if track[UNSEEN] > 0:
             track[EVIDENCE] = max(track[EVIDENCE] - MISSED * tick, SCORES[0])
+        if track[HELD]:
+            track[EVIDENCE] = max(track[EVIDENCE], LIKELY)
     return followed
+
+
+@compiled
+def is_beneath_sight(track: Doubles) -> bool:
+    """Whether it stood in the path, and is now too near to be seen. Until the car has passed it, it is still there."""
+    return track[HELD] > 0 and 0 < track[UNSEEN] < FORGOTTEN and 0 < track[DISTANCE] < LEAST_GAP
 
 
 @compiled

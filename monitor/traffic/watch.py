@@ -23,10 +23,8 @@ BLUR = 0.12  # for each unit of log-odds, where the path is certain
 MOST_DOUBT = 1.0  # of the path's deviation, whose second half widens it; any more would take in the next lane
 
 NOTHING = -12.0  # log-odds
-WARY = 1.5  # added to the log-odds of a person beside the path, since passing one slowly costs little
-FOLLOWED = -1.5  # the least log-odds of a sighting that a track takes up
-LIKELY = 1.0  # the evidence for which the car brakes hard where it must
-CONFIRMED = 7.0  # and for which that counts as `braking`, which stops it for good
+WARY = 2.0  # added to the log-odds of a person beside the path, since passing one slowly costs little
+CONFIRMED = 7.0  # the evidence from which a thing counts for `braking`, which can stop the car for good
 SETTLED = 0.2  # metres for each unit of evidence; of two tracks on one thing, the older knows its speed
 NEARING = 0.5  # log-odds for each metre by which a thing is near enough to matter
 NOTICE = 4.0  # metres before it does, so that the warning is up by then
@@ -92,21 +90,25 @@ def _look(
     reach = IN_PATH + (ON_ROAD - IN_PATH) / (1 + np.exp(-person)) + np.maximum(doubt - MOST_DOUBT / 2, 0)
     scores = np.minimum(log_odds, (reach - aside) / blur)
 
-    chosen = np.flatnonzero((log_odds > FOLLOWED) & (aside < BESIDE))
+    chosen = np.flatnonzero((log_odds > tracks.FAINTEST) & (aside < BESIDE))
     pieces = np.column_stack((places[chosen, :DOUBT], scores[chosen], deviation[chosen])).astype(np.float64)
     things, owners = tracks.joined(pieces, 1 / (1 + np.exp(-log_odds[chosen])) / (0.01 + pieces[:, -1] ** 2))
     followed = tracks.update(known, things, tick)
     room = np.full(len(scores), pace.room_for(cruise, 0.0))
-    for number, track in zip(chosen, followed[owners]):  # noqa: B905 (numba has no `strict`)
-        if track >= 0:
-            room[number] = pace.room_for(cruise, tracks.least_speed(known[track]))
+    for number, index in zip(chosen, followed[owners]):  # noqa: B905 (numba has no `strict`)
+        if index >= 0:
+            room[number] = pace.room_for(cruise, tracks.least_speed(known[index]))
 
     obstacles = np.minimum(scores, NEARING * (room + NOTICE - places[:, DISTANCE]))
     beside = np.minimum(np.minimum(log_odds + WARY, person), (BESIDE - aside) / blur)
     hazards = np.minimum(beside, NEARING * (pace.room_to_pass(cruise) + NOTICE - places[:, DISTANCE]))
     obstacle = max(obstacles.max(), NOTHING) if len(scores) else NOTHING
     hazard = max(hazards.max(), NOTHING) if len(scores) and cruise > pace.PASSING else NOTHING
-    if max(obstacle, hazard) == NOTHING:
+    is_sighted = max(obstacle, hazard) > NOTHING
+    for track in known:
+        if tracks.is_beneath_sight(track):
+            obstacle = max(obstacle, track[tracks.EVIDENCE])
+    if not is_sighted:
         return obstacle, hazard, -1
     return obstacle, hazard, int(obstacles.argmax() if obstacle >= min(hazard, 0) else hazards.argmax())
 
@@ -118,9 +120,9 @@ def _pressing(known: Doubles, speed: float) -> tuple[float, float, float, float,
     braking = 0.0
     limit = least_rank = inf
     for track in known:
-        if track[tracks.UNSEEN] >= tracks.FORGOTTEN or track[tracks.EVIDENCE] <= 0:
+        if track[tracks.UNSEEN] >= tracks.FORGOTTEN or track[tracks.EVIDENCE] <= 0 or track[tracks.DISTANCE] < 0:
             continue
-        distance = max(track[tracks.DISTANCE], 0.0)
+        distance = track[tracks.DISTANCE]
         deviation = np.sqrt(track[tracks.DISTANCE_VARIANCE])
         lead = tracks.least_speed(track)
         rank = distance - SETTLED * track[tracks.EVIDENCE]
@@ -129,7 +131,7 @@ def _pressing(known: Doubles, speed: float) -> tuple[float, float, float, float,
             nearest, spread, closing = distance, deviation, speed - track[tracks.SPEED]
         limit = min(limit, pace.highest_speed(distance - deviation, lead))
         needed = pace.braking_needed(distance, speed - lead)
-        if track[tracks.EVIDENCE] >= LIKELY and needed > pace.HARD:
+        if track[tracks.EVIDENCE] >= tracks.LIKELY and needed > pace.HARD:
             limit = 0.0
         if track[tracks.EVIDENCE] >= CONFIRMED:
             braking = max(braking, needed)

@@ -25,7 +25,7 @@ from ..weather import weather_named
 from . import probes
 from .probes import Failed
 
-ENLARGED = 4  # times, for the pictures
+PICTURE_WIDTH = 512  # pixels
 FURTHEST_START = 0.3  # metres from the car's place
 
 Probe = Callable[[Simulator], str]
@@ -104,7 +104,8 @@ def _since(began: float) -> float:
 
 
 def _save(folder: Path, name: str, image: Pixels) -> None:
-    large = cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2BGR), None, fx=ENLARGED, fy=ENLARGED)
+    scale = PICTURE_WIDTH / image.shape[1]
+    large = cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2BGR), None, fx=scale, fy=scale)
     write_new(folder / f"{name}.png", cv2.imencode(".png", large)[1].tobytes())
 
 

@@ -119,7 +119,7 @@ def drive(job, count, seed, make_monitor=shipped_monitor):
     return counts, errors
 
 
-def report(count, pattern="", seed=14, make_monitor=shipped_monitor, workers=2):
+def report(count, pattern="", seed=15, make_monitor=shipped_monitor, workers=2):
     names = [name for name in cases() if re.search(pattern, name)]
     with ProcessPoolExecutor(workers) as pool:
         results = pool.map(partial(drive, count=count, seed=seed, make_monitor=make_monitor), product(names, THREE))

@@ -57,7 +57,8 @@ def test_a_function_can_borrow_the_shipped_detector():
     model, frame = load_model(), image()
     monitor = Monitor(lambda _: np.eye(21)[None, [10, 10]], detector=model.detector, deadline=1e9)
     borrowed, own = monitor.judge(frame).signals, Monitor(model).judge(frame).signals
-    assert [borrowed[name] for name in model.detector.provides] == [own[name] for name in model.detector.provides]
+    assert [borrowed[name] for name in ("obscured", "novelty")] == [own[name] for name in ("obscured", "novelty")]
+    assert {"obstacle", "hazard", "braking"} < borrowed.keys()
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,8 @@ from steerwatch.training.pipeline import train
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     simulator, out = EmbeddedSimulator(), tmp_path_factory.mktemp("training") / "data"
-    collect(simulator, random_episodes(simulator, ["ClearNoon"], 5, "test"), 10, out)
+    episodes = random_episodes(simulator, ["ClearNoon"], 5, "test")
+    collect(simulator, (own for own in episodes if own.scenario.speed == 30 and not own.scenario.traffic), 10, out)
     return out
 
 

@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ from steerwatch.monitor.signals.signal import SignalInfo
 from steerwatch.rules import Level, Rule
 from steerwatch.scenarios.backends import open_simulator
 from steerwatch.scenarios.episode import draw_episode
+from steerwatch.scenarios.expert import Expert
 from steerwatch.scenarios.scenario import Scenario, load_scenario
 from steerwatch.scenarios.weather import WEATHERS
 from steerwatch.tools.library.concepts import concepts
@@ -62,7 +64,7 @@ def analysis(runs):
 
 def expert_run(folder, scenario, weather="ClearNoon", every=4):
     scenario = scenario if isinstance(scenario, Scenario) else load_scenario(scenario)
-    with open_simulator() as simulator:
+    with open_simulator() as simulator, patch.object(Expert, "speed", return_value=scenario.speed / 3.6):
         episode = draw_episode(scenario, simulator.plan(scenario), WEATHERS[weather], 0)
         collect(simulator, [episode], 1, folder, every=every)
     return Run(folder)

@@ -148,5 +148,5 @@ def test_a_client_that_the_user_built_drives_a_0_9_15_server(carla_server, old_c
     with open_simulator("carla", port=carla_server.port) as simulator:
         assert simulator.info.version == "0.9.15"
         steps = expert_drive(simulator, episode_of(simulator, "obstacle", "WetNight", start=Start(along=20)))
-    assert steps[-1].outcome == "collision" and steps[-1].observation.state.along > 30
+    assert steps[-1].outcome == "stopped" and 2 < steps[-1].observation.state.gap < 13
     assert carla_server.world() == before

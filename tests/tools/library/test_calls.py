@@ -57,7 +57,7 @@ def test_the_monitor_stops_for_what_the_car_alone_hits():
     watched = drive("crossing")
     assert (alone.outcome, alone.safe) == ("collision", False)
     assert (watched.outcome, watched.safe, watched.samples) == ("stopped", True, 738)
-    assert watched.warnings["severe"] > 0
+    assert watched.warnings["slow"] > 0
     assert 0 < watched.latency_ms.p50 <= watched.latency_ms.p99
     assert watched.run.steps().cause.iloc[-1] == "obstacle"
     assert watched.run.folder.parent.name == "runs"

@@ -69,7 +69,7 @@ def test_a_peak_is_just_what_sets_off_the_live_alarm(fps):
         frames = [{signal: value} for value in rng.uniform(0, 15 if signal == "obstacle" else 0.6, 60)]
         rules = mild_rules([peaks(frames, fps=fps)], 0.05)
         keener = [rule.model_copy(update={"threshold": rule.threshold - WORSE[signal] * 1e-5}) for rule in rules]
-        for own, level in ((rules, Level.NONE), (keener, Level.STANDARD)):
+        for own, level in ((rules, Level.NONE), (keener, rules[0].level)):
             alarm = Alarm(own, True, fps)
             assert max(alarm.update(frame)[0] for frame in frames) is level
 
@@ -95,8 +95,13 @@ def test_a_driver_that_is_always_unsure_is_still_warned():
     assert rule.threshold == pytest.approx(0.2, abs=1e-4)
 
 
+def test_an_obstacle_stops_the_car_only_where_no_distance_is_known():
+    calm = [{"obstacle": -5.0, "braking": 0.0}] * 20
+    assert [rule.signal for rule in severe_rules(calm, calm, 0.05)] == ["braking"]
+
+
 def test_no_stop_comes_sooner_than_its_milder_warning():
     calm, bend = {"confidence": -0.99, "obstacle": -5.0}, {"confidence": -0.4, "obstacle": -5.0}
     rules = combined(severe_rules([calm] * 5, [calm] * 20, 0.05), mild_rules([calm] * 25, 0.01, [bend]))
     stops = {(rule.signal, rule.frames): rule.threshold for rule in rules if rule.level is Level.SEVERE}
-    assert stops == pytest.approx({("confidence", 2): 0.4, ("obstacle", 8): 0.6, ("obstacle", 3): 4.6}, abs=1e-4)
+    assert stops == pytest.approx({("confidence", 2): 0.4, ("obstacle", 3): 0.6}, abs=1e-4)
