@@ -5,7 +5,6 @@ from numpy.typing import NDArray
 
 from ...compiling import compiler
 from ..lane.motion import Doubles
-from .pace import LEAST_GAP
 
 MOST = 16  # tracks
 # The columns of a thing as one frame shows it. Its score is the log-odds that it is there and in the path.
@@ -23,6 +22,7 @@ HOLDING = 2.5  # the evidence from which a track is held
 LIKELY = 1.0  # and the least that it then has
 FAINTEST = -1.5  # the least log-odds of a sighting that counts
 MISSED = 6.0  # the evidence that a second without a sighting takes away
+UNSIGHTED = 3.0  # metres from the bumper; a thing further off would show, so the track was of a reflection or has left
 FIRST_SPEED = 5.0  # m/s: the deviation of a new thing's, about standing still
 ACCELERATION = 4.0  # m²/s³: how fast the variance of a speed grows
 ERRING = 1.5  # widens a frame's deviation, since the frames before erred alike
@@ -117,7 +117,7 @@ def update(tracks: Doubles, things: Doubles, tick: float) -> NDArray[np.int64]:
 @compiled
 def is_beneath_sight(track: Doubles) -> bool:
     """Whether it stood in the path, and is now too near to be seen. Until the car has passed it, it is still there."""
-    return track[HELD] > 0 and 0 < track[UNSEEN] < FORGOTTEN and 0 < track[DISTANCE] < LEAST_GAP
+    return track[HELD] > 0 and 0 < track[UNSEEN] < FORGOTTEN and 0 < track[DISTANCE] < UNSIGHTED
 
 
 @compiled

@@ -13,6 +13,7 @@ from steerwatch.monitor.replay.footage import Clip, Footage, Place, open_footage
 from steerwatch.monitor.step import Observation
 from steerwatch.progress import silent
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
+from steerwatch.scenarios.scenario import load_scenario
 from steerwatch.training.calibration.calibrate import calibrate_by_driving, calibrate_on_frames
 from steerwatch.training.data.collection import collect, random_episodes
 from steerwatch.training.data.dataset import split
@@ -27,8 +28,7 @@ from steerwatch.training.pipeline import train
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     simulator, out = EmbeddedSimulator(), tmp_path_factory.mktemp("training") / "data"
-    episodes = random_episodes(simulator, ["ClearNoon"], 5, "test")
-    collect(simulator, (own for own in episodes if own.scenario.speed == 30 and not own.scenario.traffic), 10, out)
+    collect(simulator, random_episodes(simulator, ["ClearNoon"], 5, "test", [load_scenario("roundabout")]), 10, out)
     return out
 
 

@@ -87,10 +87,10 @@ def test_a_thing_that_is_lost_for_half_a_second_still_counts():
 
 
 def test_a_thing_too_near_to_be_seen_keeps_the_car_standing_until_it_is_seen_to_leave():
-    waiting = [[(3.8, -0.3, 0.3)]] * 5 + [[]] * 10 * RATE
+    waiting = [[(2.8, -0.3, 0.3)]] * 5 + [[]] * 10 * RATE
     ahead = watched(waiting, speed=0)
     assert (ahead.speed_limit, ahead.obstacle >= 1) == (0, True)
-    leaving = [[(3.8, right - 0.6, right)] for right in np.arange(0.3, 3, 0.1)]
+    leaving = [[(2.8, right - 0.6, right)] for right in np.arange(0.3, 3, 0.1)]
     assert watched(waiting + leaving, speed=0).speed_limit == inf
 
 
