@@ -31,10 +31,8 @@ SWEEPS = {
     "impaired": f"{IMPAIRED} --severity 0.8 --severity 1 --episodes 100",
     "impaired-off": f"{IMPAIRED} --severity 0.8 --severity 1 --no-monitor --episodes 100",
     "unseen-weathers": "roundabout --episodes 40 " + " ".join(f"--weather {name}" for name in UNSEEN_WEATHERS),
-    "traffic": "traffic follow cut_in --episodes 60",
     "mildly-impaired": f"{IMPAIRED} --severity 0.3 --severity 0.55 --on-and-off --episodes 20",
 }
-NEVER_TUNED_ON = "bin", "cone", "boulder", "cyclist"  # nor were shades outside 0.2 to 0.8
 
 
 def by_obstacle(run):
@@ -43,11 +41,8 @@ def by_obstacle(run):
     for _, number, seed, _, outcome in run.episode_rows():
         cell = run.cells[number]
         [obstacle] = draw_episode(cell.scenario, simulator.plan(cell.scenario), WEATHERS[cell.weather], seed).obstacles
-        groups = {"kind": obstacle.kind in NEVER_TUNED_ON, "shade": not 0.2 <= np.mean(obstacle.colour) <= 0.8}
-        rows.append(groups | {"name": obstacle.kind, "safe": outcome not in ("collision", "left_safe_set")})
-    table = pd.DataFrame(rows)
-    for key, title in {"kind": "Kind never tuned on", "shade": "Shade never tuned on", "name": "Kind"}.items():
-        print(table.groupby(key)["safe"].agg(["sum", "size", "mean"]).rename_axis(title))
+        rows.append({"kind": obstacle.kind, "safe": outcome not in ("collision", "left_safe_set")})
+    print(pd.DataFrame(rows).groupby("kind")["safe"].agg(["sum", "size", "mean"]))
 
 
 def stops_before_onset(run):
