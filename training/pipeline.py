@@ -9,6 +9,7 @@ from typing import get_args
 from ..controllers.card import Card, PosteriorKind
 from ..controllers.member import MAX_MEMBERS
 from ..controllers.model import Model, read_card
+from ..controllers.obstacle_detector import ObstacleDetector
 from ..controllers.preprocessing import SteeringClasses
 from ..errors import SimulatorError, SteerwatchError
 from ..files import require_new
@@ -65,8 +66,8 @@ def train(
     posterior = choose(posterior, get_args(PosteriorKind), "posterior")
     if keep_trunk and not start:
         raise SteerwatchError("--keep-trunk needs a trunk to keep. Give --from MODEL.")
-    if stills and not (start and isinstance(source, Sequence)):
-        raise SteerwatchError("--stills of clear roads can only adapt a model's detector. Give DATA, and --from MODEL.")
+    if stills and not (start and isinstance(start.detector, ObstacleDetector) and isinstance(source, Sequence)):
+        raise SteerwatchError("--stills can only adapt a detector that knows distances. Give DATA, and --from shipped.")
     if not 0 < effort <= 1000:
         raise SteerwatchError(f"--effort must be above 0 and at most 1000, not {effort}.")
     if stop_rate is not None:
