@@ -105,7 +105,8 @@ def layer_of(
                 reflected = gloss if mirrored_nearness[row, sample] else 0
                 kept = (1 - reflected) * (1 if bare[row, sample] else mark)
                 for channel in range(3):
-                    added[channel, down, across] += share * reflected * min(mirrored[channel, row, sample], 255)
+                    if reflected:  # elsewhere `mirrored` was never written
+                        added[channel, down, across] += share * reflected * min(mirrored[channel, row, sample], 255)
                     gain[channel, down, across] += share * (kept * (1 if sunlit[row, sample] else shade[channel]) - 1)
     return Layer(gain, added + own, own, nearest)
 

@@ -96,3 +96,12 @@ def test_orthogonal_descent_moves_every_layer_towards_a_teacher():
     descend(pupil, loss, 200, 0.03, "", silent, [pupil[-1].weight])
     assert loss(0).item() < 0.02 * before
     assert (pupil[0].weight - first).abs().mean() > 0.02
+
+
+def test_painting_reads_no_memory_that_it_did_not_write(monkeypatch):
+    van = VEHICLE, 12, 0, 0, 5, 2.2, 2.6
+    for seed in range(6):
+        first, _ = painted(monkeypatch, FAR, van, seed=seed)
+        litter = [np.full((3, fine * SIZE[0], fine * SIZE[1] + 2), np.nan, np.float32) for fine in (1, 2) * 8]
+        del litter
+        assert (painted(monkeypatch, FAR, van, seed=seed)[0] == first).all()
