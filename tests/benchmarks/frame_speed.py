@@ -13,6 +13,7 @@ import pyro
 import pyro.distributions as dist
 import torch
 from pyro.infer import Predictive
+from steerwatch.camera import SHARP_CAMERA
 from steerwatch.controllers.model import load_model
 from steerwatch.controllers.nn.torch_layers import TorchNetwork
 from steerwatch.controllers.preprocessing import normalised
@@ -29,7 +30,7 @@ PLAIN = "plain batched torch"
 
 
 def camera_images():
-    simulator, images = EmbeddedSimulator(), []
+    simulator, images = EmbeddedSimulator(SHARP_CAMERA), []
     episodes = [next(random_episodes(simulator, ["WetNoon"], 0, "benchmark"))]
     with simulate(simulator, episodes, [EpisodeKey(0, 0, 0)]) as world:
         run_agent(world, ExpertDriver(episodes), [lambda step: images.append(step.observation.image)])
