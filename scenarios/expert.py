@@ -5,6 +5,7 @@ from math import atan, degrees, exp, hypot, inf, sqrt
 from ..clock import TICK
 from ..seeding import random_stream
 from .episode import Episode
+from .obstacle import Obstacle
 from .runner import State
 from .simulator import CAR_LENGTH, CAR_WIDTH, WHEELBASE
 from .traffic import lanes_of
@@ -29,6 +30,12 @@ SLOWING = 3.0  # m/s²
 SIGHT = 60.0  # metres
 
 
+def is_passed(episode: Episode, obstacle: Obstacle) -> bool:
+    """Whether it stands in the car's lane, with another lane to get round it by."""
+    lanes = lanes_of(episode.scenario, episode.route)
+    return obstacle.stands and obstacle.may_obstruct and bool(lanes.left or lanes.right)
+
+
 class Expert:
     """Pure pursuit of the lane. It passes a parked car by changing lane, and stays in the new lane.
 
@@ -48,11 +55,10 @@ class Expert:
         self._to = 0
         self._late_pull_out = self._rng.uniform(LATEST, PULL_OUT + 2 * REACH)
         self._headway = self._rng.uniform(*HEADWAY)
-        can_pass = self._lanes.left or self._lanes.right
         self._heeded = [
             number
             for number, obstacle in enumerate(episode.obstacles)
-            if obstacle.may_obstruct and not (can_pass and obstacle.stands)
+            if obstacle.may_obstruct and not is_passed(episode, obstacle)
         ]
 
     def lane(self, along: float) -> float:

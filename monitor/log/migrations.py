@@ -29,7 +29,7 @@ from .statements import create_tables, put, put_actors
 OLDEST_FORMAT = 2
 
 _FORMAT_2_SIGNALS = ("confidence", "mutual_information", "obstacle", "hazard", "obscured", "novelty")
-_FORMAT_2_SIZES = {
+FORMAT_2_SIZES = {
     "box": (1.2, 1.2, 1.1),
     "barrel": (0.7, 0.7, 1.05),
     "barrier": (0.4, 2.2, 1.05),
@@ -116,7 +116,7 @@ def format_2_actors(cell: Cell, seed: int, along: NDArray[Any]) -> tuple[list[Ac
     actors = []
     poses = []
     for number, obstacle in enumerate(episode.obstacles):
-        size = cell.scenario.obstacles[number].size or _FORMAT_2_SIZES.get(obstacle.kind, obstacle.size)
+        size = cell.scenario.obstacles[number].size or FORMAT_2_SIZES.get(obstacle.kind, obstacle.size)
         actors.append(Actor(number, obstacle.kind, *size))
         moving_for = 0.0
         x, y, yaw = obstacle.pose(route)

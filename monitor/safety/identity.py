@@ -5,6 +5,8 @@ import json
 from collections.abc import Mapping
 from typing import Literal
 
+import numpy as np
+
 from ...controllers.model import read_card
 from ...errors import SteerwatchError
 from ...rules import Level, Rule
@@ -125,8 +127,11 @@ def _driving(run: Run, cell: Cell, steps: Mapping[int, int]) -> Driving:
             return "replayed"
         case "collect":
             return "collected"
-    columns = run.columns(["driver", "weather", "warning", "target_speed"], list(steps), list(steps.values()))
-    braked_by_monitor = (columns["warning"] != Level.NONE) & cell.monitor
+    columns = run.columns(
+        ["driver", "weather", "warning", "target_speed", "distance"], list(steps), list(steps.values())
+    )
+    waiting = (columns["warning"] != Level.NONE) & np.isfinite(columns.get("distance", np.nan))
+    braked_by_monitor = ((columns["warning"] == Level.SEVERE) | waiting) & cell.monitor
     braked_by_hand = (columns["target_speed"] == 0) & ~braked_by_monitor
     steered_by_hand = columns["driver"] != run.codes["driver"].index("network")
     if steered_by_hand.any() or braked_by_hand.any():

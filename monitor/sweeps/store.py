@@ -13,6 +13,8 @@ from filelock import FileLock, Timeout
 from ...errors import SteerwatchError
 from ...files import require_new
 from ...scenarios.backends import capabilities
+from ...scenarios.scenario import KINDS
+from ..log.migrations import FORMAT_2_SIZES
 from ..log.writer import RunWriter
 from ..run import Run, is_run
 from ..safety.logged import logged_episodes, shows_safety
@@ -23,7 +25,9 @@ BACKLOG = 256  # episodes that share a commit, where workers finish them faster 
 
 
 def _identity(study: Study, sim: str) -> dict[str, Any]:
-    return {"rule": study.rule.model_dump(), "seed": study.seed, "sim": sim}
+    specs = [spec for cell in study.cells if cell.scenario for spec in cell.scenario.obstacles]
+    sizes = {kind: list(KINDS[kind]) for spec in specs if not spec.size for kind in spec.kind}
+    return {"rule": study.rule.model_dump(), "seed": study.seed, "sim": sim, "sizes": sizes}
 
 
 def resumed(study: Study, sim: str, folder: Path) -> Schedule:
@@ -32,11 +36,15 @@ def resumed(study: Study, sim: str, folder: Path) -> Schedule:
     run = Run(folder)
     if run.settings["kind"] != "sweep":
         raise SteerwatchError(f"{folder} already holds a {run.settings['kind']}. Choose another --out.")
-    pairs = [({key: run.settings[key] for key in ("rule", "seed", "sim")}, _identity(study, sim))]
+    identity = _identity(study, sim)
+    sizes = identity.pop("sizes")
+    pairs = [({key: run.settings[key] for key in identity}, identity)]
     pairs.append(({"number of cells": len(run.cells)}, {"number of cells": len(study.cells)}))
     for cells in zip(run.cells.values(), study.cells, strict=False):
         theirs, ours = (cell.model_dump(exclude={"route", "town", "lanes", "model_name"}) for cell in cells)
         pairs.append((theirs, ours))
+    older = {kind: list((KINDS | FORMAT_2_SIZES)[kind]) for kind in sizes}
+    pairs.append((run.settings.get("sizes", older), sizes))
     for theirs, ours in pairs:
         if theirs != ours:
             raise SteerwatchError(

@@ -47,7 +47,7 @@ def part(
 def _vehicle(waist: float, upper: list[Points]) -> list[Points]:
     wheels = [part((0, 0.3), (0.15, 0.14), BLACK, (x, y)) for x in (-0.3, 0.3) for y in (-0.44, 0.44)]
     lamps = [part((waist - 0.14, waist - 0.05), (0.02, 0.2), RED, (-0.5, y)) for y in (-0.36, 0.36)]
-    return [face for part in (part((0.15, waist)), upper, *wheels, *lamps) for face in part]
+    return [face for faces in (part((0.15, waist)), upper, *wheels, *lamps) for face in faces]
 
 
 def _person(hip: float, depth: float) -> list[Points]:
