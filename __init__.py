@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .tools.library.collect import collect as collect
     from .tools.library.drive import drive as drive
     from .tools.library.export import export as export
+    from .tools.library.import_network import import_network as import_network
     from .tools.library.replay import replay as replay
     from .tools.library.report import report as report
     from .tools.library.safety import safety as safety
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 
     __version__: str
 
-_CALLS = ("calibrate", "collect", "drive", "export", "replay", "report", "safety", "sweep", "train")
+_CALLS = ("calibrate", "collect", "drive", "export", "import_network", "replay", "report", "safety", "sweep", "train")
 _HOMES = {
     "Camera": ".camera",
     "load_model": ".controllers.model",

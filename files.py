@@ -1,10 +1,12 @@
-"""Creating files without ever replacing one."""
+"""Kinds of file, and creating one without ever replacing another."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from .errors import SteerwatchError
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".avif")
 
 
 def require_new(path: Path) -> None:

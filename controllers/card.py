@@ -6,6 +6,7 @@ from pydantic import Field
 
 from ..rules import Rule
 from ..settings import Settings
+from .imported.steering import Import
 from .preprocessing import Preprocessing, SteeringClasses
 
 PosteriorKind = Literal["vi", "mcd", "hmc", "ensemble"]
@@ -40,3 +41,5 @@ class Card(Settings):
     trained_on: tuple[Origin, ...]
     validation: dict[str, Any] = Field(default_factory=dict)
     calibration: Calibration | None = None
+    # What is said above is then of the members, which only read the lane. A card without it must keep its digest.
+    imported: Import | None = Field(default=None, exclude_if=lambda about: about is None)

@@ -1,6 +1,7 @@
 """What the monitor needs of whatever steers. `adapters` has a file for each kind of network."""
 
 from collections.abc import Iterable, Sequence
+from math import nan
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -9,6 +10,7 @@ from ..camera import Camera, Pixels
 from .nn.layers import Floats
 from .preprocessing import SteeringClasses
 
+BLOCK = 800  # samples drawn at a time, few enough to stay in the processor's cache
 DECIDERS = 62
 """Further samples that make the decision. On the samples that chose it, a decision looks surer than it is."""
 
@@ -21,6 +23,7 @@ class ControllerOutput(NamedTuple):
     frame: Pixels | None = None  # what the network saw, for the HUD
     lanes: Floats | None = None  # (networks, 2, `lane.SIZE`): readings of the lane, and their standard deviations
     fault: str = ""  # why the answer cannot be trusted: "crashed", "late" or "one_sample"
+    steering: float = nan  # degrees, where that is finer than the decision's class
 
 
 @runtime_checkable

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,8 @@ from ..settings import checked
 from . import lane
 from .card import Card
 from .cell_detector import CellDetector
+from .imported.networks import Function
+from .imported.steering import Imported
 from .member import MAX_MEMBERS, Member
 from .nn.layers import Conv, Dense, Floats, Layer, run_dense, stacked
 from .obstacle_detector import ObstacleDetector
@@ -27,7 +29,7 @@ from .posteriors.chain import Chain, DeepEnsemble
 from .posteriors.dropout import Dropout
 from .posteriors.mean_field import MeanField
 from .posteriors.mixture import Mixture
-from .preprocessing import FRAME, normalised
+from .preprocessing import FRAME, SteeringClasses, normalised
 from .scenes import UsualScenes
 
 FORMAT = 3
@@ -40,11 +42,15 @@ MAX_BYTES = 2**30
 
 @dataclass(frozen=True)
 class Model:
-    """A posterior over whole networks, in which each of `members` is as likely as the next."""
+    """A posterior over whole networks, in which each of `members` is as likely as the next.
+
+    Where a network is `imported`, that steers, and the members only read the lane.
+    """
 
     card: Card
     members: tuple[Member, ...]
     detector: ObstacleDetector | CellDetector | None = None
+    imported: Imported | None = None
 
     @cached_property
     def posterior(self) -> Mixture:
@@ -53,7 +59,19 @@ class Model:
     @property
     def camera(self) -> Camera:
         """With as many pixels as any of its networks needs."""
+        if self.imported:
+            return self.imported.about.form.camera
         return self.detector.camera if self.detector else DEFAULT_CAMERA
+
+    @property
+    def classes(self) -> SteeringClasses:
+        """Those of whatever steers, like the next."""
+        return self.imported.about.classes if self.imported else self.card.classes
+
+    def frame(self, view: Pixels) -> Pixels:
+        if self.imported:
+            return self.imported.about.form.frame(self.camera.resample(view))
+        return self.card.preprocessing.frame(view)
 
     @property
     def reads_lane(self) -> bool:
@@ -100,9 +118,11 @@ class Model:
             for depth, layer in enumerate(layers):
                 arrays |= {f"{name}.{depth}.weight": layer.weight, f"{name}.{depth}.bias": layer.bias}
         geometry = {name: list(map(_geometry, layers)) for name, layers in stacks.items()}
-        version = FORMAT if len(self.members) > 1 or self.reads_lane or "detector" in stacks else OLDEST_FORMAT
+        is_new = len(self.members) > 1 or self.reads_lane or "detector" in stacks or self.imported
+        version = FORMAT if is_new else OLDEST_FORMAT
         header = {"format": version, "card": self.card.model_dump(mode="json"), "layers": geometry, **more}
         packed = {name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()}
+        packed |= self.imported.arrays() if self.imported else {}
         return safetensors.numpy.save(packed, {"steerwatch": json.dumps(header, sort_keys=True)})
 
     @cached_property
@@ -114,14 +134,23 @@ class Model:
         write_new(Path(path), self.to_bytes())
 
 
-def load_model(path: str | Path | None = None, digest: str | None = None) -> Model:
-    """The model in a file, or the shipped one. With a `digest`, any other model is refused."""
+def load_model(path: str | Path | None = None, digest: str | None = None, *, function: Function | None = None) -> Model:
+    """The model in a file, or the shipped one. With a `digest`, any other model is refused.
+
+    `function` is the one that was imported, if any was.
+    """
     path = SHIPPED if path is None else Path(path)
     with _opened(path) as (file, header):
         arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        if not all(array.dtype == np.float32 and np.isfinite(array).all() for array in arrays.values()):
+        weights = [array for name, array in arrays.items() if not name.startswith("graph")]
+        if not all(array.dtype == np.float32 and np.isfinite(array).all() for array in weights):
             raise ValueError("some weights are not finite float32 numbers")
-        model = _assemble(checked(Card, header["card"], path), header["layers"], arrays)
+        card = checked(Card, header["card"], path)
+        if function and (not card.imported or card.imported.graphs):
+            raise SteerwatchError(f"{path} was not made for a function. Leave that out, or use `import_network`.")
+        model = _assemble(card, header["layers"], arrays)
+        if card.imported:
+            model = replace(model, imported=Imported.of(card.imported, arrays, function))
         if any(expected not in (None, model.digest) for expected in (header.get("digest"), digest)):
             raise ValueError("it does not match its digest, so it was damaged or replaced")
         _try_out(model)
@@ -202,6 +231,9 @@ def _try_out(model: Model) -> None:
             raise ValueError
         if model.detector:
             model.detector.detect(np.zeros((*model.detector.camera.shape, 3), np.uint8))
+        if (imported := model.imported) and imported.about.graphs:
+            own = imported.features(model.frame(np.zeros((*FRAME, 3), np.uint8)), features)
+            imported.posterior.sample_logits(own.ravel(), 1, np.random.default_rng(0))
     except Exception as error:  # ONNX Runtime's errors have no common base
         raise ValueError("its layers do not fit together") from error
     shapes = [(layer.weight.shape[-2:], layer.weight.shape[-2:-1]) for layer in model.members[0].posterior.mean]

@@ -1,12 +1,13 @@
 """A network with uncertain weights: an even mixture of members, each with fixed layers and an uncertain head."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from ..controllers.imported.steering import Import
 from ..controllers.model import Model
 from ..controllers.nn.layers import Dense, Floats, Layer, unstacked
 from ..controllers.posteriors.mixture import Mixture
@@ -27,10 +28,11 @@ class MemberNetwork:
     shape: tuple[int, ...]
     trunk: tuple[Layer, ...]
     posterior: Posterior
+    imported: Network | None = None  # in place of the trunk; no ReLU follows it
 
     @cached_property
     def fixed(self) -> Network:
-        return Network.taking(*self.shape).then(self.trunk)
+        return self.imported or Network.taking(*self.shape).then(self.trunk)
 
     def features(self, point: Floats) -> Floats:
         """What the head receives."""
@@ -53,6 +55,9 @@ class Sample(NamedTuple):
         return (*self.member.trunk, *self.head)
 
     def network(self) -> Network:
+        if imported := self.member.imported:
+            [layer] = self.head
+            return imported.dense(layer.weight, layer.bias)
         return self.member.fixed.then(self.head)
 
 
@@ -61,6 +66,7 @@ class BayesianNetwork:
 
     def __init__(self, shape: tuple[int, ...], posterior: Posterior | Mixture, *trunks: tuple[Layer, ...]) -> None:
         self.shape = shape
+        self.imported: Import | None = None
         self.posterior = posterior if isinstance(posterior, Mixture) else Mixture((posterior,))
         heads = self.posterior.heads
         if trunks and len(trunks) != len(heads):
@@ -71,7 +77,20 @@ class BayesianNetwork:
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        return cls((1, *FRAME), model.posterior, *(member.trunk for member in model.members))
+        if not (imported := model.imported):
+            return cls((1, *FRAME), model.posterior, *(member.trunk for member in model.members))
+        from .networks.onnx_file import network_of
+
+        graphs = imported.graphs()
+        # Borrowed features are no part of the network, so proofs are then about the network alone.
+        posterior = replace(imported, laplace=None).posterior if imported.about.borrows else imported.posterior
+        network = cls(imported.about.form.shape, posterior)
+        network.imported = imported.about
+        network.members = tuple(
+            replace(member, imported=_with_steering(network_of(graph.model, graph.outputs, "The model"), member))
+            for member, graph in zip(network.members, graphs, strict=True)
+        )
+        return network
 
     @cached_property
     def means(self) -> list[Sample]:
@@ -96,3 +115,8 @@ class BayesianNetwork:
         heads = [member.heads(numbers.count(member.number), rng) for member in self.members]
         for number in numbers:
             yield Sample(self.members[number], next(heads[number]))
+
+
+def _with_steering(network: Network, member: MemberNetwork) -> Network:
+    """Without a throttle that follows it."""
+    return network.arranged(network.output[: member.posterior.mean[0].weight.shape[1]])

@@ -62,7 +62,7 @@ class _Verifiers:
     def __init__(self, network: BayesianNetwork, problem: Problem, seed: int) -> None:
         self._problem = problem
         self._seed = seed
-        self._bounds = [SharedBounds(len(member.trunk), 1 / len(network.members)) for member in network.members]
+        self._bounds = [SharedBounds(len(member.fixed.layers), 1 / len(network.members)) for member in network.members]
         self._last: dict[tuple[int, int], Verifier] = {}  # by member and decision
 
     def of(self, sample: Sample, decision: int | None = None) -> Verifier:

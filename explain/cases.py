@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, FailFast, Field
 
 from ..errors import SteerwatchError
 from ..settings import Settings, checked
+from .decisions import as_classifier, steering_of
 from .networks.network import MAX_NEURONS, Network
 from .networks.onnx_file import load_onnx
 from .ore import check_bias, explain
@@ -42,6 +43,7 @@ class Case(Settings):
     lower: Numbers | None = None
     upper: Numbers | None = None
     tolerance: Whole = Field(default=0, ge=0)
+    steering_within: Number | None = Field(default=None, gt=0)  # of the first output, in its own unit
     costs: Numbers | None = None
     include: Positions = Field(default_factory=list)
     exclude: Positions = Field(default_factory=list)
@@ -49,6 +51,7 @@ class Case(Settings):
     names: Annotated[list[str], FailFast()] | None = None
 
     def problem(self, network: Network) -> Problem:
+        network = as_classifier(network, self.input, self.steering_within)
         if self.eps is not None and self.lower is None and self.upper is None:
             return Problem.ball(network, self.input, self.eps, self.groups, valid=self.valid, tolerance=self.tolerance)
         if self.eps is None and self.lower is not None and self.upper is not None:
@@ -86,10 +89,9 @@ def read_case(path: Path) -> Case:
     return checked(Case, {key: value for key, value in values.items() if key in Case.model_fields}, path)
 
 
-def explain_case(
-    network: Path, case: Case, every: bool = False, timeout: float = 60.0, seed: int = 0
-) -> dict[str, Any]:
-    problem = case.problem(load_onnx(network))
+def explain_case(path: Path, case: Case, every: bool = False, timeout: float = 60.0, seed: int = 0) -> dict[str, Any]:
+    network = load_onnx(path)
+    problem = case.problem(network)
     if case.names is not None and len(case.names) != problem.features:
         raise SteerwatchError(
             f'The case has {len(case.names)} "names". Give one for each of {problem.features} features.'
@@ -106,4 +108,7 @@ def explain_case(
     if every:
         extras |= {"collection": found.collection, "complete": found.complete}
     posed = {"step": None, "features": problem.features, "eps": case.eps, "decision": problem.decision}
+    if case.steering_within:
+        steering = steering_of(network, case.input)
+        posed |= {"decision": steering, "steering": steering, "steering_within": case.steering_within}
     return posed | found.summary() | extras

@@ -47,9 +47,9 @@ class Problem:
     ) -> Self:
         """`groups` lists each feature's positions in the flattened input; by default each input is a feature.
         Classes within `tolerance` of `decision`, by default the network's own, count as the same decision."""
-        single = _flat(network, point, "input").astype(np.float32)
-        low = _flat(network, low, "lower bounds")
-        high = _flat(network, high, "upper bounds")
+        single = flat_input(network, point, "input").astype(np.float32)
+        low = flat_input(network, low, "lower bounds")
+        high = flat_input(network, high, "upper bounds")
         outside = np.flatnonzero((single < low.astype(np.float32)) | (single > high.astype(np.float32)))
         if outside.size:
             raise SteerwatchError(f"Input {outside[0]} lies outside its own bounds. Widen them to contain the input.")
@@ -78,7 +78,7 @@ class Problem:
         high = np.minimum(centre + eps, valid[1])
         return cls.box(network, centre, low, high, groups, tolerance=tolerance, decision=decision)
 
-    def within(self, radius: float) -> Self:
+    def within(self, radius: float | Doubles) -> Self:
         """The same, with no input moving further than `radius`."""
         centre = self.point.astype(np.float64)
         low = np.maximum(centre - radius, self.low)
@@ -153,7 +153,7 @@ class Problem:
         return np.bincount(self.owner, np.asarray(values, np.float64), self.features).astype(np.float64, copy=False)
 
 
-def _flat(network: Network, values: ArrayLike, name: str) -> Doubles:
+def flat_input(network: Network, values: ArrayLike, name: str) -> Doubles:
     flat = np.ravel(np.asarray(values, np.float64))
     if flat.size != network.inputs:
         raise SteerwatchError(f"The {name} must have the network's {network.inputs} values, not {flat.size}.")

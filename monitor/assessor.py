@@ -43,6 +43,7 @@ class Assessment(NamedTuple):
     fault: str = ""  # one of `CONTROLLER_FAULTS`
     lane: LaneOutlook = NO_LANE
     ahead: Ahead = NOT_RANGED
+    steering: float = nan  # degrees
     speed_limits: Mapping[str, float] = {}  # m/s, by the signal whose warning sets it
 
 
@@ -114,7 +115,9 @@ class Assessor:
         if fault or "samples" not in self._controller.provides:
             # The steering stands, but nothing is known of how sure it is.
             measures = measures._replace(confidence=nan, mutual_information=nan)
-        steering = self._angles.item(measures.decision) if measures.decision >= 0 else 0.0
+        steering = 0.0
+        if measures.decision >= 0:
+            steering = self._angles.item(measures.decision) if isnan(output.steering) else output.steering
         lane = NO_LANE
         if output.lanes is not None and measures.decision >= 0 and np.isfinite(output.lanes.sum()):
             lane = request.tracker.see(output.lanes, steering)
@@ -129,7 +132,7 @@ class Assessor:
         if not fault and any(map(isnan, signals.values())):
             fault = "not_finite"
         limits = {signal.name: signal.speed_limit(inputs) for signal in self.signals if signal.speed_limit}
-        return Assessment(view, output.frame, measures, signals, box, fault, lane, ahead, limits)
+        return Assessment(view, output.frame, measures, signals, box, fault, lane, ahead, steering, limits)
 
 
 def _doubt(measures: Measures, output: ControllerOutput) -> str:

@@ -207,7 +207,7 @@ class Monitor:
         elif self.acting and is_blind:
             car.hold_steering()
         elif is_measured:
-            car.steered.append(self._angles.item(measures.decision))
+            car.steered.append(assessment.steering)
         steering = car.steered[-1] if car.steered else 0.0
         car.tracker.steer(steering)
         limits = {name: limit / car.cruise for name, limit in assessment.speed_limits.items()}

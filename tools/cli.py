@@ -19,6 +19,7 @@ COMMANDS = {
     "check": "Try a simulator's towns, camera, obstacles, steering, brakes and speed. "
     "Run this first on a CARLA server.",
     "train": "Train and calibrate a model. With no DATA, collect it first.",
+    "import": "Make a model of your own steering network: give it a posterior and the detector, and calibrate it.",
     "calibrate": "Set a model's warning thresholds from nominal driving.",
     "replay": "Run the monitor over a recording or an earlier run, or play a run as it was logged.",
     "export": "Write a run's steps as a table.",

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from ..scenarios.conformance.checks import Check
 
 TYPED_AS: dict[Any, type] = {Location: Path, Name: str, ModelSource: str, ControllerSource: str}
+CALLS = {"import": "import_network"}  # where a command's name is a word of Python's
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout, and nothing else there.")]
 VERDICT_STATUS = {None: 0, "safe": 0, "not safe": 3, "undecided": 4}
 
@@ -29,7 +30,8 @@ VERDICT_STATUS = {None: 0, "safe": 0, "not safe": 3, "undecided": 4}
 def command_for(name: str) -> Callable[..., None]:
     """A function for typer, which runs the library's call of this name."""
     began = monotonic()  # a budget covers the import too
-    call = getattr(import_module(f".library.{name}", __package__), name)
+    called = CALLS.get(name, name)
+    call = getattr(import_module(f".library.{called}", __package__), called)
     parameters = signature(call).parameters
 
     def command(as_json: AsJson, **arguments: Any) -> None:

@@ -35,6 +35,7 @@ EVERY = 3  # steps between the frames that are collected, because neighbours are
 # To adapt a model on a slow simulator. With the 52 drives of calibration at this rate, that is under 20 minutes.
 ADAPTING_DRIVES = 34
 ADAPTED_STOP_RATE = 0.025
+MOST_ADAPTED_STOP_RATE = 0.1  # so few drives cannot afford a single fault at the lower rate
 HELD_OUT = 0.06  # of collected drives, for validation
 HELD_OUT_OF_DATA = 0.3  # of given data, for validation and calibration
 
@@ -64,6 +65,11 @@ def train(
     """
     chosen = _recipe(recipe, members, start)
     posterior = choose(posterior, get_args(PosteriorKind), "posterior")
+    if start and start.imported:
+        raise SteerwatchError(
+            "An imported network is trained where it came from. To adapt its detector and lane reading, train "
+            "--from shipped, and import the network again --from the result."
+        )
     if keep_trunk and not start:
         raise SteerwatchError("--keep-trunk needs a trunk to keep. Give --from MODEL.")
     if stills and not (start and isinstance(start.detector, ObstacleDetector) and isinstance(source, Sequence)):
@@ -77,9 +83,12 @@ def train(
     classes = start.card.classes if start else SteeringClasses()
     known = fitted_frames(start.card) if start else frozenset()
     lasting = not isinstance(source, Sequence) and source.capabilities.slow
+    most_rate = 0.0
     if lasting and start:
         chosen = replace(chosen, drives=ADAPTING_DRIVES)
-        stop_rate = stop_rate or ADAPTED_STOP_RATE
+        if not stop_rate:
+            stop_rate = ADAPTED_STOP_RATE
+            most_rate = MOST_ADAPTED_STOP_RATE
     drives = out.with_name(f"{out.name}.drives") if lasting else None
 
     with if_interrupted(lambda: _kept(out, drives)):
@@ -119,6 +128,7 @@ def train(
                     model,
                     source,
                     rate=stop_rate,
+                    most_rate=most_rate,
                     select=chosen.select,
                     seed=seed,
                     keep_in=out.parent,

@@ -8,6 +8,7 @@ from ..controller import Controller
 from ..model import Model
 from ..preprocessing import SteeringClasses
 from .function import FunctionController, SteeringFunction
+from .imported import ImportedController
 from .pilotnet import PilotNetController
 
 Steerer = Model | Controller | SteeringFunction
@@ -17,7 +18,7 @@ Steerer = Model | Controller | SteeringFunction
 def as_controller(steerer: Steerer, classes: SteeringClasses | None, deadline: float) -> Controller:
     """`classes` and `deadline` are for a function, which cannot state them itself."""
     if isinstance(steerer, Model):
-        return PilotNetController(steerer)
+        return ImportedController(steerer, steerer.imported) if steerer.imported else PilotNetController(steerer)
     if isinstance(steerer, Controller):
         return steerer
     if callable(steerer):

@@ -81,7 +81,8 @@ class FunctionController:
         if sampled.ndim != 3 or sampled.shape[::2] != (len(images), classes) or not sampled.size:
             raise _BrokenContract(
                 f"The controller must return (frames, samples, classes) = ({len(images)}, any, {classes}), "
-                f"not {sampled.shape}. For other classes, pass `classes=SteeringClasses(count=..., spacing=...)`."
+                f"not {sampled.shape}. For other classes, pass `classes=SteeringClasses(count=..., spacing=...)`. "
+                "A network without a posterior, such as one with a single output, gets one from `import_network`."
             )
         finite = sampled[np.isfinite(sampled).all(axis=2)]
         if (finite < 0).any() or (np.abs(finite.sum(axis=1) - 1) > 0.01).any():

@@ -5,11 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ...camera import DEFAULT_CAMERA, Pixels
-from ..controller import DECIDERS, ControllerOutput
+from ..controller import BLOCK, DECIDERS, ControllerOutput
 from ..model import Model
 from ..nn.layers import Floats
-
-BLOCK = 800  # samples drawn at a time, few enough to stay in the processor's cache
 
 
 class PilotNetController:

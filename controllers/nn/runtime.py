@@ -1,10 +1,23 @@
 """Run fixed layers on one frame at a time, through ONNX Runtime."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from .layers import Conv, Floats, Layer
+
+
+def open_session(model: bytes) -> Any:
+    """On one core, and silent."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    options.add_session_config_entry("session.load_model_format", "ONNX")
+    onnxruntime.disable_telemetry_events()
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False)
 
 
 class Runtime:
@@ -17,7 +30,6 @@ class Runtime:
     def __init__(
         self, layers: Sequence[Layer], shape: tuple[int, ...], pooled: Sequence[int] = (), batch: int = 1
     ) -> None:
-        import onnxruntime
         from onnx import TensorProto, helper, numpy_helper
 
         nodes = []
@@ -53,11 +65,7 @@ class Runtime:
             weights,
         )
         model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 17)])
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 4
-        onnxruntime.disable_telemetry_events()
-        self._session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        self._session = open_session(model.SerializeToString())
         self._shape = (batch, *shape)
 
     def __call__(self, values: Floats) -> list[Floats]:

@@ -100,6 +100,11 @@ def run_theories(
 
 
 def _driver(runs: list[Run]) -> Model:
+    if own := [cell.model_name for run in runs for cell in run.cells.values() if cell.model_name and not cell.model]:
+        raise SteerwatchError(
+            f"{own[0]} drove in these runs, and they hold no copy of it. Make a model of it with `steerwatch import` "
+            "and drive that; or, for what another model makes of these frames, give --model."
+        )
     drivers = {cell.model: (run, number) for run in runs for number, cell in run.cells.items() if cell.model}
     if len(drivers) > 1:
         files = ", ".join(str(run.folder / f"{digest}.safetensors") for digest, (run, _) in drivers.items())

@@ -1,6 +1,6 @@
 """What a model's two networks make of stored frames."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from ...controllers.nn.torch_layers import TorchNetwork
 from ...controllers.preprocessing import normalised
 from .activations import Activations, read_activations
 from .clauses import Reals
+from .imported import ImportedReader
 from .results import DETECTOR, PILOT
 
 
@@ -32,13 +33,12 @@ class Readout(NamedTuple):
 
 def read_out(model: Model, batches: Iterable[list[Pixels]], networks: Collection[str]) -> Iterator[Readout]:
     """One for each batch of views. Every member's trunk is read and no head, so all samples share the concepts."""
-    trunks = [TorchNetwork(member.trunk) for member in model.members]
+    read_driver = ImportedReader(model, model.imported) if model.imported else _trunk_reader(model)
     # The detector's last layer gives the signals themselves.
     detector = TorchNetwork(model.detector.layers[:-1]) if model.detector and DETECTOR in networks else None
     for views in batches:
-        frames = np.stack([model.card.preprocessing.frame(view) for view in views])
         layers = {}
-        layers[PILOT], features = read_activations(trunks, normalised(frames)[:, None])
+        layers[PILOT], features = read_driver(views)
         if detector is not None and model.detector:
             seen = map(model.detector.camera.resample, views)
             patches = np.stack([np.concatenate(list(model.detector.inputs(image)), axis=1) for image in seen])
@@ -46,12 +46,17 @@ def read_out(model: Model, batches: Iterable[list[Pixels]], networks: Collection
         yield Readout(layers, features)
 
 
+def _trunk_reader(model: Model) -> Callable[[list[Pixels]], tuple[dict[str, Activations], Floats]]:
+    trunks = [TorchNetwork(member.trunk) for member in model.members]
+    return lambda views: read_activations(trunks, normalised(np.stack(list(map(model.frame, views))))[:, None])
+
+
 def sampled_steering(model: Model, features: Floats, samples: int, rng: np.random.Generator) -> tuple[Reals, Reals]:
     """In degrees: what each posterior sample would steer, as (samples, frames), and what they decide together."""
-    angles = model.card.classes.angles
+    angles = model.classes.angles
     each = []
     together = np.zeros((len(features), len(angles)))
-    for head in unstacked(model.posterior.sample_weights(samples, rng)):
+    for head in unstacked((model.imported or model).posterior.sample_weights(samples, rng)):
         logits = run_dense(head, features)
         each.append(angles[logits.argmax(axis=1)])
         together += softmax(logits, axis=1)

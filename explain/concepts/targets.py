@@ -42,7 +42,7 @@ def steering_targets(
     """Straight is within the tolerance of straight on. The log's decision counts wherever the model steered."""
     logged, right = facts[["steering", "right_steering"]].to_numpy(float).T
     each, decided = sampled_steering(model, features, max(samples, DECIDERS), rng)
-    edge = (TOLERANCE + 0.5) * model.card.classes.spacing
+    edge = (TOLERANCE + 0.5) * model.classes.spacing
 
     def steers(side: int, degrees: Reals) -> Reals:
         return np.where(np.isnan(degrees), np.nan, np.sign(degrees) * (np.abs(degrees) > edge) == side)

@@ -4,18 +4,17 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from ...camera import Pixels
 from ...controllers.model import Model
-from ...controllers.preprocessing import normalised
+from ...controllers.preprocessing import VIEW
 from ...monitor.signals.measures import TOLERANCE
 from ...progress import Progress, silent
 from ..bayesian import BayesianNetwork
 from ..bore import BayesianExplanation, explain_bayesian, robustness
 from ..ore import check_bias, explain
 from ..verify.verifier import start_clock
-from .frames import WHITE, FrameProblem, checked_frame, frame_problem
+from .frames import FrameProblem, frame_problem
+from .inputs import WHITE, Inputs
 from .store import REVISION, DecisionSummary, ExplainConfig, FrameExplanation, patch_numbers, side_of
 from .witness import NoWitness, predicted
 
@@ -35,7 +34,9 @@ class FrameExplainer:
         self, model: Model, config: ExplainConfig, background: Sequence[Pixels] = (), progress: Progress = silent
     ) -> None:
         self._network = BayesianNetwork.of(model)
-        self._classes = model.card.classes
+        self._crop = _crop(model)
+        self._classes = model.classes
+        self._inputs = Inputs.of(self._network)
         self._config = config
         self._background = background
         self._progress = progress
@@ -49,7 +50,7 @@ class FrameExplainer:
         timeout = usual if config.timeout is None else config.timeout
         self._deadline = start + MARGIN * timeout
         if steering is None:
-            decision = predicted(self._network, normalised(checked_frame(frame)), config.seed)
+            decision = predicted(self._network, self._inputs.point(frame), config.seed)
         else:
             decision = self._decision(steering)
         try:
@@ -77,6 +78,7 @@ class FrameExplainer:
             "steering": self._angle(decision),
             "cost": len(fields["explanation"]),
             "revision": REVISION,
+            **self._crop,
         }
         return FrameExplanation.model_validate(fields | common)
 
@@ -206,12 +208,13 @@ class FrameExplainer:
         config = self._config
         method = config.method
         assert method in ("lrp", "ig", "shap")
+        usual = list(map(self._inputs.point, self._background))
         scores = sample_scores(
             self._network,
             posed.problem,
             method,
             samples=2 * (config.samples or SAMPLES),
-            background=normalised(np.array(self._background)) if self._background and method == "shap" else None,
+            background=usual if usual and method == "shap" else None,
             timeout=0.9 * self._left(),
             seed=config.seed,
         )
@@ -235,6 +238,13 @@ _REGION = {
     False: " The region alone can sway the decision: a counterexample was found.",
     None: " Whether the region alone can sway the decision was not settled in time.",
 }
+
+
+def _crop(model: Model) -> Fields:
+    if not model.imported:
+        return {"top": model.card.preprocessing.top}
+    rows = model.imported.about.form.kept_rows(VIEW[0])
+    return {"top": rows.start, "bottom": VIEW[0] - rows.stop}
 
 
 def _levels(posed: FrameProblem) -> str:

@@ -62,7 +62,7 @@ def explain_run(
                 explainers[digest] = model, FrameExplainer(model, config, usual, progress)
             model, explainer = explainers[digest]
             found = _explain(run, explainer, logged_frame(run, model, episode, step), episode, step)
-            found = found.model_copy(update={"episode": episode, "step": step, "top": model.card.preprocessing.top})
+            found = found.model_copy(update={"episode": episode, "step": step})
             store(run.folder, config, found)
         yield found
     progress("Explaining frames", len(places), len(places))
@@ -94,7 +94,7 @@ def logged_frame(run: Run, model: Model, episode: int, step: int) -> Pixels:
     view = run.view(episode, step)
     if view is None:
         raise SteerwatchError(f"{run.folder} has no frame for step {step} of episode {episode}. Choose a kept one.")
-    return model.card.preprocessing.frame(view)
+    return model.frame(view)
 
 
 def logged_steering(run: Run, episode: int, step: int) -> float | None:

@@ -82,7 +82,8 @@ class FrameExplanation(Settings):
     step: int = 0
     method: Method
     statement: str  # what was proved, in words
-    top: int = Field(default=0, ge=0, le=VIEW[0] - FRAME[0])  # rows of the logged view that lie above the frame
+    top: int = Field(default=0, ge=0, lt=VIEW[0])  # rows of a view that lie above the frame
+    bottom: int = Field(default=0, ge=0, lt=VIEW[0])  # and below it
     patch: int = Field(ge=1)
     features: int
     eps: float

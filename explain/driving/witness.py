@@ -46,7 +46,8 @@ def witness(network: BayesianNetwork, point: Floats, decision: int, tolerance: i
         oddness = abs(probabilities - probabilities.mean(0)).sum(1)
         best = int(np.lexsort((oddness, miss))[0])
         number, sample = candidates[best]
-        name = kind if number is None else f"{kind} {number}"
+        is_whole = network.imported and isinstance(sample.member.posterior, Chain)
+        name = "the network" if is_whole else kind if number is None else f"{kind} {number}"
         name += f" of member {sample.member.number}" if several else ""
         return Witness(sample, name, number) if miss[best] <= tolerance else None
 

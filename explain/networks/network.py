@@ -1,9 +1,10 @@
 """The one form of network that attacks and proofs read, and the means to build it.
 
 Every neuron has a number: the inputs first, then each layer in turn, the logits last. A layer slides one weight
-matrix over windows of the layer before it. That covers dense layers (one window), convolutions and pooling.
+matrix over windows of earlier neurons. That covers dense layers (one window), convolutions, pooling and skips.
 """
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,6 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ...controllers.nn.layers import Conv, Layer
 from ...errors import SteerwatchError
+from .curves import Curve, heights
 
 Indices = NDArray[np.int64]
 Doubles = NDArray[np.float64]
@@ -50,6 +52,10 @@ class Windows:
         return table, np.stack([self.source[window, place], place, last - place + 1], 1)
 
     @cached_property
+    def first(self) -> int:
+        return int(self.source[self.source != PADDING].min())
+
+    @cached_property
     def overlap(self) -> int:
         """The most times that one neuron is read."""
         return int(np.bincount(self.source[self.source != PADDING]).max())
@@ -63,21 +69,30 @@ class AffineLayer:
     weight: NDArray[np.floating]  # (channels, width)
     bias: Doubles  # (windows, channels)
     rectified: Mask  # (channels,)
+    curve: Curve | None = None  # the activation, if that is no ReLU
 
     @cached_property
     def columns(self) -> Doubles:
         """The weights as (width, channels)."""
         return np.array(self.weight.T, np.float64, order="C")
 
+    @property
+    def is_activated(self) -> bool:
+        return bool(self.curve or self.rectified.any())
+
+    def activate(self, sums: Doubles) -> Doubles:
+        return heights(*self.curve, sums) if self.curve else np.where(self.rectified, np.maximum(sums, 0), sums)
+
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """A feed-forward ReLU network. Each method returns a longer one: `Network.taking(4).dense(w, b).relu()`."""
+    """A feed-forward network. Each method returns a longer one: `Network.taking(4).dense(w, b).relu()`."""
 
     shape: tuple[int, ...]
     layers: tuple[AffineLayer, ...]
-    output: Indices  # the last layer's neurons, arranged as the next layer sees them
+    output: Indices  # the neurons that the next layer reads, arranged as it sees them
     rounded: bool = False  # some weights are only the nearest doubles to the true ones, as a third is
+    sealed: bool = False  # a later layer will read the last one as it is now
 
     @classmethod
     def taking(cls, *shape: int) -> Self:
@@ -101,6 +116,20 @@ class Network:
         """Each layer, with the numbers of its neurons."""
         edges = accumulate((layer.bias.size for layer in self.layers), initial=self.inputs)
         return [(layer, slice(*ends)) for layer, ends in zip(self.layers, pairwise(edges), strict=True)]
+
+    @cached_property
+    def is_curved(self) -> bool:
+        return any(layer.curve for layer in self.layers)
+
+    @cached_property
+    def earliest(self) -> list[int]:
+        """For each layer, the first that it reads. The inputs are layer 0."""
+        starts = [own.start for _, own in self.numbered]
+        return [bisect_right(starts, layer.windows.first) for layer in self.layers]
+
+    @property
+    def has_skips(self) -> bool:
+        return self.earliest != list(range(len(self.layers)))
 
     def then(self, layers: Sequence[Layer]) -> Self:
         """Append the project's own layers, with a ReLU between each two."""
@@ -145,14 +174,49 @@ class Network:
         return network.arranged(network.output.T.reshape(-1, *source.shape[:2]))
 
     def scale(self, factor: ArrayLike = 1.0, shift: ArrayLike = 0.0) -> Self:
-        """Multiply by one number and add an array."""
-        shifts = np.broadcast_to(shift, self.output.shape).reshape(-1, 1)
-        network = self._add(self.output.reshape(-1, 1), np.reshape(factor, (1, 1)), shifts)
+        """Multiply by one array and add another. The axes along which `factor` varies become channels."""
+        shape = self.output.shape
+        factor = np.broadcast_to(_finite(factor), shape)
+        varying = [axis for axis in range(len(shape)) if np.diff(factor, axis=axis).any()]
+        channels = prod(shape[axis] for axis in varying)
+        _within(channels**2, MAX_WEIGHTS, "weights")
+        places = np.arange(prod(shape)).reshape(shape)
+        places = np.moveaxis(places, varying, range(-len(varying), 0)).reshape(-1, channels)
+        source = self.output.ravel()[places]
+        shifts = np.broadcast_to(shift, shape).ravel()[places]
+        network = self._add_in_order(source, np.diag(factor.ravel()[places[0]]), shifts)
+        return network.arranged(network.output.ravel()[np.argsort(places.ravel())].reshape(shape))
+
+    def copied(self) -> Self:
+        """With a last layer that holds just the output, in its order."""
+        network = self._add(self.output.reshape(-1, 1), np.ones((1, 1)), 0.0)
         return network.arranged(network.output.reshape(self.output.shape))
+
+    def summed(self, terms: Indices, weights: ArrayLike) -> Self:
+        """Weighted sums of any neurons, along the last axis of `terms`."""
+        source = terms.reshape(-1, terms.shape[-1])
+        network = self._add_in_order(source, np.broadcast_to(weights, (1, source.shape[1])), 0.0)
+        return network.arranged(network.output.reshape(terms.shape[:-1]))
+
+    def mean(self, terms: Indices) -> Self:
+        """Likewise."""
+        count = terms.shape[-1]
+        return replace(self, rounded=self.rounded or count.bit_count() > 1).summed(terms, 1 / count)
+
+    def average_pool(
+        self,
+        kernel: Sequence[int],
+        stride: Sequence[int],
+        pads: Sequence[int] = (0, 0, 0, 0),
+        dilation: Sequence[int] = (1, 1),
+    ) -> Self:
+        """Padding counts as zeros."""
+        source = self._slide(kernel, stride, pads, dilation)
+        return self.mean(source.reshape(*source.shape[:3], -1))
 
     def shift(self, amount: ArrayLike) -> Self:
         """Add an array. It becomes the last layer's bias only if there is none, since their sum would be rounded."""
-        if not self.layers or self.layers[-1].rectified.any() or self.layers[-1].bias.any():
+        if not self._is_last_layer or self.layers[-1].is_activated or self.layers[-1].bias.any():
             return self.scale(1.0, amount)
         last = self.layers[-1]
         bias = _finite(np.broadcast_to(amount, self.output.shape)).ravel()[np.argsort(self.output.ravel())]
@@ -160,7 +224,13 @@ class Network:
         return replace(self, layers=(*self.layers[:-1], last))
 
     def relu(self) -> Self:
-        return (self if self.layers else self.scale())._rectify(True)
+        return (self if self._is_last_layer and not self.layers[-1].curve else self.scale())._rectify(True)
+
+    def curved(self, curve: Curve) -> Self:
+        if not 0 <= curve.alpha <= 1:
+            raise SteerwatchError(f"A leaky ReLU's or an ELU's alpha must be 0 to 1, not {curve.alpha:g}.")
+        network = self if self._is_last_layer and not self.layers[-1].is_activated else self.scale()
+        return replace(network, layers=(*network.layers[:-1], replace(network.layers[-1], curve=curve)))
 
     def max_pool(
         self,
@@ -170,7 +240,7 @@ class Network:
         dilation: Sequence[int] = (1, 1),
     ) -> Self:
         """Halves each window by max(a, b) = a + relu(b - a), so that proofs meet nothing but ReLUs."""
-        if self.layers and self.layers[-1].rectified.all():  # the two commute, and this order needs fewer ReLUs
+        if self._is_last_layer and self.layers[-1].rectified.all():  # they commute, and so fewer ReLUs are needed
             return self._rectify(False).max_pool(kernel, stride, pads, dilation).relu()
         source = self._slide(kernel, stride, pads, dilation)
         shape = source.shape[:3]
@@ -197,9 +267,22 @@ class Network:
         values = np.zeros(self.neurons + 1)  # the last entry serves as PADDING
         values[: self.inputs] = np.ravel(point)
         for layer, own in self.numbered:
-            sums = values[layer.windows.source] @ layer.columns + layer.bias
-            values[own] = np.where(layer.rectified, np.maximum(sums, 0), sums).ravel()
+            values[own] = layer.activate(values[layer.windows.source] @ layer.columns + layer.bias).ravel()
         return values[self.output.ravel()]
+
+    @property
+    def _is_last_layer(self) -> bool:
+        """Whether the output is all of that layer, and nothing else needs it, so that it may still be changed."""
+        if self.sealed or not self.layers:
+            return False
+        own = self.numbered[-1][1]
+        return np.array_equal(np.sort(self.output.ravel()), np.arange(own.start, own.stop))
+
+    def _add_in_order(self, source: Indices, weight: ArrayLike, bias: ArrayLike) -> Self:
+        """As `_add`, but the new neurons lie in the order of those that they read, which keeps later runs long."""
+        order = np.argsort(source.max(1), kind="stable")
+        network = self._add(source[order], weight, np.broadcast_to(bias, (len(source), np.shape(weight)[0]))[order])
+        return network.arranged(network.output[np.argsort(order)])
 
     def _add(self, source: Indices, weight: ArrayLike, bias: ArrayLike) -> Self:
         weight = _finite(weight)
@@ -215,7 +298,7 @@ class Network:
         windows = Windows(np.require(source, np.int64, ["C", "W"]))
         layer = AffineLayer(windows, weight, bias.copy(), rectified=np.zeros(len(weight), bool))
         output = self.neurons + np.arange(bias.size).reshape(bias.shape)
-        return replace(self, layers=(*self.layers, layer), output=output)
+        return replace(self, layers=(*self.layers, layer), output=output, sealed=False)
 
     def _rectify(self, channels: bool | Mask) -> Self:
         last = self.layers[-1]

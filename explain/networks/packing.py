@@ -1,7 +1,7 @@
 """A network as compiled code reads it: flat arrays in single precision, with what is needed to bound their rounding.
 
 Each layer is scaled by a power of two, which is exact and changes no decision, so that its values are of a size that
-single precision holds well.
+single precision holds well. That takes a chain of ReLUs; any other network stays as it is.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...controllers.nn.layers import Floats
-from .network import AffineLayer, Indices, Network
+from .curves import Curve
+from .network import AffineLayer, Doubles, Indices, Network
 
 NO_FLOOR = -1e30
 SINGLE = 2.0**-24  # the relative error of one operation
@@ -36,13 +37,18 @@ class Packed(NamedTuple):
     layers: Indices  # first neuron, windows, channels, window width, first weight, first window
     windows: Indices  # first run, end run, lowest source, highest source + 1
     runs: Indices  # first source, place in the window, length
+    earliest: Indices  # by layer: the first that it reads
+    curves: Indices  # by layer: the kind of its `Curve`
+    alphas: Doubles
 
 
 @lru_cache(maxsize=1)  # one network is usually asked about several times in a row
 def pack(network: Network) -> Packed:
     in_order = np.array_equal(network.output.ravel(), np.arange(network.neurons - network.output.size, network.neurons))
-    if not network.layers or not in_order or network.layers[-1].rectified.any():
-        network = network.scale()
+    if not network.layers or not (in_order and network.output.size == network.layers[-1].bias.size):
+        network = network.copied()
+    if network.layers[-1].is_activated:
+        network = network.copied()
     layers = [(0, network.inputs, 1, 0, 0, 0)]
     windows = []
     runs = []
@@ -57,7 +63,10 @@ def pack(network: Network) -> Packed:
         weight += layer.weight.size
         window += len(table)
         run += len(layer_runs)
-    weights, biases = zip(*_balanced(network.layers), strict=True)
+    weights, biases = zip(*_balanced(network.layers, not (network.is_curved or network.has_skips)), strict=True)
+    kinds, alphas = zip(Curve(), *(layer.curve or Curve() for layer in network.layers), strict=True)
+    # Backwards, the layers that read one neuron all add to one sum.
+    shared = sum(layer.windows.overlap for layer in network.layers) if network.has_skips else 0
     flat = np.concatenate(weights)
     rectified = [np.tile(layer.rectified, len(layer.bias)) for layer in network.layers]
     return Packed(
@@ -65,21 +74,24 @@ def pack(network: Network) -> Packed:
         magnitudes=np.maximum(abs(flat), SMALL * (flat != 0)),
         bias=np.concatenate([np.zeros(network.inputs, np.float32), *biases]),
         floor=np.where(np.concatenate([np.zeros(network.inputs, bool), *rectified]), 0, NO_FLOOR).astype(np.float32),
-        rounding=np.array([(0, 0), *map(_rounding, network.layers)], np.float32),
+        rounding=np.array([(0, 0), *(_rounding(layer, shared) for layer in network.layers)], np.float32),
         layers=np.array(layers),
         windows=np.vstack(windows),
         runs=np.vstack(runs),
+        earliest=np.array([0, *network.earliest]),
+        curves=np.array(kinds),
+        alphas=np.array(alphas, np.float64),
     )
 
 
-def _balanced(layers: Sequence[AffineLayer]) -> Iterator[tuple[Floats, Floats]]:
+def _balanced(layers: Sequence[AffineLayer], scaled: bool) -> Iterator[tuple[Floats, Floats]]:
     """Each layer's weights and biases. Its scale owes nothing to later layers, so networks with one trunk agree."""
     size = 0.0  # in bits, of a typical value
     before = 0
     for layer in layers:
         guess = max(size + _gain(layer.weight), _bits(abs(layer.bias).max()) - BIAS_ROOM)
         size = guess if guess > -inf else size
-        exponent = SCALE_STEP * round(size / SCALE_STEP)
+        exponent = SCALE_STEP * round(size / SCALE_STEP) * scaled
         yield _single(layer.weight, before - exponent), _single(layer.bias, -exponent)
         before = exponent
 
@@ -102,12 +114,13 @@ def _single(values: np.ndarray, exponent: int) -> Floats:
     return scaled
 
 
-def _rounding(layer: AffineLayer) -> tuple[float, float]:
+def _rounding(layer: AffineLayer, shared: int) -> tuple[float, float]:
     """A sum of n terms, in any order, is off by at most n u / (1 - n u) of their sizes (Higham, chapter 3).
 
     Those sizes are themselves sums over a window, and may come out too small by as much.
     """
     channels, width = layer.weight.shape
-    room = 1 - 2 * (max(width, channels + layer.windows.overlap) + SPARE_OPERATIONS) * SINGLE
+    backwards = channels + max(layer.windows.overlap, shared)
+    room = 1 - 2 * (max(width, backwards) + SPARE_OPERATIONS) * SINGLE
     unit = SINGLE / room if room > 0 else inf
-    return (width + SPARE_OPERATIONS) * unit, (channels + layer.windows.overlap + SPARE_OPERATIONS) * unit
+    return (width + SPARE_OPERATIONS) * unit, (backwards + SPARE_OPERATIONS) * unit

@@ -75,22 +75,24 @@ def multiply(
 
 
 @kernel
+def clear_before(net: Packed, layer: int, target: Floats) -> None:
+    for k in range(unsigned(net.layers[layer, START])):
+        target[k] = 0
+
+
+@kernel
 def multiply_back(
     net: Packed, weights: Floats, layer: int, first: int, last: int, source: Floats, target: Floats
 ) -> tuple[int, int]:
-    """target = source @ weights, into the layer before. Returns the range of that layer's windows that it reaches."""
+    """target += source @ weights, into earlier layers. Returns the range of neurons that it reaches."""
     start, _, channels, width, offset, base = net.layers[layer]
-    before = net.layers[layer - 1, START]
-    per_window = net.layers[layer - 1, CHANNELS]
     windows = net.windows
     runs = net.runs
-    for k in range(unsigned(before), unsigned(start)):
-        target[k] = 0
     patch = np.empty(width, np.float32)
     rows = np.empty(channels + 3, np.uint64)
     factors = np.empty(channels + 3, np.float32)
     lowest = start
-    highest = before
+    highest = 0
     for window in range(first, last):
         lowest = min(lowest, windows[base + window, LOWEST])
         highest = max(highest, windows[base + window, HIGHEST])
@@ -118,4 +120,4 @@ def multiply_back(
             place = unsigned(runs[run, PLACE])
             for k in range(unsigned(runs[run, LENGTH])):
                 target[origin + k] += patch[place + k]
-    return (lowest - before) // per_window, (highest - before + per_window - 1) // per_window
+    return lowest, highest

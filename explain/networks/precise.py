@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .curves import ERROR as CURVE_ERROR
 from .network import Doubles, Indices, Mask, Network
 from .passes import kernel
 
@@ -27,6 +28,9 @@ def rounded_logits(network: Network, point: ArrayLike) -> tuple[Doubles, Doubles
     for layer, own in network.numbered:
         share = rounding(len(layer.columns))
         _layer(table, own.start, layer.windows.source, layer.columns, layer.bias, layer.rectified, share)
+        if layer.curve:  # it is no steeper than 1, so it does not add to the error that it is given
+            table[VALUE, own] = np.where(np.isfinite(table[VALUE, own]), layer.activate(table[VALUE, own]), np.nan)
+            table[ERROR, own] += CURVE_ERROR * (abs(table[VALUE, own]) + SMALL)
     logits = table.take(network.output.ravel(), 1)
     return logits[VALUE], logits[ERROR]
 
@@ -59,8 +63,8 @@ def _layer(
 
 
 def exact_logits(network: Network, point: ArrayLike) -> NDArray[np.object_] | None:
-    """As fractions. None if that would be slow, or if the weights themselves were rounded."""
-    if network.rounded or network.multiplications > EXACT_MULTIPLICATIONS:
+    """As fractions. None if that would be slow, if the weights themselves were rounded, or for a curve."""
+    if network.rounded or network.is_curved or network.multiplications > EXACT_MULTIPLICATIONS:
         return None
     values = np.zeros(network.neurons + 1, object)
     values[: network.inputs] = _fractions(np.ravel(point))

@@ -6,9 +6,22 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...controllers.nn.layers import Floats
+from ..networks.curves import height, slope_at
 from ..networks.network import Mask
 from ..networks.packing import START, WINDOWS, Packed, pack
-from ..networks.passes import HALF, ONE, ZERO, extent, inlined, kernel, multiply, multiply_back, signed, unsigned
+from ..networks.passes import (
+    HALF,
+    ONE,
+    ZERO,
+    clear_before,
+    extent,
+    inlined,
+    kernel,
+    multiply,
+    multiply_back,
+    signed,
+    unsigned,
+)
 from ..problem import Problem
 from . import bounds
 
@@ -35,6 +48,8 @@ def _forwards(net: Packed, table: Floats) -> None:
         for n in range(unsigned(start), unsigned(end)):
             table[PRE, n] += bias[n]
             table[POST, n] = max(table[PRE, n], floor[n]) if table[LIVE, n] != 0 else ZERO
+        for n in range(start, end if net.curves[layer] else start):
+            table[POST, n] = height(net.curves[layer], net.alphas[layer], np.float64(table[PRE, n]))
 
 
 @inlined
@@ -61,11 +76,16 @@ def _margin(net: Packed, table: Floats, allowed: Mask, target_class: int) -> np.
 @inlined
 def _backwards(net: Packed, table: Floats, blur: np.float32) -> None:
     floor = net.floor
+    clear_before(net, len(net.layers) - 1, table[AFTER])
     for layer in range(len(net.layers) - 1, 0, -1):
         multiply_back(net, net.weights, layer, signed(0), net.layers[layer, WINDOWS], table[BEFORE], table[AFTER])
-        for n in range(unsigned(net.layers[layer - 1, START]), unsigned(net.layers[layer, START])):
+        start = net.layers[layer - 1, START]
+        end = net.layers[layer, START]
+        for n in range(unsigned(start), unsigned(end)):
             gate = HALF + (table[PRE, n] - floor[n]) / (blur * table[WIDTH, n] + TINY)
             table[BEFORE, n] = table[AFTER, n] * min(max(gate, ZERO), ONE) if table[LIVE, n] != 0 else ZERO
+        for n in range(start, end if net.curves[layer - 1] else start):
+            table[BEFORE, n] *= slope_at(net.curves[layer - 1], net.alphas[layer - 1], np.float64(table[PRE, n]))
 
 
 @inlined

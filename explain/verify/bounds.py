@@ -10,9 +10,22 @@ Every bound holds in exact arithmetic: it gives away the most that rounding can 
 import numpy as np
 
 from ...controllers.nn.layers import Floats
+from ..networks.curves import LEAST_ERROR, height, lines
 from ..networks.network import Indices
 from ..networks.packing import BACKWARDS, CHANNELS, FORWARDS, SINGLE, SMALL, START, WINDOWS, Packed
-from ..networks.passes import HALF, ONE, ZERO, extent, inlined, kernel, multiply, multiply_back, signed, unsigned
+from ..networks.passes import (
+    HALF,
+    ONE,
+    ZERO,
+    clear_before,
+    extent,
+    inlined,
+    kernel,
+    multiply,
+    multiply_back,
+    signed,
+    unsigned,
+)
 
 LOW = 0  # bounds before the ReLU
 HIGH = 1
@@ -24,7 +37,8 @@ LIVE = 7  # zero where the neuron is off throughout the box
 BEFORE, AFTER = range(8, 10)  # the bound's coefficients on the neuron, before and after its ReLU
 PRE, POST = range(10, 12)  # values at the bound's worst input
 MEAN = 12  # averaged over the optimiser's steps: for an input its worst value, for a neuron what its chord costs
-ROWS = 13
+BASE = 13  # under a curve: slope * z + base <= curve(z) <= chord * z + shift
+ROWS = 14
 
 TRIAL, MOMENTUM, ENERGY, UNIT = range(4)  # Adam's table has these rows, and a column for each dual
 FIRST, LAST = range(2)  # `spans` has, for each layer, the range of windows that a bound depends on
@@ -53,7 +67,7 @@ def _chord(low: np.float32, high: np.float32) -> tuple[np.float32, np.float32]:
 
 @kernel
 def relax(net: Packed, state: Floats, start: int, end: int) -> None:
-    """Enclose each ReLU between two lines, given its bounds."""
+    """Enclose each activation between two lines, given its bounds."""
     for n in range(unsigned(start), unsigned(end)):
         low, high = state[LOW, n], state[HIGH, n]
         chord, shift = _chord(low, high)
@@ -67,20 +81,43 @@ def relax(net: Packed, state: Floats, start: int, end: int) -> None:
         state[SLOPE, n] = ONE if chord > HALF else ZERO
         state[MULTIPLIER, n] = ZERO
         state[LIVE, n] = chord
+    for layer in range(len(net.curves)):
+        first, last = extent(net, layer, signed(0), net.layers[layer, WINDOWS])
+        for n in range(max(first, start), min(last, end) if net.curves[layer] else 0):
+            enclosure = lines(
+                net.curves[layer], net.alphas[layer], np.float64(state[LOW, n]), np.float64(state[HIGH, n])
+            )
+            state[SLOPE, n], state[BASE, n], state[CHORD, n], state[SHIFT, n] = enclosure
+
+
+@inlined
+def _activated(net: Packed, state: Floats, layer: int) -> None:
+    """Put the bounds after a layer's activation in PRE and POST."""
+    start, end = extent(net, layer, signed(0), net.layers[layer, WINDOWS])
+    floor = net.floor
+    for n in range(unsigned(start), unsigned(end)):
+        state[PRE, n] = max(state[LOW, n], floor[n])
+        state[POST, n] = max(state[HIGH, n], floor[n])
+    for n in range(start, end if net.curves[layer] else start):
+        low = height(net.curves[layer], net.alphas[layer], np.float64(state[LOW, n]))
+        high = height(net.curves[layer], net.alphas[layer], np.float64(state[HIGH, n]))
+        state[PRE, n] = low - FEW * abs(low) - LEAST_ERROR
+        state[POST, n] = high + FEW * abs(high) + LEAST_ERROR
 
 
 @kernel
 def intervals(net: Packed, state: Floats, layer: int) -> None:
-    """Narrow a layer's bounds, and its masses, from the bounds of the layer before."""
-    before = net.layers[layer - 1, START]
+    """Narrow a layer's bounds, and its masses, from the bounds of those that it reads."""
+    before = net.layers[net.earliest[layer], START]
     start = net.layers[layer, START]
     windows = net.layers[layer, WINDOWS]
     first = signed(0)
-    floor = net.floor
     rounding = net.rounding[layer, FORWARDS]
+    for earlier in range(net.earliest[layer], layer):
+        _activated(net, state, earlier)
     for n in range(unsigned(before), unsigned(start)):
-        low = max(state[LOW, n], floor[n])
-        high = max(state[HIGH, n], floor[n])
+        low = state[PRE, n]
+        high = state[POST, n]
         state[BEFORE, n] = _size(max(abs(low), abs(high)))
         state[PRE, n] = (high + low) * HALF
         state[POST, n] = (high - low) * HALF + rounding * state[BEFORE, n]
@@ -97,11 +134,27 @@ def intervals(net: Packed, state: Floats, layer: int) -> None:
             state[MASS, n] = state[BEFORE, n] + _size(net.bias[n])
 
 
+@inlined
+def _widen(net: Packed, spans: Indices, layer: int, lowest: int, highest: int) -> None:
+    """The spans of the layers that one reads, to take in a range of neurons."""
+    for earlier in range(net.earliest[layer], layer):
+        start = net.layers[earlier, START]
+        channels = net.layers[earlier, CHANNELS]
+        first = max(lowest - start, 0) // channels
+        last = min((highest - start + channels - 1) // channels, net.layers[earlier, WINDOWS])
+        if first < last:
+            spans[earlier, FIRST] = min(spans[earlier, FIRST], first)
+            spans[earlier, LAST] = max(spans[earlier, LAST], last)
+
+
 @kernel
 def _substitute(net: Packed, state: Floats, top: int, spans: Indices) -> float:
     """A lower bound on the sum of layer `top` weighted by its BEFORE row, by substitution down to the input."""
     total = rounding_error = 0.0
     bias = net.bias
+    clear_before(net, top, state[AFTER])
+    for layer in range(top):
+        spans[layer, FIRST], spans[layer, LAST] = net.layers[layer, WINDOWS], 0
     for layer in range(top, 0, -1):
         first = spans[layer, FIRST]
         last = spans[layer, LAST]
@@ -114,12 +167,14 @@ def _substitute(net: Packed, state: Floats, top: int, spans: Indices) -> float:
                 chord = state[CHORD, n]
                 state[BEFORE, n] = after * (slope if after > 0 else chord) - state[MULTIPLIER, n]
                 total += np.float64(ZERO if after > 0 else after) * state[SHIFT, n]
+            for n in range(start, end if net.curves[layer] else start):
+                total += np.float64(max(state[AFTER, n], ZERO)) * state[BASE, n]
         for n in range(unsigned(start), unsigned(end)):
             coefficient = np.float64(state[BEFORE, n])
             total += coefficient * bias[n]
             rounding_error += (rounding * abs(coefficient) + UNDERFLOW) * state[MASS, n]
-        reach = multiply_back(net, net.weights, layer, first, last, state[BEFORE], state[AFTER])
-        spans[layer - 1, FIRST], spans[layer - 1, LAST] = reach
+        lowest, highest = multiply_back(net, net.weights, layer, first, last, state[BEFORE], state[AFTER])
+        _widen(net, spans, layer, lowest, highest)
     start, end = extent(net, signed(0), spans[0, FIRST], spans[0, LAST])
     for n in range(unsigned(start), unsigned(end)):
         state[POST, n] = state[LOW, n] if state[AFTER, n] > 0 else state[HIGH, n]
@@ -138,7 +193,7 @@ def _follow(net: Packed, state: Floats, top: int, spans: Indices) -> None:
         start, end = extent(net, layer, first, last)
         for n in range(unsigned(start), unsigned(end)):
             pre = state[PRE, n] + bias[n] if state[LIVE, n] != 0 else ZERO
-            under = state[SLOPE, n] * pre
+            under = state[SLOPE, n] * pre + state[BASE, n]
             over = state[CHORD, n] * pre + state[SHIFT, n]
             state[PRE, n] = pre
             state[POST, n] = over if state[AFTER, n] < 0 else under
@@ -316,14 +371,16 @@ def optimise(
 def tighten(
     net: Packed, state: Floats, layer: int, chosen: Indices, unstable: Indices, slopes: Floats, steps: int
 ) -> int:
-    """Narrow the bounds of those `chosen` neurons of a layer whose sign is still open. `unstable` and `slopes` are the
-    earlier neurons to optimise over. Returns the passes spent."""
+    """Narrow the bounds of those `chosen` neurons of a layer whose sign is still open, or that a curve follows.
+
+    `unstable` and `slopes` are the earlier neurons to optimise over. Returns the passes spent.
+    """
     sides = np.zeros(len(unstable), np.int64)
     passes = 0
     for n in chosen:
         sign = 1.0 if state[LOW, n] + state[HIGH, n] > 0 else -1.0  # first the bound that is nearer to settling it
         for _ in range(2):
-            if state[LOW, n] < net.floor[n] < state[HIGH, n]:
+            if net.curves[layer] or state[LOW, n] < net.floor[n] < state[HIGH, n]:
                 value, spent = optimise(net, state, layer, n, sign, unstable, sides, slopes.copy(), steps, RATE)
                 value -= FEW * max(abs(value), SMALL)  # it is about to be rounded
                 if sign > 0:

@@ -14,6 +14,7 @@ from ..networks.passes import multiply_back
 from ..problem import Problem
 from .bounds import (
     AFTER,
+    BASE,
     BEFORE,
     CHORD,
     HIGH,
@@ -62,6 +63,7 @@ class Relaxation:
         """Multiplications in one pass."""
         self.state = np.zeros((ROWS, len(net.bias)), np.float32)
         self._widest = np.outer([-UNBOUNDED, UNBOUNDED, 0], np.ones(len(net.bias))).astype(np.float32)
+        self._curved = np.flatnonzero(np.repeat(net.curves, np.diff(self._starts)))
         self._key = b""
         self._quality = 0.0
         self.enclose(problem.mask([]))
@@ -84,8 +86,9 @@ class Relaxation:
         quality = neurons * (2 * steps + 1)
         first = self._shared.layers + 1 if self._quality >= quality else 2  # intervals are exact in layer 1
         unstable = self.unstable()
-        chosen = unstable[unstable >= self._starts[first]]
-        if len(unstable) > neurons:
+        loose = np.union1d(unstable, self._curved) if len(self._curved) else unstable
+        chosen = loose[loose >= self._starts[first]]
+        if len(loose) > neurons:
             chosen = self._costliest(chosen, neurons, unstable, mixes)
         self._sweep(first, chosen, steps, deadline)
         if quality > self._quality and time.monotonic() < deadline:
@@ -125,8 +128,9 @@ class Relaxation:
         high = state[HIGH, :inputs]
         direct = slope * (problem.point - np.where(slope > 0, problem.low, problem.high))
         # Half the chords' slack is shared out among the inputs, by how much each widens the neurons that cause it.
-        own = abs(state[AFTER]) * (state[SHIFT] > 0) * state[CHORD] * (1 - state[CHORD])
-        slack = float(abs(state[AFTER]) @ state[SHIFT]) / 2
+        costs = abs(state[AFTER]) * self._gaps()
+        own = costs / np.maximum(state[HIGH] - state[LOW], np.float32(1e-30))
+        slack = float(costs.sum()) / 2
         widening = np.zeros_like(own)
         for layer in range(self._top - 1, 0, -1):
             part = slice(*self._starts[layer : layer + 2])
@@ -135,6 +139,13 @@ class Relaxation:
         scale = slack / (float(widening[:inputs] @ (high - low)) + 1e-30)
         return problem.by_feature(direct + scale * widening[:inputs].astype(float) * (problem.high - problem.low))
 
+    def _gaps(self) -> Floats:
+        """How far apart each neuron's two lines are: at a ReLU's kink, or in the middle of a curve's bounds."""
+        gaps = self.state[SHIFT].copy()
+        state = self.state[:, self._curved]
+        gaps[self._curved] += (state[CHORD] - state[SLOPE]) * (state[LOW] + state[HIGH]) / 2 - state[BASE]
+        return gaps
+
     def _costliest(self, among: Indices, most: int, unstable: Indices, mixes: dict[int, Floats]) -> Indices:
         """The neurons whose chords cost the bounds most."""
         state = self.state
@@ -142,7 +153,7 @@ class Relaxation:
         for target_class, mix in mixes.items():
             duals = np.concatenate([state[CHORD, unstable], mix])
             self.bound(target_class, unstable, np.zeros_like(unstable), duals, 0)
-            slack += abs(state[AFTER, among]) * state[SHIFT, among]
+            slack += abs(state[AFTER, among]) * self._gaps()[among]
         order = np.argsort(-slack)
         worthwhile = np.searchsorted(np.cumsum(slack[order]), (1 - NEGLIGIBLE) * slack.sum()) + 1
         return np.sort(among[order[: min(most, worthwhile)]])

@@ -168,7 +168,7 @@ class Verifier:
         low, high = problem.enclosure(fixed)
         free = np.count_nonzero(low < high) + 1
         entries = free * max([network.neurons, *(layer.windows.source.size for layer in network.layers)])
-        if entries > MAX_REGION_ENTRIES:
+        if entries > MAX_REGION_ENTRIES or network.is_curved:
             return VerificationResult()
         self._relaxation.passes += (REGION_WORK + free * network.multiplications) / self._pass_work
         off = self._relaxation.off(unstable, sides)

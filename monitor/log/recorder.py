@@ -58,14 +58,17 @@ class _OpenEpisode:
                 self.pending.poses.append(ActorPose(number, step, pose.x, pose.y, degrees(pose.yaw)))
         self.last_poses = state.obstacles
 
-    def views_near_events(self, step: Step) -> list[tuple[int, Pixels]]:
+    def views_near_events(self, step: Step, also: int) -> list[tuple[int, Pixels]]:
         """Those that this step shows to be around a rising warning, or before a failure."""
         self.recent.extend(_view(step))
+        self.wanted.discard(step.index + BEFORE_FAILURE[0] - 1)
         level = step.decision.judgement.level if step.decision.judgement else Level.NONE
         if level > self.level:
             self.wanted.update(step.index + offset for offset in AROUND_WARNING)
         if step.outcome and not step.outcome.safe:
             self.wanted.update(step.index + offset for offset in BEFORE_FAILURE)
+        if also and step.index % also == 0:
+            self.wanted.add(step.index)
         self.level = level
         if step.index not in self.wanted:
             return []
@@ -79,7 +82,8 @@ class Recorder:
     """`keep` is n for every nth frame, or "events" for those around rising warnings and before failures.
 
     With `whole`, each episode goes to the sink in one chunk, at its end. `signals` are the run's, and `fps` its steps
-    a second. With `whole_size`, a frame that it does not choose is shrunk to a view.
+    a second. Beside events, it keeps one frame in `also`. With `whole_size`, a frame that it does not choose is
+    shrunk to a view.
     """
 
     def __init__(
@@ -90,12 +94,14 @@ class Recorder:
         *,
         signals: Sequence[SignalInfo] = BUILT_IN_SIGNALS,
         fps: float = RATE,
+        also: int = 0,
         whole_size: Callable[[Step], bool] | None = None,
     ) -> None:
         self._sink = sink
         self._keep = keep
         self._whole = whole
         self._fps = fps
+        self._also = also
         self._whole_size = whole_size
         self._layout = Layout.of(signals)
         self._signals = [signal.name for signal in signals]
@@ -121,7 +127,7 @@ class Recorder:
         if isinstance(self._keep, int):
             views = [] if step.index % self._keep else _view(step)
         else:
-            views = episode.views_near_events(step)
+            views = episode.views_near_events(step, self._also)
         for index, view in views:
             if self._whole_size and not self._whole_size(step):
                 view = DEFAULT_CAMERA.resample(view)

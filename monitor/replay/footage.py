@@ -1,6 +1,8 @@
 """Runs and recordings alike, as clips of consecutive frames."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import pairwise
@@ -8,7 +10,7 @@ from math import isnan, nan, radians
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ...camera import Pixels
+from ...camera import SHARP_CAMERA, Camera, Pixels
 from ...clock import RATE
 from ...controllers.card import Origin
 from ...controllers.preprocessing import SteeringClasses
@@ -20,13 +22,17 @@ from ...scenarios.simulator import SimulatorInfo
 from ..origins import origin_of
 from ..run import Run, is_run
 from ..step import Observation
-from .image_files import read_image
+from .image_files import ImageFiles
 from .mounts import Mount
+from .recording import Pictures
 from .recordings import find_stills, read_recording
 from .timing import LEAST_FPS, MOST_FPS, Timing
 
 STILLS_FPS = 1.0  # so slow that one frame is enough for any rule
 FAILING = 5.0  # seconds before a collision, or leaving the safe set, that are not nominal driving
+READ_AHEAD = 8  # frames
+
+Views = Callable[[Pictures, range], Iterator[Pixels]]  # some of them, as the model is to get them
 
 
 class Place(NamedTuple):
@@ -79,6 +85,8 @@ class Footage:
     clips: list[Clip]
     fps_from: Literal["time stamps", "--fps", "the run", "--stills", "assumed"] = "assumed"
     logged: Callable[[int], Sequence[Observation]] = lambda episode: ()  # a run's steps, kept or not, without images
+    is_steered: bool = True
+    flags: tuple[str, ...] = ()  # with which a command reads it as it was read here
 
     @property
     def frames(self) -> int:
@@ -104,11 +112,13 @@ def open_footage(
     fps: float | None = None,
     mount: Mount | None = None,
     stills: bool = False,
+    camera: Camera = SHARP_CAMERA,
 ) -> Footage:
     """`scale` and `fps` are for a recording: the degrees in one unit of its steering, and its frame rate.
 
     By default they are as its log says, or else the classes' whole range and the simulators' rate. With its `mount`,
     its frames are rectified, and not stretched. Each of `stills` is a clip of its own, and has no steering.
+    A video is decoded to no more pixels than `camera` has.
     """
     if fps is not None and not LEAST_FPS <= fps <= MOST_FPS:
         raise SteerwatchError(f"--fps must be {LEAST_FPS:g} to {MOST_FPS:g}, not {fps:g}.")
@@ -120,44 +130,60 @@ def open_footage(
             )
         return _from_run(Run(path))
 
-    def load(file: Path) -> Pixels:
-        return mount.rectified(read_image(file)) if mount else read_image(file)
+    shape = max(camera.shape, SHARP_CAMERA.shape)
+
+    def views(pictures: Pictures, rows: range) -> Iterator[Pixels]:
+        return _ahead(map(mount.rectified, pictures.read(rows)) if mount else pictures.read(rows, shape))
 
     if stills and (fps or scale):
         raise SteerwatchError("--stills have no frame rate and no steering. Leave out --fps and --steering-scale.")
-    return _from_stills(path, load) if stills else _from_recording(path, scale, classes or SteeringClasses(), fps, load)
+    if stills:
+        return _from_stills(path, views)
+    given = {"steering-scale": scale, "fps": fps, **(mount.model_dump() if mount else {})}
+    flags = tuple(f"--{name}={value:g}" for name, value in given.items() if value is not None)
+    return replace(_from_recording(path, scale, classes or SteeringClasses(), fps, views), flags=flags)
 
 
-def _from_stills(path: Path, load: Callable[[Path], Pixels]) -> Footage:
-    files = find_stills(path)
+def _ahead(images: Iterator[Pixels]) -> Iterator[Pixels]:
+    """Another core decodes the next few while these are judged."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = deque(pool.submit(next, images, None) for _ in range(READ_AHEAD))
+        while (image := coming.popleft().result()) is not None:
+            coming.append(pool.submit(next, images, None))
+            yield image
+
+
+def _from_stills(path: Path, views: Views) -> Footage:
+    pictures = ImageFiles(find_stills(path))
+    count = len(pictures.files)
 
     def read(_: int, rows: range) -> Iterator[Observation]:
-        return (Observation(load(files[row])) for row in rows)
+        return map(Observation, views(pictures, rows))
 
-    clips = [Clip(Place(0, row, 1, 1), read, STILLS_FPS) for row in range(len(files))]
-    return Footage(path, Origin(simulator="recording", frames=len(files)), clips, "--stills")
+    clips = [Clip(Place(0, row, 1, 1), read, STILLS_FPS) for row in range(count)]
+    return Footage(path, Origin(simulator="recording", frames=count), clips, "--stills", is_steered=False)
 
 
 def _from_recording(
-    path: Path, scale: float | None, classes: SteeringClasses, fps: float | None, load: Callable[[Path], Pixels]
+    path: Path, scale: float | None, classes: SteeringClasses, fps: float | None, views: Views
 ) -> Footage:
     recording = read_recording(path)
     degrees = recording.degrees(scale, classes.limit)
-    speeds = recording.speeds()
     known = Timing(fps) if fps else recording.timing()
     timing = known or Timing(RATE)
-    files = recording.files
+    pictures = recording.pictures
 
     def read(_: int, rows: range) -> Iterator[Observation]:
-        for row in rows:
-            image = load(files[row])
+        for row, image in zip(rows, views(pictures, rows), strict=True):
             steered = degrees[row - 1] if row else nan
             recorded = recording.steering[row]
-            yield Observation(image, reference=degrees[row], recorded=recorded, speed=speeds[row], steered=steered)
+            speed = recording.speeds[row]
+            yield Observation(image, reference=degrees[row], recorded=recorded, speed=speed, steered=steered)
 
-    spans = [range(*ends) for ends in pairwise((0, *timing.cuts, len(files)))]
+    spans = [range(*ends) for ends in pairwise((0, *timing.cuts, len(degrees)))]
     clips = [Clip(Place(0, rows.start, len(rows), len(rows)), read, timing.fps) for rows in spans]
-    footage = Footage(path, Origin(simulator="recording", frames=len(files)), clips)
+    origin = Origin(simulator="recording", frames=len(degrees))
+    footage = Footage(path, origin, clips, is_steered=not all(map(isnan, degrees)))
     return replace(footage, fps_from="--fps" if fps else "time stamps") if known else footage
 
 

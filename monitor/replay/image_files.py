@@ -1,10 +1,12 @@
-"""Finding and reading the images that a recording's log names."""
+"""Finding and reading the images of a recording."""
 
 import filecmp
 import os
+import re
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import takewhile
 from pathlib import Path, PureWindowsPath
@@ -15,11 +17,14 @@ from PIL import Image, ImageOps
 
 from ...camera import Pixels
 from ...errors import SteerwatchError
+from ...files import IMAGE_SUFFIXES
 from .timing import is_stamped
 
 MAX_PIXELS = 50_000_000
 MAX_DEPTH = 64  # folders in an image's path
 IMAGE_FOLDERS = ("IMG", "images")
+CAMERA_FOLDERS = ("center", "centre", "img", "images", "frames", "rgb")  # for names without an extension
+MOST_LISTED = 1000  # in one message
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "PPM", "AVIF")  # not EPS, which runs a program
 
 Parts = tuple[str, ...]
@@ -43,13 +48,55 @@ def find_images(log: Path, names: Sequence[str]) -> list[Path]:
         for name in exact:
             _require_same(log, exact[name], found.setdefault(name, exact[name]))
     if missing := [name for name in names if name not in found]:
-        shown = ", ".join(name[-120:] or "(no name)" for name in missing[:5])
-        raise SteerwatchError(
-            f"{log}: {len(missing)} of {len(names)} images missing: {shown}{', ...' * (len(missing) > 5)}. Put them "
-            "beside the log or in its IMG folder or, if they are of several folders, where it says. "
-            "Or remove their rows."
-        )
+        raise _missing(log, missing, len(names))
     return [found[name] for name in names]
+
+
+def find_by_stem(log: Path, names: Sequence[str]) -> list[Path]:
+    """Names without an extension, whose leading zeros a spreadsheet may have dropped."""
+    home = log.parent
+    folders = [home, *(own for own in sorted(home.iterdir()) if own.name.lower() in CAMERA_FOLDERS and own.is_dir())]
+    files: dict[str, list[Path]] = defaultdict(list)
+    for file in (file for folder in folders for file in _images(folder)):
+        files[file.stem.casefold().lstrip("0")].append(file)
+    found = [files[PureWindowsPath(name).name.casefold().lstrip("0")] if name else [] for name in names]
+    if missing := [name for name, own in zip(names, found, strict=True) if not own]:
+        raise _missing(log, missing, len(names))
+    if twice := next((own for own in found if len(own) > 1), None):
+        raise SteerwatchError(f"{log} could mean {twice[0]} or {twice[1]}. Give each image's whole name.")
+    return [own[0] for own in found]
+
+
+def images_in(folder: Path) -> list[Path]:
+    """In the order of their names' numbers: 2.jpg before 10.jpg."""
+
+    def order(file: Path) -> list[str | int]:
+        return [
+            int(part) if place % 2 else part for place, part in enumerate(re.split("([0-9]+)", file.name.casefold()))
+        ]
+
+    if files := sorted(_images(folder), key=order):
+        return files
+    raise SteerwatchError(f"{folder} holds no images, no video and no CSV log. Give the recording's own folder.")
+
+
+def listed(names: Sequence[str], most: int = MOST_LISTED) -> str:
+    return ", ".join(name[-120:] or "(no name)" for name in names[:most]) + ", ..." * (len(names) > most)
+
+
+def _images(folder: Path) -> list[Path]:
+    files = sorted(folder.iterdir())
+    return [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES and not file.name.startswith(".")]
+
+
+def _missing(log: Path, missing: Sequence[str], total: int) -> SteerwatchError:
+    """Where all are missing, the fault is not in any one of them."""
+    shown = listed(missing, 5 if len(missing) == total else MOST_LISTED)
+    return SteerwatchError(
+        f"{log}: {len(missing)} of {total} images missing: {shown}. "
+        "Put them beside the log or in its IMG folder or, if they are of several folders, where it says. "
+        "Or remove their rows."
+    )
 
 
 def _follower() -> Follow:
@@ -147,6 +194,28 @@ def _require_same(log: Path, named: Path, near: Path) -> None:
             f"{log} names {named}, but has a different image of that name beside it, {near}. Make its paths "
             "relative to the log, so that they say which is meant."
         )
+
+
+@dataclass(frozen=True)
+class ImageFiles:
+    files: Sequence[Path]
+
+    def read(self, rows: range, shape: tuple[int, int] | None = None) -> Iterator[Pixels]:
+        for row in rows:
+            try:
+                image = read_image(self.files[row])
+            except SteerwatchError as error:
+                others = [file.name for file in dict.fromkeys(self.files) if file != self.files[row] and _is_bad(file)]
+                raise SteerwatchError(f"{error} Likewise {listed(others)}.") if others else error from None
+            yield image
+
+
+def _is_bad(path: Path) -> bool:
+    try:
+        read_image(path)
+    except SteerwatchError:
+        return True
+    return False
 
 
 def read_image(path: Path) -> Pixels:

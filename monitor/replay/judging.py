@@ -1,6 +1,8 @@
 """Run the monitor over footage."""
 
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import groupby
 from math import isclose, isfinite, nan
@@ -8,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import SteerwatchError
-from ...interrupts import if_interrupted
+from ...files import require_new
+from ...interrupts import if_interrupted, interrupt_behind
 from ...progress import Progress, silent
 from ...scenarios.simulator import Control
 from ..log.recorder import Recorder
@@ -22,6 +25,7 @@ from ..monitor import Monitor
 from ..step import Decision, EpisodeKey, Step
 from .footage import Clip, Footage
 
+MOST_KEPT = 10_000  # frames, or up to 1 GB; of more, the log has one a second and those around each warning
 UNJUDGED = Decision(Control(nan, nan), "network")
 
 
@@ -66,15 +70,16 @@ class _Renumbered:
     def __init__(self, footage: Footage, clips: Sequence[Clip], log: Listener) -> None:
         self._footage = footage
         self._log = log
-        self._steps = [step for clip in clips for step in clip.steps][::-1]
+        self._steps = (step for clip in clips for step in clip.steps)
+        self._last = clips[-1].steps[-1]
         self._next = 0
 
     def __call__(self, step: Step) -> None:
-        index = self._steps.pop()
+        index = next(self._steps)
         for skipped in range(self._next, index):
             seen = self._footage.logged(step.key.episode)[skipped]
             self._log(Step(step.key, skipped, seen, UNJUDGED, nan, None))
-        self._log(replace(step, index=index, outcome=None if self._steps else step.outcome))
+        self._log(replace(step, index=index, outcome=step.outcome if index == self._last else None))
         self._next = index + 1
 
 
@@ -90,15 +95,18 @@ def replay(
             f"{footage.path} has {footage.fps:g} frames a second, but the monitor expects {monitor.fps:g}. "
             "Make it with Monitor(..., fps=footage.fps)."
         )
+    require_new(out)
     stats = DriveStats()
     errors = _SteeringErrors()
     total = footage.frames
     settings = _settings(footage)
+    keep = 1 if total <= MOST_KEPT else "events"
     signals = logged_signals(monitor.signals)
     with (
         if_interrupted(lambda: f"The frames judged so far are logged in {out}." if out.exists() else ""),
+        _removed_on_error(out),
         RunWriter.create(out, "replay", settings, signals) as writer,
-        Recorder(writer.add, signals=signals, fps=settings["fps"]) as recorder,
+        Recorder(writer.add, keep, signals=signals, fps=settings["fps"], also=footage.clips[0].second) as recorder,
     ):
         writer.add_cell(0, describe(footage.path.resolve().name, None, monitor, model_name), monitor.model)
         listeners = [stats, errors, lambda _: progress("Replaying", stats.frames, total)]
@@ -118,6 +126,17 @@ def replay(
         clips=len(footage.clips),
         warned_frames=sum(stats.warnings.values()),
     )
+
+
+@contextmanager
+def _removed_on_error(out: Path) -> Iterator[None]:
+    """The footage has all that half a replay would, which would only stand in the way of the next."""
+    try:
+        yield
+    except Exception as error:
+        if not interrupt_behind(error):
+            shutil.rmtree(out, ignore_errors=True)
+        raise
 
 
 def _settings(footage: Footage) -> dict[str, Any]:

@@ -38,7 +38,8 @@ class Playback:
         self._kept = np.array([-HELD - 1, *(step for _, step in self.run.kept(episode))])
         if self.cell.model and self.cell.model not in self._monitors:
             model = self.run.model(number)
-            self._monitors[self.cell.model] = Monitor(model, samples=self.cell.samples, policy=(), acting=False)
+            if not model.imported or model.imported.networks:  # a run cannot keep a function
+                self._monitors[self.cell.model] = Monitor(model, samples=self.cell.samples, policy=(), acting=False)
 
     def move(self, steps: int) -> bool:
         """Within the episode. False at its end."""

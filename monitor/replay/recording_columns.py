@@ -7,12 +7,16 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from ...errors import SteerwatchError
+from ...files import IMAGE_SUFFIXES
 from ..tabular.tables import HEADER_WITHIN, Row, Table, below, plain, split_by_commas, written_number
+from .timing import Seconds, times_in_cells
 
 IMAGE_NAMES = ("center", "centre", "center image", "centre image", "image", "image path", "image name", "img")
 IMAGE_NAMES += ("filename", "file", "path", "frame", "name")
 STEERING_NAMES = ("steering", "steering angle", "steer", "steer angle", "angle", "steering value", "steering command")
 TIME_NAMES = ("timestamp", "time", "date time", "stamp", "frame time", "sim time", "elapsed", "elapsed time", "t", "ts")
+FRAME_NAMES = ("frame", "frame id", "frame index", "frame idx", "frame number", "frame no", "image id")
+DEEP_PICAR = ["tsmicro", "frame", "wheel"]  # its time is in milliseconds, and its steering in radians
 SPEED_NAMES = ("speed", "velocity", "vehicle speed", "v")
 
 # The words of a header that name a unit, and what each stands for.
@@ -26,13 +30,16 @@ TIME_UNITS |= dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 1e-3)
 TIME_UNITS |= dict.fromkeys(("us", "μs", "usec", "micros", "microseconds"), 1e-6)
 TIME_UNITS |= dict.fromkeys(("ns", "nsec", "nanos", "nanoseconds"), 1e-9)
 
+MOST_SPEED = 1000.0  # m/s; a greater one is a sensor's mark for no reading
+
 CENTRE = {"center", "centre", "middle", "mid", "front", "forward"}
 SIDES = {"left", "right"}
 OTHER_CAMERAS = SIDES | {"side", "rear", "back", "depth", "seg", "segmentation", "semantic", "mask"}
 NOT_STEERING = {"v", "w", "speed", "velocity", "linear", "angular", "omega", "yaw", "rate", "torque", "throttle"}
 NOT_STEERING |= {"brake", "accel", "acceleration", "time", "timestamp", "t", "frame", "index", "id", "x", "heading"}
 
-_IMAGE = re.compile(r"\.(jpe?g|png|bmp|webp|tiff?|ppm|pgm|avif)$", re.IGNORECASE)
+_IMAGE = re.compile(f"({'|'.join(map(re.escape, IMAGE_SUFFIXES))})$", re.IGNORECASE)
+_STEERING = set(map(plain, STEERING_NAMES))
 _WORD = re.compile(r"°|[^\W\d_]+")
 
 
@@ -43,10 +50,26 @@ class MeasuredColumn(NamedTuple):
 
 class RecordingColumns(NamedTuple):
     table: Table  # without a header, its columns have no names
-    image: int
+    image: int | None  # of its name or number
     steering: MeasuredColumn
     time: MeasuredColumn | None
     speed: MeasuredColumn | None
+
+    @property
+    def steering_unit(self) -> tuple[float | None, str]:
+        """And the name that gives it."""
+        return self.steering.unit, self.table.names[self.steering.place] if self.table.names else "steering"
+
+    def speeds(self) -> list[float]:
+        """In m/s, and NaN where the log does not say."""
+        if self.speed is None:
+            return [nan] * len(self.table.rows)
+        speeds = (abs(written_number(cell)) * (self.speed.unit or 1) for cell in self.table.texts(self.speed.place))
+        return [speed if speed <= MOST_SPEED else nan for speed in speeds]
+
+    def times(self) -> Seconds | None:
+        cells = self.table.texts(self.time.place) if self.time else []
+        return times_in_cells(cells, self.time.unit) if self.time and any(cells) else None
 
 
 def find_image_names(log: Path, rows: list[Row]) -> list[str]:
@@ -57,18 +80,16 @@ def find_image_names(log: Path, rows: list[Row]) -> list[str]:
     return table.texts(_image_column(table, _pictured(table)))
 
 
-def is_image(name: str) -> bool:
-    return bool(_IMAGE.search(name))
+def names_images(rows: Sequence[Row]) -> bool:
+    return any(_IMAGE.search(cell) for row in rows for cell in row.cells)
 
 
 def _pictured(table: Table) -> list[int]:
-    return [place for place, cell in enumerate(table.rows[0].cells) if is_image(cell)]
+    return [place for place, cell in enumerate(table.rows[0].cells) if _IMAGE.search(cell)]
 
 
 def find_columns(log: Path, rows: list[Row]) -> RecordingColumns:
     table = _table(log, rows)
-    if not table.rows:
-        raise SteerwatchError(f"{log} lists no images. Each row needs an image's name and then its steering.")
     first = table.rows[0].cells
     pictured = _pictured(table)
     image = _image_column(table, pictured)
@@ -82,6 +103,31 @@ def find_columns(log: Path, rows: list[Row]) -> RecordingColumns:
     if udacity and (not table.names or speed == MeasuredColumn(usual + 3)):
         speed = MeasuredColumn(usual + 3, MPH)
     return RecordingColumns(table, image, steering, _named(table, TIME_NAMES, TIME_UNITS), speed)
+
+
+def find_numbered_columns(log: Path, rows: list[Row], needs_images: bool = False) -> RecordingColumns:
+    """Of a table that has no file's name: it numbers its frames, or gives their names without an extension."""
+    header = next((place for place, row in enumerate(rows[:HEADER_WITHIN]) if _is_header(row.cells)), None)
+    table = Table(log, [], []) if header is None else below(log, rows, header)
+    image = table.find(*FRAME_NAMES, *IMAGE_NAMES)
+    if not table.rows or (needs_images and image is None):
+        raise SteerwatchError(
+            f"{log} lists no images. Each row needs an image's name and then its steering; or give it a header such "
+            "as `frame,steering`, and put it beside its video."
+        )
+    if list(map(plain, table.names)) == DEEP_PICAR:
+        return RecordingColumns(table, image, MeasuredColumn(2, degrees(1)), MeasuredColumn(0), None)
+    steering = _named(table, STEERING_NAMES, ANGLE_UNITS) or _unnamed_steering(table, 1, udacity=False)
+    time = _named(table, TIME_NAMES, TIME_UNITS)
+    return RecordingColumns(table, image, steering, time, _named(table, SPEED_NAMES, SPEED_UNITS))
+
+
+def _is_header(cells: Sequence[str]) -> bool:
+    names = list(map(plain, cells))
+    is_steering = any("steer" in name or name.startswith(("angle", "wheel")) for name in names)
+    is_measure = bool(set(names) & set(map(plain, (*FRAME_NAMES, *IMAGE_NAMES, *TIME_NAMES))))
+    is_title = any(len(_words(cell)) > 3 for cell in cells) or (len(cells) == 1 and names[0] not in _STEERING)
+    return is_steering and (is_measure or not is_title)
 
 
 def _words(name: str) -> list[str]:

@@ -20,6 +20,7 @@ CAMERA_INTERVALS = (1 / 125, 2.0)  # seconds; the span is under 1000-fold, so at
 UNIX_TIMES = (1e9, 4e9)  # seconds: the years 2001 to 2096
 
 _STAMPED = re.compile(r"(\d{4})_(\d\d)_(\d\d)_(\d\d)_(\d\d)_(\d\d)_(\d{3})\.\w+$", re.ASCII)
+_COUNTED = re.compile(r"(?:^|[\\/])(\d{13}|\d{16}|\d{19})(?:\.[a-zA-Z]+)?$", re.ASCII)
 
 Seconds = NDArray[np.float64]
 
@@ -39,6 +40,12 @@ def is_stamped(name: str) -> bool:
 
 
 def times_in_names(names: Sequence[str]) -> Seconds | None:
+    """Where they are named as Udacity's simulator does, or for their Unix time in milliseconds or less."""
+    counted = [_COUNTED.search(name) for name in names]
+    if all(counted):
+        counts = np.array([float(found[1]) for found in counted if found])
+        unit = _unix_unit(counts)
+        return None if unit is None else counts * unit
     times = []
     for name in names:
         found = _STAMPED.search(name)
@@ -71,10 +78,13 @@ def _clock_times(cells: Sequence[str]) -> Seconds:
     return (moments - moments.min()).dt.total_seconds().to_numpy(np.float64)
 
 
+def _unix_unit(times: Seconds) -> float | None:
+    return next((unit for unit in UNITS if UNIX_TIMES[0] < np.median(times) * unit < UNIX_TIMES[1]), None)
+
+
 def _likely_unit(times: Seconds) -> float:
-    for unit in UNITS:
-        if UNIX_TIMES[0] < np.median(times) * unit < UNIX_TIMES[1]:
-            return unit
+    if unit := _unix_unit(times):
+        return unit
     intervals = np.abs(np.diff(times))
     if not intervals.any():
         return 1.0

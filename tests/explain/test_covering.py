@@ -6,6 +6,7 @@ import pytest
 import torch
 from oracles import random_layers
 from steerwatch.controllers.nn.layers import Dense, run_dense
+from steerwatch.controllers.nn.torch_layers import TorchNetwork
 from steerwatch.explain.covering import SHARE, THRESHOLD, score_covering, threshold_covering, uai
 from steerwatch.explain.scores import relevance
 
@@ -41,6 +42,6 @@ def test_scores_add_up_to_the_logit_of_a_network_without_biases(method):
     rng = np.random.default_rng(0)
     layers = [Dense(layer.weight, 0 * layer.bias) for layer in random_layers(rng, 6, 8, 5, 3)]
     point = rng.normal(size=6).astype(np.float32)
-    scores = relevance(layers, torch.tensor(point)[None], 1, method, torch.zeros(1, 6))
+    scores = relevance(TorchNetwork(layers), torch.tensor(point)[None], 1, method, torch.zeros(1, 6))
     assert scores.sum() == pytest.approx(run_dense(layers, point)[1], rel=1e-3)
     assert np.count_nonzero(scores) == 6

@@ -109,7 +109,9 @@ def calibrate(
     path = as_path(out)
     require_new(path)
     mount = mount_of(fov, pitch, height)
-    footage = [open_footage(source, steering_scale, network.card.classes, fps, mount, stills) for source in sources]
+    footage = [
+        open_footage(source, steering_scale, network.classes, fps, mount, stills, network.camera) for source in sources
+    ]
     common: dict[str, Any] = {"rate": stop_rate, "signals": signals, "samples": samples, "seed": seed}
     with if_interrupted(lambda: "No model was saved."):
         if footage:

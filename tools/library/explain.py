@@ -9,14 +9,19 @@ from pydantic import Field
 
 from ...errors import SteerwatchError
 from ...explain.driving.store import ExplainConfig, FrameExplanation
+from ...files import IMAGE_SUFFIXES
 from ...progress import Progress, silent
 from ...settings import checked
 from ..explain_text import describe_case, describe_frames
-from .arguments import Location, OneOrMore, as_list, as_path
+from .arguments import Location, OneOrMore, as_list, as_model, as_path
 from .options import (
     FROM_ZERO,
     SECONDS,
+    Colour,
+    Crop,
+    Levels,
     Limit,
+    NetworkScale,
     Option,
     Seed,
     within_limits,
@@ -32,7 +37,7 @@ class ExplainedFrames(Result):
     ROWS = "explanations"
 
     explanations: tuple[FrameExplanation, ...]
-    folder: Path = Field(exclude=True)  # of the run, which stores them
+    folder: Path | None = Field(exclude=True)  # of the run, which stores them
 
     def __str__(self) -> str:
         return describe_frames(self.explanations, self.folder)
@@ -51,7 +56,9 @@ class ExplainedCase(Result):
 
 @within_limits
 def explain(
-    target: Annotated[Location, Option("A run's folder, or an ONNX network.", metavar="RUN|NETWORK.onnx")],
+    target: Annotated[
+        Location, Option("A run's folder, an ONNX network, or with --input a model.", metavar="RUN|NETWORK.onnx|MODEL")
+    ],
     *,
     step: Annotated[int | None, Option("Explain this step's frame.", FROM_ZERO)] = None,
     warnings: Annotated[bool, Option("Explain the frame where each warning rises. The default.")] = False,
@@ -73,27 +80,53 @@ def explain(
     ] = None,
     exclude: Annotated[str | OneOrMore[int] | None, Option("Features that it may not hold.")] = None,
     samples: Annotated[int | None, Option("Posterior samples. Default: 100, or 738 for robustness.")] = None,
-    input: Annotated[Location | None, Option("For a network: a JSON file with its input.")] = None,
+    input: Annotated[Location | None, Option("An image; or for a network, a JSON file with its input.")] = None,
+    colour: Colour = None,
+    range: Levels = None,
+    crop: Crop = None,
+    steering_scale: NetworkScale = None,
     all: Annotated[bool, Option("For a network: find every optimal explanation.")] = False,
     timeout: Annotated[float | None, Option("Seconds each. Default: 5 for a frame's ORE, else 60.", SECONDS)] = None,
     seed: Seed = 0,
     progress: Progress = silent,
 ) -> ExplainedFrames | ExplainedCase:
-    """Explain frames of a run, by default those where a warning rises; or an ONNX network on the JSON file `input`."""
+    """Explain frames of a run, by default those where a warning rises; or a network or a model on `input`."""
     path = as_path(target)
     for_both = _given(eps=_radius(eps), include=_numbers(include, "--include"), exclude=_numbers(exclude, "--exclude"))
     for_runs = _given(method=method and method.lower(), patch=patch, region=_region(region), samples=samples)
 
+    of_frames = _given(step=step, warnings=warnings or None, every=every, episode=episode)
+    source = as_path(input) if input else None
+    is_image = bool(source and source.suffix.lower() in IMAGE_SUFFIXES)
+    is_model = is_image and (path.suffix.lower() == ".safetensors" or target == "shipped")
+    if _given(colour=colour, range=range, crop=crop, scale=steering_scale) and (is_model or not is_image):
+        raise SteerwatchError("--colour, --range, --crop and --steering-scale are for an ONNX network on an image.")
+    if source and is_model and not (all or of_frames):
+        config = checked(ExplainConfig, _given(**for_both, **for_runs, timeout=timeout, seed=seed), "explain")
+        return _explain_image(target, source, config, progress)
+
     if input or all or path.suffix.lower() == ".onnx":
-        for_runs |= _given(step=step, warnings=warnings or None, every=every, episode=episode)
-        for name, value in for_runs.items():
-            if value != "ore":
+        for name, value in (for_runs | of_frames).items():
+            if value != "ore" and not (is_image and name == "patch"):
                 raise SteerwatchError(
                     f"--{name} is for runs. A network takes --input, --all, --eps, --include, --exclude."
                 )
-        if input is None or path.is_dir():
+        if source is None or path.is_dir():
             raise SteerwatchError("--input and --all are for a network: explain NETWORK.onnx --input CASE.json.")
-        return _explain_case(path, as_path(input), for_both, all, CASE_SECONDS if timeout is None else timeout, seed)
+        from ...explain.cases import explain_case, read_case
+
+        if is_image:
+            from ...controllers.imported.stated import StatedForm
+            from ...explain.images import image_case
+
+            config = checked(ExplainConfig, _given(patch=patch, eps=for_both.pop("eps", None)), "explain")
+            stated = StatedForm.of_flags(colour, range, crop)
+            case, assumed = image_case(path, source, stated, steering_scale, config.patch, config.eps)
+        else:
+            case, assumed = read_case(source), {}
+        seconds = CASE_SECONDS if timeout is None else timeout
+        entry = explain_case(path, case.model_copy(update=for_both), all, seconds, seed) | assumed
+        return ExplainedCase(explanations=(entry,), names=case.names, **_given(collection=entry.get("collection")))
 
     if step is not None and (warnings or every):
         raise SteerwatchError("--step names one frame. Leave out --warnings and --every.")
@@ -106,14 +139,13 @@ def explain(
     return ExplainedFrames(explanations=tuple(explain_run(run, frames, config, progress)), folder=run.folder)
 
 
-def _explain_case(
-    network: Path, case_file: Path, changes: dict[str, Any], find_all: bool, timeout: float, seed: int
-) -> ExplainedCase:
-    from ...explain.cases import explain_case, read_case
+def _explain_image(model: Location, image: Path, config: ExplainConfig, progress: Progress) -> ExplainedFrames:
+    from ...explain.driving.explainer import FrameExplainer
+    from ...monitor.replay.image_files import read_image
 
-    case = read_case(case_file).model_copy(update=changes)
-    entry = explain_case(network, case, find_all, timeout, seed)
-    return ExplainedCase(explanations=(entry,), names=case.names, **_given(collection=entry.get("collection")))
+    network = as_model(model)
+    found = FrameExplainer(network, config, progress=progress)(network.frame(read_image(image)))
+    return ExplainedFrames(explanations=(found,), folder=None)
 
 
 def _given(**options: Any) -> dict[str, Any]:

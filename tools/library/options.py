@@ -1,6 +1,6 @@
 """How a call's parameters say what they mean and which values they take. Its command is made from the same words."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from inspect import signature
 from numbers import Integral, Real
@@ -76,6 +76,12 @@ AllowMismatch = Annotated[
 ]
 SteeringScale = Annotated[
     float | None, Option("Road-wheel degrees for one unit of a recording's steering. Default: its header's, or 20.")
+]
+Colour = Annotated[str | None, Option("What the network takes: rgb, bgr, yuv or grey.")]
+Levels = Annotated[str | Sequence[float] | None, Option("LOW,HIGH: its input for black and for white; or imagenet.")]
+Crop = Annotated[str | Sequence[float] | None, Option("TOP,BOTTOM: the shares of the rows that are cut off first.")]
+NetworkScale = Annotated[
+    float | None, Option("Degrees to the right for an output of 1, or for the last class. Default: 20.")
 ]
 Fps = Annotated[float | None, Option("A recording's frames a second. Default: by its time stamps, or else 20.")]
 Fov = Annotated[float | None, Option("A recording's horizontal field of view, in degrees. Default: the model's 70.")]

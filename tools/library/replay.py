@@ -1,19 +1,22 @@
 """Run the monitor over recorded frames, or play a run as it was logged."""
 
+import os
 from collections.abc import Sequence
 from contextlib import closing
 from typing import Annotated
 
 from pydantic import Field
 
+from ...camera import SHARP_CAMERA
 from ...controllers.detector import Detector
-from ...controllers.model import Model
+from ...controllers.model import SHIPPED_NAME, Model
 from ...controllers.preprocessing import SteeringClasses
 from ...errors import SteerwatchError
 from ...monitor.monitor import Monitor
 from ...monitor.replay import judging
 from ...monitor.replay.footage import open_footage
 from ...monitor.replay.mounts import mount_of
+from ...monitor.replay.suitability import misfit
 from ...monitor.run import Run
 from ...monitor.signals import SIGNALS
 from ...monitor.signals.signal import Signal
@@ -41,18 +44,21 @@ from .run_result import RunResult
 
 class ReplayResult(judging.ReplaySummary, RunResult):
     pace: str = Field(exclude=True)  # the frame rate, in words
+    misfit: str | None  # why there are no warnings, where the model does not suit the recording
     short_clips: int = Field(exclude=True)  # those that last under a second
 
     def __str__(self) -> str:
-        lines = [f"Frame rate: {self.pace}", *self._remarks(), f"{self.warned_frames} of {self.frames} frames warned"]
+        lines = [f"Frame rate: {self.pace}", *self._remarks()]
+        if self.warned_frames or not self.misfit:
+            lines.append(f"{self.warned_frames} of {self.frames} frames warned")
         lines += [f"  {cause}: {count}" for cause, count in self.causes.items()]
         if self.steering_mae is not None:
             lines.append(f"Mean steering error: {self.steering_mae:.2f} degrees")
         return "\n".join([*lines, f"Log: {self.run.folder}"])
 
     def _remarks(self) -> list[str]:
-        if self.clips == 1 or not self.short_clips:
-            return []
+        if self.misfit or self.clips == 1 or not self.short_clips:
+            return [self.misfit] if self.misfit else []
         short = f"{self.short_clips} of {self.clips} clips of consecutive frames"
         return [f"{short} last under a second, and may miss warnings"]
 
@@ -64,7 +70,7 @@ class PlaybackResult(RunResult):
 
 @within_limits
 def replay(
-    source: Annotated[Location, Option("A recording's folder or CSV file, or a run.")],
+    source: Annotated[Location, Option("A video, a recording's folder or CSV file, or a run.")],
     *,
     out: Annotated[Location | None, Option("A new folder for the log.")] = None,
     show: Annotated[bool, Option("Play the run, or with --out the new log, in the HUD.")] = False,
@@ -78,7 +84,9 @@ def replay(
     pitch: Pitch = None,
     height: Height = None,
     stills: Stills = False,
-    allow_mismatch: Annotated[bool, Option("Use fewer samples than the model was calibrated with.")] = False,
+    allow_mismatch: Annotated[
+        bool, Option("Warn though the model does not suit the recording, or has fewer samples than in calibration.")
+    ] = False,
     seed: Seed = 0,
     detector: Detector | None = None,
     signals: Sequence[Signal] = SIGNALS,
@@ -105,15 +113,20 @@ def replay(
         return PlaybackResult(run=run)
 
     controller, model_name = named_controller(model)
-    stated_by = controller.card if isinstance(controller, Model) else controller
     mount = mount_of(fov, pitch, height)
-    footage = open_footage(as_path(source), steering_scale, getattr(stated_by, "classes", classes), fps, mount, stills)
+    stated = getattr(controller, "classes", classes)
+    camera = getattr(controller, "camera", None) or SHARP_CAMERA
+    footage = open_footage(as_path(source), steering_scale, stated, fps, mount, stills, camera)
+    remark = None
+    if isinstance(controller, Model) and policy in (None, "calibrated") and not allow_mismatch:
+        name = os.fspath(model) if isinstance(model, str | os.PathLike) else "MODEL" if model else SHIPPED_NAME
+        remark = misfit(controller, name, footage) or None
     monitor = Monitor(
         controller,
         detector=detector,
         signals=signals,
         samples=samples,
-        policy=policy,
+        policy=() if remark else policy,
         classes=classes,
         acting=False,
         fps=footage.fps,
@@ -125,7 +138,7 @@ def replay(
     if show:
         _play(run, episode)
     short_clips = sum(clip.frames < clip.second for clip in footage.clips)
-    return ReplayResult(**dict(summary), run=run, pace=footage.pace, short_clips=short_clips)
+    return ReplayResult(**dict(summary), run=run, pace=footage.pace, misfit=remark, short_clips=short_clips)
 
 
 def _play(run: Run, episode: int | None) -> None:

@@ -34,12 +34,13 @@ def jpeg(image: Pixels, quality: int = 75) -> str:
 
 
 def overlays(found: FrameExplanation, view: Pixels | None) -> Iterator[tuple[str, Pixels]]:
-    """Each picture of an explanation, with its caption. What lies above the network's frame is dimmed."""
+    """Each picture of an explanation, with its caption. What lies outside the network's frame is dimmed."""
     view = np.full((*FRAME, 3), 128, np.uint8) if view is None else view
     whole = _resized(view, FRAME[0] * ZOOM)
     top = len(whole) * found.top // VIEW[0]
-    for caption, drawn in _drawn(found, _resized(whole[top:], len(whole))):
-        yield caption, np.concatenate([whole[:top] // 3, _resized(drawn, len(whole) - top)])
+    end = max(len(whole) - len(whole) * found.bottom // VIEW[0], top + 1)
+    for caption, drawn in _drawn(found, _resized(whole[top:end], len(whole))):
+        yield caption, np.concatenate([whole[:top] // 3, _resized(drawn, end - top), whole[end:] // 3])
 
 
 def _resized(picture: Pixels, rows: int) -> Pixels:

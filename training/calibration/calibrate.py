@@ -26,6 +26,7 @@ from ...monitor.step import EpisodeKey, Step
 from ...progress import Progress, silent
 from ...rules import Rule
 from ...scenarios.episode import Episode
+from ...scenarios.expert import is_passed
 from ...scenarios.runner import Outcome
 from ...scenarios.scenario import Scenario
 from ...scenarios.simulator import WHEELBASE, Simulator
@@ -71,6 +72,7 @@ def calibrate_by_driving(
     simulator: Simulator,
     *,
     rate: float | None = None,
+    most_rate: float = 0.0,
     scenarios: Sequence[Scenario] = (),
     weathers: Sequence[str] = (),
     select: Selection | None = None,
@@ -82,15 +84,13 @@ def calibrate_by_driving(
 ) -> Model:
     """Drive `scenarios` in `weathers`: by default the practice roads, in the weathers of the model's training.
 
+    Where faults stop too many drives for the `rate`, it is raised as far as they need, up to `most_rate`.
     On a slow simulator, finished drives are noted in the folder `keep_in`, and a second try does not repeat them.
     """
     shaping_count, scored_count = _drive_counts(rate, simulator.capabilities.slow)
-    rate = STOP_RATE if rate is None else rate
-    trained = {weather for origin in model.card.trained_on for weather in origin.weathers}
-    weathers = [weather_named(name).name for name in weathers] or sorted(trained) or TRAINING_WEATHERS
-    supply = selected(random_episodes(simulator, weathers, seed, "calibration", scenarios), select)
-    if not scenarios:
-        supply = selected(supply, partial(_within_reach, model.card.classes.limit))
+    least = STOP_RATE if rate is None else rate
+    weathers = _weathers(model, weathers)
+    supply = nominal_episodes(model, simulator, weathers, scenarios, seed, "calibration", select)
     journal = Journal(
         keep_in / f"calibration-{model.digest}.jsonl" if keep_in and simulator.capabilities.slow else None
     )
@@ -101,8 +101,8 @@ def calibrate_by_driving(
             simulator, batch, [EpisodeKey(car, 0, episode.seed) for car, episode in enumerate(batch)]
         ) as environment:
             driven = [(outcome, _unit(frames, monitor)) for outcome, frames in _watch(environment, monitor)]
-        # A drive that fails by itself is not nominal: a stop there would not have been needless.
-        return [unit for outcome, unit in driven if outcome.safe or unit.fault]
+        pairs = zip(batch, driven, strict=True)
+        return [unit for episode, (outcome, unit) in pairs if unit.fault or _is_nominal(episode, outcome)]
 
     def nominal(rules: Sequence[Rule], wanted: int, stage: str, before: int = 0) -> list[Peaks]:
         """The peaks of so many drives without a fault, which follow `before` such drives."""
@@ -121,7 +121,7 @@ def calibrate_by_driving(
                 units = journal.drive(batch, conditions, attempt)
                 found += [unit.peaks for unit in units if not unit.fault]
                 faults.extend(unit.fault for unit in units if unit.fault)
-                require_supported(rate, scored_count, faults, min(before + len(found), scored_count))
+                require_supported(max(least, most_rate), scored_count, faults, min(before + len(found), scored_count))
                 driven += len(batch)
                 progress(stage, len(found), wanted)
         return found
@@ -134,12 +134,38 @@ def calibrate_by_driving(
             scored = nominal(mild, scored_count, "Calibrating stops", len(shaping))
     except SimulatorError as error:
         raise SimulatorError(f"{error} {journal.kept()}".strip()) from None
+    rate = max(least, least_rate(len(scored), len(faults)))
     rules = combined(severe_rules(shaping, scored, rate, faults, signals), mild, signals)
     journal.discard()
     origin = origin_of(simulator.info, weathers)
     units = len(scored) + len(faults)
     calibration = Calibration(rules=rules, stop_rate=rate, unit="drive", units=units, samples=samples, origin=origin)
     return _with(model, calibration, faults)
+
+
+def nominal_episodes(
+    model: Model,
+    simulator: Simulator,
+    weathers: Sequence[str],
+    scenarios: Sequence[Scenario],
+    seed: int,
+    purpose: str,
+    select: Selection | None = None,
+) -> Iterator[Episode]:
+    episodes = selected(random_episodes(simulator, _weathers(model, weathers), seed, purpose, scenarios), select)
+    return episodes if scenarios else selected(episodes, partial(_within_reach, model.classes.limit))
+
+
+def _weathers(model: Model, given: Sequence[str]) -> Sequence[str]:
+    trained = {weather for origin in model.card.trained_on for weather in origin.weathers}
+    return [weather_named(name).name for name in given] or sorted(trained) or TRAINING_WEATHERS
+
+
+def _is_nominal(episode: Episode, outcome: Outcome) -> bool:
+    """A stop is not needless where the car fails by itself, or does not get round what it was meant to pass."""
+    return outcome is Outcome.COMPLETED or (
+        outcome.safe and not any(map(partial(is_passed, episode), episode.obstacles))
+    )
 
 
 def _drive_counts(rate: float | None, slow: bool) -> tuple[int, int]:

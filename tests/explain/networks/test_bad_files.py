@@ -12,7 +12,8 @@ from onnx import TensorProto, helper, numpy_helper
 from scipy.special import softmax
 from steerwatch.errors import SteerwatchError
 from steerwatch.explain.cases import explain_case, read_case
-from steerwatch.explain.networks.onnx_file import READERS, load_onnx
+from steerwatch.explain.networks.onnx_file import load_onnx
+from steerwatch.explain.networks.onnx_layers import READERS
 from steerwatch.explain.ore import check_bias
 from steerwatch.explain.problem import Problem
 from steerwatch.explain.verify.verifier import Verifier, start_clock

@@ -45,10 +45,10 @@ def test_the_thesis_networks_compute_what_onnx_runtime_does(outside_data):
 
 
 def test_an_unsupported_layer_is_refused_by_name(tmp_path):
-    module = nn.Sequential(nn.Flatten(), nn.Linear(112, 4), nn.Tanh(), nn.Linear(4, 2))
-    with pytest.raises(SteerwatchError, match="Tanh"):
+    module = nn.Sequential(nn.Flatten(), nn.Linear(112, 4), nn.Softplus(), nn.Linear(4, 2))
+    with pytest.raises(SteerwatchError, match="Softplus"):
         from_torch(module, SHAPE)
-    with pytest.raises(SteerwatchError, match="Tanh"):
+    with pytest.raises(SteerwatchError, match="Softplus"):
         load_onnx(exported(module, tmp_path / "net.onnx"))
 
 

@@ -9,6 +9,10 @@ from steerwatch.monitor.replay.image_files import read_image
 from steerwatch.monitor.replay.recordings import read_recording
 
 
+def names(recording):
+    return [file.name for file in recording.pictures.files]
+
+
 def written(folder, text, name="log.csv"):
     (folder / name).write_bytes(text.encode())
     return read_recording(folder)
@@ -36,8 +40,9 @@ def test_real_logs(outside_data):
     ],
 )
 def test_forms_that_people_save(tmp_path, text):
+    shades(tmp_path, "a.jpg", "b.jpg")
     recording = written(tmp_path, text)
-    assert (recording.names, recording.steering) == (["a.jpg", "b.jpg"], [-0.25, 0.5])
+    assert (names(recording), recording.steering) == (["a.jpg", "b.jpg"], [-0.25, 0.5])
 
 
 @pytest.mark.parametrize(
@@ -116,8 +121,9 @@ def test_a_copy_that_differs_from_the_original_it_names_is_refused(tmp_path):
     ],
 )
 def test_the_centre_camera_and_the_steering_are_found(tmp_path, text):
+    shades(tmp_path, "a.jpg")
     recording = written(tmp_path, text)
-    assert (recording.names, recording.steering) == (["a.jpg"], [0.5])
+    assert (names(recording), recording.steering) == (["a.jpg"], [0.5])
 
 
 @pytest.mark.parametrize(
@@ -189,7 +195,7 @@ def test_time_stamps_that_give_no_rate_are_refused(tmp_path, stamps):
 def test_udacitys_names_give_the_rate_and_its_last_column_the_speed(tmp_path):
     recording = written(tmp_path, "".join(f"center_2019_12_31_23_59_59_{k}00.jpg,,,0,1,0,10\n" for k in range(4)))
     assert recording.timing() == (10, ())
-    assert recording.speeds() == pytest.approx([4.4704] * 4)
+    assert recording.speeds == pytest.approx([4.4704] * 4)
 
 
 def test_images_of_other_depths_and_too_many_pixels(tmp_path):
