@@ -25,6 +25,7 @@ class Strip(NamedTuple):
     left: int
     shrink: int
     reach: tuple[float, float]  # metres from the camera, between which its sightings count
+    columns: int = SIZE[1]
 
     @property
     def horizon(self) -> float:
@@ -36,19 +37,19 @@ class Strip(NamedTuple):
         return SHARP_CAMERA.focal_length / self.shrink
 
     def cut(self, image: Pixels) -> Pixels:
-        part = image[self.top : self.top + self.shrink * SIZE[0], self.left : self.left + self.shrink * SIZE[1]]
-        return np.asarray(cv2.resize(part, SIZE[::-1], interpolation=cv2.INTER_AREA), np.uint8)
+        part = image[self.top : self.top + self.shrink * SIZE[0], self.left : self.left + self.shrink * self.columns]
+        return np.asarray(cv2.resize(part, (self.columns, SIZE[0]), interpolation=cv2.INTER_AREA), np.uint8)
 
 
-FAR = Strip(62, 64, 1, (12.0, 50.0))
-NEAR = Strip(72, 0, 2, (0.0, 15.0))
+FAR = Strip(68, 64, 1, (10.0, 50.0))
+NEAR = Strip(72, 0, 2, (0.0, 13.0))
 STRIPS = (FAR, NEAR)
 
 
 def strip_input(pixels: Pixels, horizon: float) -> Floats:
     """Log ratios to the road's brightness, which a change of light leaves alone, and each row's place."""
-    values = np.empty(SHAPE, np.float32)
-    cv2.LUT(np.concatenate(cv2.split(pixels)), LOGARITHMS, values[:3].reshape(-1, SIZE[1]))
+    values = np.empty((SHAPE[0], *pixels.shape[:2]), np.float32)
+    cv2.LUT(np.concatenate(cv2.split(pixels)), LOGARITHMS, values[:3].reshape(-1, pixels.shape[1]))
     values[:3] -= cv2.mean(values[1, SIZE[0] * 2 // 3 :])[0]
     values[3] = (_ROWS - horizon) / ROW_UNIT - 1
     return values

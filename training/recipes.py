@@ -30,11 +30,11 @@ DEFAULT = Recipe(
     drives=1000,
     members=4,
     channels=(16, 32, 32, 48, 48),
-    steps=6500,
+    steps=10_000,
     preprocessing=Preprocessing(top=24),  # at a junction, a network would otherwise steer by the houses
     augment=True,
     ibp_weight=0.15,
-    detector_steps=20_000,
+    detector_steps=60_000,
 )
 THESIS = Recipe(
     "thesis",

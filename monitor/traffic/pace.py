@@ -8,6 +8,7 @@ REACTION = 0.3  # seconds
 LEAD_BRAKING = 7.0  # m/s², which whatever is ahead may begin at any time
 GAP = 6.0  # at which the car means to stand
 LEAST_GAP = 4.0  # the foot of anything nearer is out of the detector's sight
+SPARED = 0.2  # of the distance to anything, where that is less: a car that crawls up to it is in no emergency
 HARDEST = 10.0  # m/s², beyond any tyre
 CRAWL = 0.7  # the car stands rather than go slower
 MOVING_OFF = 1.5  # and goes on once it may go this fast
@@ -32,9 +33,9 @@ def highest_speed(distance: float, lead: float) -> float:
 
 
 @compiled
-def braking_needed(distance: float, closing: float) -> float:
-    """In m/s², to stop closing in before `LEAST_GAP`."""
-    return min(max(closing, 0.0) ** 2 / (2 * max(distance - LEAST_GAP, 0.1)), HARDEST)
+def braking_needed(room: float, closing: float) -> float:
+    """In m/s², to stop closing in within so many metres."""
+    return min(max(closing, 0.0) ** 2 / (2 * max(room, 0.1)), HARDEST)
 
 
 @compiled

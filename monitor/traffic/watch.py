@@ -130,9 +130,10 @@ def _pressing(known: Doubles, speed: float) -> tuple[float, float, float, float,
             least_rank = rank
             nearest, spread, closing = distance, deviation, speed - track[tracks.SPEED]
         limit = min(limit, pace.highest_speed(distance - deviation, lead))
-        needed = pace.braking_needed(distance, speed - lead)
+        needed = pace.braking_needed(distance - pace.LEAST_GAP, speed - lead)
         if track[tracks.EVIDENCE] >= tracks.LIKELY and needed > pace.HARD:
             limit = 0.0
         if track[tracks.EVIDENCE] >= CONFIRMED:
-            braking = max(braking, needed)
+            room = distance - min(pace.LEAST_GAP, pace.SPARED * distance)
+            braking = max(braking, pace.braking_needed(room, speed - lead))
     return nearest, spread, closing, braking, limit

@@ -89,7 +89,8 @@ Pitch = Annotated[float | None, Option("Degrees by which its camera looks down. 
 Height = Annotated[float | None, Option("Metres from the road up to its camera. Default: the model's 1.7.")]
 Stills = Annotated[bool, Option("The recording's frames are separate pictures, and need no steering.")]
 StopRate = Annotated[
-    float | None, Option("The chance of a needless stop in a drive (default 0.02), or in a second of DATA.")
+    float | None,
+    Option("The chance of a needless stop in a drive (default 0.05; for import 0.02), or in a second of data."),
 ]
 Sources = Annotated[OneOrMore[Location], Option("Runs, or CSV files of trajectories with episode, x and y.")]
 Centreline = Annotated[Location | None, Option("For CSV trajectories: a CSV file with x and y, in metres.")]

@@ -53,7 +53,7 @@ from .conformal import (
 from .journal import Journal
 from .warrants import warranted
 
-STOP_RATE = 0.02  # of practice drives, which are harder than ordinary ones
+STOP_RATE = 0.05  # of practice drives, which are far harder than ordinary ones; any lower, and stops come too late
 BLOCK_STOP_RATE = 0.005  # of a recording's seconds
 DRIVES = 250  # by default, in each of the two stages
 SLOW_DRIVES = 100  # the same on a slow simulator

@@ -13,28 +13,29 @@ from numpy.random import Generator
 
 from ...camera import SHARP_CAMERA, Pixels
 from ...controllers.nn.layers import Floats
-from ...controllers.strips import FAR, GRID, NEAR, SIZE, Strip, strip_input
+from ...controllers.strips import FAR, NEAR, SIZE, Strip
 from ...scenarios.embedded.light import LIGHT, Light
 from ...scenarios.embedded.raster import VIEW, View
 from ..data.augment import grain, vary
 from ..data.dataset import BAND
-from .labels import labels_of
+from .labels import COLUMNS, GRID, labels_of
 from .painting import layer_of, paint
 from .placing import scattered
 from .spoiling import spoil
 from .things import HEAP, MARK, OVERHEAD, PERSON, RIDER, VEHICLE, made_up_shapes
 
-FAR_SHARE = 0.65
-DISTANCES = {FAR: (10.0, 48.0), NEAR: (2.5, 18.0)}  # metres
-STANDING = np.array([HEAP] * 11 + [VEHICLE] * 5 + [PERSON] * 7 + [RIDER] * 2)
-MOST_STANDING = 9
-TURN = 24  # pixels by which the far strip may lie to either side of the road
-SIGHTED = 14  # the point of a path at which that is judged
+FAR_SHARE = 0.68
+DISTANCES = {FAR: (8.5, 48.0), NEAR: (2.5, 15.0)}  # metres
+STANDING = np.array([HEAP] * 15 + [VEHICLE] * 5 + [PERSON] * 9 + [RIDER] * 1)
+MOST_STANDING = 10
+TURN = 14  # pixels by which a strip may lie to either side of the path
+SIGHTED = {FAR: 14, NEAR: 4}  # the point of a path at which that is judged
 FIELD = 256  # pixels a side of a random texture
 
 
 class Example(NamedTuple):
-    values: Floats  # the network's input
+    pixels: Pixels
+    horizon: float
     labels: Floats
     obscured: Floats  # (rows, columns): how far each cell is
     is_spoilt: np.float32  # so that nothing is asked of it but that
@@ -44,10 +45,10 @@ def example(road: Pixels, path: Floats, rng: Generator) -> Example:
     """`road` is the `BAND` of an image, and `path` lies ahead of it."""
     far, mirrored, down, across, varied, spoilt = rng.random(6).tolist()
     strip = FAR if far < FAR_SHARE else NEAR
-    left = _along_road(path, across) if strip is FAR else strip.left
-    moved = strip._replace(top=strip.top + int(7 * down) - 3, left=left)
+    moved = strip._replace(top=strip.top + int(7 * down) - 3, left=_about_path(strip, path, across), columns=COLUMNS)
     pixels = moved._replace(top=moved.top - BAND.start).cut(road)
-    path = path - np.outer(path[:, 0], np.array([0, (left - strip.left) / strip.focal_length], np.float32))
+    turn = (moved.left + strip.shrink * COLUMNS / 2 - SHARP_CAMERA.width / 2) / SHARP_CAMERA.focal_length
+    path = path - np.outer(path[:, 0], np.array([0, turn], np.float32))
     if mirrored < 0.4:  # twice the scenery, or the detector learns each odd bush and lamp post by heart
         pixels = np.asarray(cv2.flip(pixels, 1), np.uint8)
         path = path * np.array([1, -1], np.float32)
@@ -61,15 +62,15 @@ def example(road: Pixels, path: Floats, rng: Generator) -> Example:
     if is_spoilt:
         pixels, veil = spoil(pixels, moved.horizon, strip.focal_length * SHARP_CAMERA.above, rng)
         obscured[:] = np.clip((cv2.resize(veil, GRID[::-1], interpolation=cv2.INTER_AREA) - 0.35) / 0.35, 0, 1)
-    # A car pitches, and a recording's camera is never known exactly.
-    return Example(strip_input(pixels, moved.horizon + rng.normal(0, 0.7)), labels, obscured, np.float32(is_spoilt))
+    return Example(pixels, moved.horizon, labels, obscured, np.float32(is_spoilt))
 
 
-def _along_road(path: Floats, chance: float) -> int:
-    """The far strip's left edge, roughly about the road. A cell does not know its column."""
-    ahead, right = np.nan_to_num(path[SIGHTED]).tolist()
-    left = FAR.left + FAR.focal_length * right / max(ahead, 1) + TURN * (2 * chance - 1)
-    return round(min(max(left, 0), SHARP_CAMERA.width - SIZE[1]))
+def _about_path(strip: Strip, path: Floats, chance: float) -> int:
+    """The left edge of the columns that are learnt from. A cell does not know its own column."""
+    ahead, right = np.nan_to_num(path[SIGHTED[strip]]).tolist()
+    middle = SHARP_CAMERA.width / 2 + SHARP_CAMERA.focal_length * right / max(ahead, 1)
+    left = middle + strip.shrink * (TURN * (2 * chance - 1) - COLUMNS / 2)
+    return round(min(max(left, 0), SHARP_CAMERA.width - strip.shrink * COLUMNS))
 
 
 def _painted(
@@ -79,8 +80,8 @@ def _painted(
     view = _view(strip)
     light = _light(pixels[max(int(strip.horizon), 0)], rng)
     groups = (
-        STANDING[rng.integers(len(STANDING), size=int(MOST_STANDING * count))],
-        np.full(int(3.5 * shadows), OVERHEAD),
+        STANDING[rng.integers(len(STANDING), size=int(MOST_STANDING * count**0.7))],
+        np.full(int(4.5 * shadows), OVERHEAD),
         np.full(int(2.5 * marks**2), MARK),
     )
     standing, overhead, flat = (scattered(kinds, path, distances, light["towards_sun"], rng) for kinds in groups)
@@ -99,7 +100,7 @@ def _view(strip: Strip) -> View:
 
 def _light(skyline: Pixels, rng: Generator) -> Light:
     """In which flat ground shows its own colour."""
-    bearing, altitude, direct, haze = rng.uniform((0, radians(12), -0.1, 0), (2 * np.pi, radians(60), 0.6, 1)).tolist()
+    bearing, altitude, direct, haze = rng.uniform((0, radians(12), -0.3, 0), (2 * np.pi, radians(60), 0.6, 1)).tolist()
     light = np.zeros(1, LIGHT)[0]
     light["towards_sun"] = cos(altitude) * cos(bearing), cos(altitude) * sin(bearing), sin(altitude)
     light["sun"] = max(direct, 0.02) / max(sin(altitude), 0.4)
@@ -118,8 +119,8 @@ def _fields() -> Floats:
 
 
 def _texture(strength: float, rng: Generator) -> Floats:
-    field, top, left = rng.integers((len(_fields()), FIELD - SIZE[0], FIELD - SIZE[1])).tolist()
-    return 1 + np.float32(strength) * _fields()[field, top : top + SIZE[0], left : left + SIZE[1]]
+    field, top, left = rng.integers((len(_fields()), FIELD - SIZE[0], FIELD - COLUMNS)).tolist()
+    return 1 + np.float32(strength) * _fields()[field, top : top + SIZE[0], left : left + COLUMNS]
 
 
 def _cluttered(pixels: Pixels, horizon: float, rng: Generator) -> Pixels:
@@ -136,15 +137,15 @@ def _cluttered(pixels: Pixels, horizon: float, rng: Generator) -> Pixels:
 
 def _other_camera(pixels: Pixels, rng: Generator) -> Pixels:
     recolour, rain, soft = rng.random(3).tolist()
-    if rain < 0.2:  # which must lie over the things too
-        starts = rng.uniform((0, -10), SIZE[::-1], (rng.integers(5, 40), 2))
+    if rain < 0.12:  # which must lie over the things too
+        starts = rng.uniform((0, -10), (COLUMNS, SIZE[0]), (rng.integers(3, 20), 2))
         streaks = np.stack([starts, starts + np.outer(rng.uniform(3, 22, len(starts)), (0.2, 1))], 1).astype(np.int32)
         wet = cv2.polylines(pixels.copy(), list(streaks), False, (220, 220, 220), int(rng.integers(1, 3)))
-        pixels = np.asarray(cv2.addWeighted(pixels, 0.95 - rain, wet, 0.05 + rain, 0), np.uint8)
+        pixels = np.asarray(cv2.addWeighted(pixels, 0.92 - rain, wet, 0.08 + rain, 0), np.uint8)
     if recolour < 0.2:
         pixels = np.asarray(cv2.transform(pixels, np.eye(3) + rng.uniform(-0.09, 0.09, (3, 3))), np.uint8)
-    if soft < 0.08:
+    if soft < 0.05:
         pixels = np.asarray(cv2.GaussianBlur(pixels, (3, 3), 0.5 + 4 * soft), np.uint8)
-    elif soft < 0.11:  # a camera with half the pixels each way
-        pixels = np.asarray(cv2.resize(cv2.resize(pixels, None, fx=0.5, fy=0.5), SIZE[::-1]), np.uint8)
+    elif soft < 0.07:  # a camera with half the pixels each way
+        pixels = np.asarray(cv2.resize(cv2.resize(pixels, None, fx=0.5, fy=0.5), (COLUMNS, SIZE[0])), np.uint8)
     return pixels

@@ -1,6 +1,5 @@
 """Train the detector on made-up things, and describe the scenes that it knows."""
 
-from collections import deque
 from dataclasses import replace
 
 import numpy as np
@@ -14,23 +13,26 @@ from ...controllers import obstacle_detector as outputs
 from ...controllers.nn.layers import Conv, Floats
 from ...controllers.obstacle_detector import ObstacleDetector
 from ...controllers.scenes import UsualScenes
-from ...controllers.strips import SHAPE
+from ...controllers.strips import SHAPE, strip_input
 from ...progress import Progress
 from ..data.augment import vary
 from ..data.dataset import BAND, Dataset
-from ..descent import HardExampleSampler, descend
+from ..descent import descend
 from ..networks import load_layers, to_conv
-from .examples import Example, example
+from .examples import example
 from .labels import ABSENT, ENDS, IS_PERSON, PLACED, PRESENT
+from .pool import SIZE, ExamplePool
 
 BATCH = 32
-REPEATED = 16  # of a batch's new examples come again, since painting one costs as much as learning it
-DELAY = 300  # steps until they do
+# New examples for each batch. The rest come again, since painting one costs as much as learning it. A short training
+# has the most, or it would learn its few by heart.
+PAINTED = (5, 16)
+PITCHING = 0.7  # pixels by which the horizon strays: a car pitches, and a recording's camera is never known exactly
 DESCRIBED = 2000  # scenes
-IMAGINED = 1.0  # the weight of a thing that is not there, beside that of one missed
 END_WEIGHTS = (0.5, 1.5, 0.5, 1.5)  # a row is a distance, and matters more than a column
 PLACE_WEIGHT = 0.15
-PERSON_WEIGHT = 0.15
+PERSON_WEIGHT = 0.3
+LOOKALIKE = 0.2  # the weight of a person who is not there; they slow the car even at the kerb, among the lamp posts
 DEVIATION_WEIGHT = 0.03
 
 
@@ -38,9 +40,9 @@ class DetectorNet(nn.Module):
     def __init__(self, start: ObstacleDetector | None = None) -> None:
         super().__init__()
         self.hidden = [
-            nn.Conv2d(SHAPE[0], 16, 4, 2, 1),
-            nn.Conv2d(16, 24, 3, 2, 1),
-            nn.Conv2d(24, 48, 4, 2, 1),
+            nn.Conv2d(SHAPE[0], 32, 4, 2, 1),
+            nn.Conv2d(32, 32, 3, 2, 1),
+            nn.Conv2d(32, 48, 4, 2, 1),
             nn.Conv2d(48, 48, 3, 1, 1),
             nn.Conv2d(48, 32, 3, 1, 1),
         ]
@@ -66,22 +68,23 @@ def fit_detector(
 ) -> ObstacleDetector:
     rng = np.random.default_rng([seed, 2])
     device = network.last.weight.device
-    sampler = HardExampleSampler(len(data.roads), 0.3, rng)
-    repeats: deque[list[Example]] = deque()
+    pool = ExamplePool(rng)
+    painted = min(max(SIZE // max(steps, 1), PAINTED[0]), PAINTED[1])
 
     def loss(_: float) -> Tensor:
-        again = repeats.popleft() if len(repeats) > DELAY else []
-        chosen = sampler.draw(BATCH - len(again))
-        examples = [example(data.roads[index], data.paths[index], rng) for index in chosen]
-        columns = zip(*examples, *again, strict=True)
-        values, labels, obscured, is_spoilt = (torch.from_numpy(np.stack(column)).to(device) for column in columns)
+        roads = rng.integers(len(data.roads), size=max(painted, BATCH - len(pool)))
+        pool.add(example(data.roads[index], data.paths[index], rng) for index in roads)
+        chosen, examples = pool.draw(BATCH)
+        inputs = [(strip_input(own.pixels, own.horizon + rng.normal(0, PITCHING)), *own[2:]) for own in examples]
+        columns = (torch.from_numpy(np.stack(column)).to(device) for column in zip(*inputs, strict=True))
+        values, labels, obscured, is_spoilt = columns
         maps = network.body(values.contiguous(memory_format=torch.channels_last)).float()
         thing = maps[:, outputs.THING]
         missed = (labels[:, PRESENT] * functional.softplus(-thing)).sum((1, 2))
-        imagined = (labels[:, ABSENT] * functional.softplus(thing)).sum((1, 2)) * (1 - is_spoilt)
-        sampler.update(chosen, imagined[: len(chosen)].square())
-        repeats.append(examples[:REPEATED])
-        found = (missed + IMAGINED * imagined + _place_loss(maps, labels)) * (1 - is_spoilt)
+        imagined = (labels[:, ABSENT] * functional.softplus(thing)).sum((1, 2))
+        imagined = imagined + LOOKALIKE * (labels[:, ABSENT] * functional.softplus(maps[:, outputs.PERSON])).sum((1, 2))
+        pool.update(chosen, torch.where(is_spoilt > 0, 1, missed + imagined).tolist())
+        found = (missed + imagined + _place_loss(maps, labels)) * (1 - is_spoilt)
         return found.mean() + 3 * functional.binary_cross_entropy_with_logits(maps[:, outputs.OBSCURED], obscured)
 
     descend(network, loss, steps, rate, "Training the detector", progress, [network.last.weight])

@@ -77,6 +77,7 @@ def layer_of(
     sunlit = np.ones(size, np.bool_)
     bare = np.ones(size, np.bool_)
     gloss = rng.uniform(0.1, 0.75) * (rng.random() < 0.45)
+    mirroring = gloss * rng.uniform(0.15, 1)  # a thing hides the sky's sheen, which was brighter than itself
     view.focal *= fine
     draw_faces(upright, nearness, things, view, light, 1.0)
     if gloss:
@@ -106,7 +107,7 @@ def layer_of(
                 kept = (1 - reflected) * (1 if bare[row, sample] else mark)
                 for channel in range(3):
                     if reflected:  # elsewhere `mirrored` was never written
-                        added[channel, down, across] += share * reflected * min(mirrored[channel, row, sample], 255)
+                        added[channel, down, across] += share * mirroring * min(mirrored[channel, row, sample], 255)
                     gain[channel, down, across] += share * (kept * (1 if sunlit[row, sample] else shade[channel]) - 1)
     return Layer(gain, added + own, own, nearest)
 

@@ -31,8 +31,8 @@ def _draw(kind: int, rng: Generator) -> tuple[float, float, float, float, float]
     anywhere = rng.uniform(-1, 1)
     turned = rng.uniform(-np.pi, np.pi)
     if kind == HEAP:  # mostly small ones, which are the hardest
-        width = 0.28 * 8 ** rng.random() ** 2
-        height = 0.26 * 7 ** rng.random() ** 1.2
+        width = 0.28 * 7 ** rng.random() ** 1.7
+        height = 0.26 * 6 ** rng.random() ** 1.6
         return 1.5 * anywhere, rng.normal(0, 0.3), min(width * _log_uniform(0.5, 1.5, rng), 2.0), width, height
     if kind == VEHICLE:
         yaw = turned if rng.random() < 0.15 else rng.normal(0, 0.08) + np.pi * (rng.random() < 0.3)
@@ -58,9 +58,11 @@ def scattered(
     """One of each of `kinds` about the path, the furthest first. It leaves out those that would overlap."""
     placed = np.empty((len(kinds), 7))
     count = 0
+    known = FIRST_AHEAD + np.isfinite(path[:, 0]).sum() - 2
+    furthest = distances[1] if np.isfinite(path[-1, 0]) else max(min(distances[1], known), distances[0])
     for kind in kinds:
         aside, yaw, length, width, height = _draw(kind, rng)
-        along = _log_uniform(distances[0], distances[1], rng) + length / 2 - FIRST_AHEAD
+        along = _log_uniform(distances[0], furthest, rng) + length / 2 - FIRST_AHEAD
         index = min(max(int(along), 0), len(path) - 2)
         step = path[index + 1] - path[index]
         if not np.isfinite(step.sum()):  # beyond the drive's end
@@ -85,8 +87,8 @@ def scattered(
 def _paint(kind: int, rng: Generator) -> NDArray[np.float64]:
     """The hard ones are nearly the road's colour."""
     boldness = 1.0 if kind == VEHICLE or rng.random() < 0.4 else rng.uniform(0.25, 0.8)
-    light = np.exp(boldness * rng.uniform(np.log(0.12), np.log(3.5))) * (1.4 - 0.4 * boldness)
-    return ASPHALT * light * np.exp(boldness * 0.55 * rng.random() ** 2 * rng.standard_normal(3))
+    light = np.exp(boldness * rng.uniform(np.log(0.16), np.log(5.5))) * (1.4 - 0.4 * boldness)
+    return ASPHALT * light * np.exp(0.6 * rng.random() ** 1.5 * rng.standard_normal(3))
 
 
 @compiled

@@ -36,7 +36,7 @@ def _heap(rng: Generator) -> list[Points]:
     count = rng.choice(4, p=(0.3, 0.3, 0.2, 0.2)) + 1
     levels = [0, *np.sort(rng.uniform(0.03, 0.85, count - 1)).tolist(), 1]
     is_round = rng.random() < 0.4
-    has_legs = count > 1 and levels[1] > 0.25 and rng.random() < 0.4
+    has_legs = count > 1 and levels[1] > 0.25 and rng.random() < 0.5
     narrowing = rng.uniform(0.4, 0.9) if rng.random() < 0.3 and not has_legs else 0  # from the foot to the top
     faces = []
     for storey, span in enumerate(pairwise(levels)):

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from torch import nn
 
 DENSE = "Gemm", "MatMul"
+MOST_BYTES = 1_000_000_000  # so that they fit in a model file
 MOST_FEATURES = 1200  # that the posterior reads
 
 
@@ -33,6 +34,8 @@ def opened(
     networks, forms = zip(*(_open(source, stated, size, len(sources) == 1) for source in sources), strict=True)
     if len(networks) > 1 and any(isinstance(network, Call) for network in networks):
         raise SteerwatchError("An ensemble must be of ONNX files or torch modules. Give a function alone.")
+    if sum(len(network.content) for network in networks if isinstance(network, Graph)) > MOST_BYTES:
+        raise SteerwatchError(f"The networks are over {MOST_BYTES // 10**6} MB together, the limit. Give fewer.")
     if len(set(networks)) < len(networks):
         raise SteerwatchError("The same network is given twice, and would always agree with itself. Give it once.")
     outputs = list(map(_outputs, sources, networks, forms))

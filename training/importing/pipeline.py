@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -22,7 +22,7 @@ from ...progress import Progress, silent
 from ...scenarios.scenario import Scenario
 from ...scenarios.simulator import Simulator
 from ...settings import checked
-from ..calibration.calibrate import STOP_RATE, calibrate_by_driving, calibrate_on_frames, nominal_episodes
+from ..calibration.calibrate import calibrate_by_driving, calibrate_on_frames, nominal_episodes
 from .following import Following, followed
 from .frames import divided, driven
 from .laplace import fit_laplace
@@ -33,7 +33,8 @@ LEAST_CHECKED = 20
 FITTED = 3000
 LEAST_FITTED = 5
 SLOWLY_FITTED = 600  # on a slow simulator: five minutes of driving
-MOST_STOP_RATE = 0.05  # to which faults may raise the default
+STOP_RATE = 0.02  # lower than our own model's, since these drives are fewer
+MOST_STOP_RATE = 0.05  # to which faults may raise it
 
 
 class Outcome(NamedTuple):
@@ -57,7 +58,7 @@ class Importer:
     seed: int = 0
     progress: Progress = silent
 
-    @property
+    @cached_property
     def camera(self) -> Camera:
         return self.stated.forms()[0].camera
 

@@ -22,6 +22,7 @@ from steerwatch.monitor.logformat import DEFAULT_LAYOUT, FORMAT
 from steerwatch.monitor.replay.playback import Playback
 from steerwatch.monitor.run import Run
 from steerwatch.scenarios.geometry import Footprint, Pose, gap
+from steerwatch.scenarios.scenario import KINDS
 from steerwatch.scenarios.simulator import CAR_LENGTH, CAR_WIDTH
 
 FRAMES = {"drive": 16, "replay": 6, "sweep": 4}
@@ -162,7 +163,15 @@ def test_an_interrupted_migration_leaves_the_old_run(old, monkeypatch, error):
         assert list(Run(folder).steps().cause) == list(before.cause)
 
 
-def test_a_cut_short_sweep_resumes(old, workers_in_process):
+def test_a_sweep_is_not_resumed_with_props_of_another_size(old):
+    with pytest.raises(SteerwatchError, match=r"box was \[1.2, 1.2, 1.1\]"):
+        steerwatch.sweep(old / "short.toml", model=old / "tiny.safetensors", out=old / "sweep", **SWEEP)
+    assert format_of(old / "sweep") == 2
+
+
+def test_a_cut_short_sweep_resumes(old, workers_in_process, monkeypatch):
+    for kind, size in migrations.FORMAT_2_SIZES.items():
+        monkeypatch.setitem(KINDS, kind, size)
     assert list(Run(old / "sweep").episodes().episode) == [0, 1]
     result = steerwatch.sweep(old / "short.toml", model=old / "tiny.safetensors", out=old / "sweep", **SWEEP)
     assert (result.driven, result.finished) == (2, True)

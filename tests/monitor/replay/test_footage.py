@@ -159,6 +159,9 @@ def test_a_drive_that_a_fault_stops_counts_against_the_rate(model, monkeypatch):
         calibrate_by_driving(model, SIMULATOR, rate=0.25, **options)
     card = calibrate_by_driving(model, SIMULATOR, rate=0.6, **options).card
     assert (card.calibration.units, card.validation["calibration_faults"]) == (6, {"missing": 3})
+    blind.clear()
+    raised = calibrate_by_driving(model, SIMULATOR, rate=0.25, most_rate=0.5, **options).card.calibration
+    assert (raised.units, raised.stop_rate) == (10, 4 / 11)
 
 
 def test_an_interrupted_replay_or_collection_says_what_it_kept(model, thirds, tmp_path):

@@ -37,6 +37,7 @@ def counts(*paths, **options):
         ("collect", {"driver": "expert"}, "the expert"),
         ("drive", {"driver": "person"}, "took over"),
         ("drive", {"target_speed": 0}, "took over or ended"),
+        ("drive", {"target_speed": 0, "warning": "slow", "distance": float("inf")}, "took over or ended"),
         ("drive", {"weather": "WetNoon"}, "weather"),
     ],
 )

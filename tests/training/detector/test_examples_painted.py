@@ -11,11 +11,11 @@ from steerwatch.scenarios.runner import State
 from steerwatch.training.data.paths import AHEAD, path_ahead
 from steerwatch.training.descent import descend
 from steerwatch.training.detector import examples
-from steerwatch.training.detector.labels import ABSENT, ENDS, IS_PERSON, PRESENT
+from steerwatch.training.detector.labels import ABSENT, COLUMNS, ENDS, IS_PERSON, PRESENT
 from steerwatch.training.detector.things import HEAP, PERSON, VEHICLE
 
 STRAIGHT = np.column_stack([AHEAD, 0 * AHEAD]).astype(np.float32)
-GREY = np.full((*SIZE, 3), 90, np.uint8)
+GREY = np.full((SIZE[0], COLUMNS, 3), 90, np.uint8)
 
 
 def painted(monkeypatch, strip, *things, seed=0):
@@ -28,13 +28,13 @@ def painted(monkeypatch, strip, *things, seed=0):
 def sighted(strip, labels):
     """What the detector would report, if its cells gave just their labels."""
     cells = np.full((len(STRIPS), outputs.OUTPUTS, *GRID), -20, np.float32)
-    own = cells[STRIPS.index(strip)]
+    own = cells[STRIPS.index(strip), :, :, 4:12]  # the middle columns
     own[outputs.THING] = np.where(labels[PRESENT] > 0, 5, -20)
     own[outputs.LEFT_COLUMN : outputs.DEVIATION] = labels[ENDS:]
     return outputs._sightings(cells, outputs._PLACES, SHARP_CAMERA.on_road(), SHARP_CAMERA.horizon)[2]
 
 
-@pytest.mark.parametrize(("strip", "ahead"), [(FAR, 16), (FAR, 35), (NEAR, 8), (NEAR, 14)])
+@pytest.mark.parametrize(("strip", "ahead"), [(FAR, 16), (FAR, 35), (NEAR, 8), (NEAR, 12)])
 def test_labels_read_back_as_the_place_of_what_was_painted(monkeypatch, strip, ahead):
     pixels, labels = painted(monkeypatch, strip, (VEHICLE, ahead + 2, 0.5, 0, 4, 2, 1.5))
     ends = sighted(strip, labels)
@@ -42,7 +42,7 @@ def test_labels_read_back_as_the_place_of_what_was_painted(monkeypatch, strip, a
     assert (ends[..., 0].min(), ends[..., 0].max()) == pytest.approx((-0.5, 1.5), abs=0.08)
     # Half a metre up, its rear shows where a pinhole would have it.
     row = round(strip.horizon + strip.focal_length * 1.2 / ahead)
-    column = round(64 + strip.focal_length * 0.5 / ahead)
+    column = round(COLUMNS / 2 + strip.focal_length * 0.5 / ahead)
     assert np.abs(pixels[row - 1 : row + 2, column - 2 : column + 3].astype(int) - 90).max() > 5
     assert (pixels[0, :10] == 90).all()
 
@@ -64,7 +64,7 @@ def test_an_empty_road_is_left_as_it_is_and_counts_most_about_the_path(monkeypat
     pixels, labels = painted(monkeypatch, NEAR)
     assert (pixels == GREY).all()
     assert not labels[PRESENT].any()
-    assert (labels[ABSENT, 1:, 6:10] == 1).all()
+    assert (labels[ABSENT, 1:, 2:6] == 1).all()
     assert labels[ABSENT, 0, 0] < 0.2
 
 
@@ -102,6 +102,6 @@ def test_painting_reads_no_memory_that_it_did_not_write(monkeypatch):
     van = VEHICLE, 12, 0, 0, 5, 2.2, 2.6
     for seed in range(6):
         first, _ = painted(monkeypatch, FAR, van, seed=seed)
-        litter = [np.full((3, fine * SIZE[0], fine * SIZE[1] + 2), np.nan, np.float32) for fine in (1, 2) * 8]
+        litter = [np.full((3, fine * SIZE[0], fine * COLUMNS + 2), np.nan, np.float32) for fine in (1, 2) * 8]
         del litter
         assert (painted(monkeypatch, FAR, van, seed=seed)[0] == first).all()
