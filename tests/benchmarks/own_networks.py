@@ -25,7 +25,7 @@ from torch import nn
 
 WEATHERS = ["ClearNoon", "WetSunset", "HardRainNoon", "CloudyNoon"]
 FRAMES, BATCH, STEPS = 8000, 32, 1100
-EPISODES = 34  # in each of three weathers
+EPISODES = 24  # in each of three weathers
 
 
 def convolutions(activation, *layers):
@@ -133,7 +133,7 @@ def import_(folder, names):
 
 def drive(folder, names):
     for name in names:
-        options = {"model": folder / f"{name}.safetensors", "weather": WEATHERS[:3], "seed": 15}
+        options = {"model": folder / f"{name}.safetensors", "weather": WEATHERS[:3], "seed": 15, "workers": 1}
         for scenario, count in (("obstacle", EPISODES), ("straight", EPISODES // 2), ("curves", EPISODES // 2)):
             run = sweep(scenario, **options, episodes=count, out=folder / f"{name}-{scenario}").run
             print(name, scenario, run.episodes()["outcome"].value_counts().to_dict(), flush=True)
