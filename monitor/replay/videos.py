@@ -66,23 +66,24 @@ class Video:
     @contextmanager
     def _opened(self) -> Iterator[tuple[Any, Any]]:
         import av
+        from av.error import FFmpegError  # pyright: ignore[reportMissingModuleSource]
 
         try:
             with self.path.open("rb") as file, av.open(file, "r", container_options=OPTIONS) as container:
                 yield container, container.streams.video[0]
-        except (av.error.FFmpegError, IndexError, TypeError, UnicodeError) as error:
+        except (FFmpegError, IndexError, TypeError, UnicodeError) as error:
             cause = getattr(error, "strerror", None) or "it has no timed pictures"
             raise SteerwatchError(f"{self.path} is not a readable video ({cause}). Copy or convert it again.") from None
 
     def _decoded(self, first: int) -> Decoded:
         """From this frame on, or from one before it. Those that are damaged are left out."""
-        import av
+        from av.error import FFmpegError  # pyright: ignore[reportMissingModuleSource]
 
         with self._opened() as (container, stream):
             if first > NEAR:  # some formats can only be sought roughly
                 container.seek(int(self._stamps[first - NEAR // 2]), stream=stream)
             for packet in container.demux(stream):
-                with suppress(av.error.FFmpegError):
+                with suppress(FFmpegError):
                     for frame in packet.decode():
                         if frame.pts is not None and not frame.is_corrupt:
                             yield int(self._stamps.searchsorted(frame.pts)), frame

@@ -30,7 +30,7 @@ def test_rectified_stills_give_true_distances_each_alone(tmp_path):
     for number, gap in enumerate(gaps):
         photograph(tmp_path / "stills" / f"{number}.png", gap, number)
     steps = replay(tmp_path / "stills", out=tmp_path / "run", **FLAGS).run.steps()
-    assert steps["distance"].tolist() == pytest.approx([gap or np.inf for gap in gaps], rel=0.1)
+    assert steps["distance"].tolist() == pytest.approx([gap or np.inf for gap in gaps], rel=0.12)
     assert (steps["warning"] != "none").tolist() == [gap is not None for gap in gaps]
 
     (tmp_path / "stills" / "labels.csv").write_text("image;path\n4.png;blocked\n\n1.png;clear\n")

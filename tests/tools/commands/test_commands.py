@@ -12,6 +12,7 @@ import steerwatch
 from steerwatch import Run
 from steerwatch.tools import output
 from steerwatch.tools.cli import COMMANDS, app
+from steerwatch.tools.commands import CALLS
 from steerwatch.tools.library import train
 from steerwatch.tools.library.options import options_of
 from typer.testing import CliRunner
@@ -23,7 +24,8 @@ NO_DISPLAY = {
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_help_shows_every_option_of_the_call(name):
-    options = options_of(getattr(import_module(f"steerwatch.tools.library.{name}"), name))
+    call = CALLS.get(name, name)
+    options = options_of(getattr(import_module(f"steerwatch.tools.library.{call}"), call))
     shown = CliRunner().invoke(app, [name, "--help"], terminal_width=500).output
     assert options and "--json" in shown
     assert [option.help for option in options.values() if option.help not in shown] == []

@@ -68,7 +68,7 @@ def test_pause_weather_takeover_and_hand_back(cli, screen, tmp_path):
 
 
 def test_a_stopped_car_waits_for_a_person_and_stays_put_when_they_take_over(cli, screen, tmp_path):
-    (tmp_path / "van.toml").write_text('extends = "straight"\n[[obstacles]]\nkind = "van"\nalong = 14')
+    (tmp_path / "van.toml").write_text('extends = "straight"\n[[obstacles]]\nkind = "van"\nalong = 12')
     with window(cli, screen, tmp_path / "run", "drive", tmp_path / "van.toml") as (press, until):
         until(lambda table: table.warning.iloc[-1] == "severe" and table.speed.iloc[-1] < 4.5)
         time.sleep(1.5)

@@ -223,7 +223,7 @@ def test_collect_labels_every_frame(road):
         (lambda: collect("straight", manual=True, out="data"), "needs a display"),
         (lambda: collect("straight", episodes=0, out="data"), "--episodes"),
         (lambda: collect([], out="data"), "Give a scenario"),
-        (lambda: replay(".", out="run"), "one CSV log"),
+        (lambda: replay(".", out="run"), "no CSV log"),
         (lambda: replay("."), "Give --out"),
         (lambda: export(".", out="a.csv"), "not a run"),
         (lambda: train(posterior="laplace", out="model"), "vi, mcd, hmc"),
