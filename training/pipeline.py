@@ -20,7 +20,7 @@ from ..monitor.step import Step
 from ..progress import Progress, silent
 from ..scenarios.simulator import Simulator
 from ..settings import choose
-from .calibration.calibrate import calibrate_by_driving, calibrate_on_frames
+from .calibration.calibrate import calibrate_by_driving, calibrate_on_frames, left_uncalibrated
 from .calibration.conformal import units_needed
 from .data.collection import collect, selected, training_episodes
 from .data.dataset import Dataset, load_dataset
@@ -135,7 +135,7 @@ def train(
                     progress=progress,
                 )
         except SteerwatchError as error:
-            raise SteerwatchError(f"{error} {_uncalibrated(out)}") from None
+            raise SteerwatchError(f"{error} {left_uncalibrated(out)}") from None
         finally:
             model.save(out)
     return model
@@ -191,13 +191,9 @@ def _suits_detector(step: Step) -> bool:
     return step.index % (2 * EVERY) == 0 and not is_passing(step.observation)
 
 
-def _uncalibrated(out: Path) -> str:
-    return f"The model is in {out}, uncalibrated; `steerwatch calibrate` takes it."
-
-
 def _kept(out: Path, drives: Path | None) -> str:
     if out.exists():
-        return f"The model is in {out}." if read_card(out).calibration else _uncalibrated(out)
+        return f"The model is in {out}." if read_card(out).calibration else left_uncalibrated(out)
     if drives and drives.exists():
         return f"No model was saved. The drives so far are in {drives}, and the same command goes on from them."
     return "No model was saved, and nothing else is kept."

@@ -45,9 +45,8 @@ class Packed(NamedTuple):
 @lru_cache(maxsize=1)  # one network is usually asked about several times in a row
 def pack(network: Network) -> Packed:
     in_order = np.array_equal(network.output.ravel(), np.arange(network.neurons - network.output.size, network.neurons))
-    if not network.layers or not (in_order and network.output.size == network.layers[-1].bias.size):
-        network = network.copied()
-    if network.layers[-1].is_activated:
+    last = network.layers[-1] if network.layers else None
+    if not (last and in_order and network.output.size == last.bias.size) or last.is_activated:
         network = network.copied()
     layers = [(0, network.inputs, 1, 0, 0, 0)]
     windows = []

@@ -143,6 +143,10 @@ def calibrate_by_driving(
     return _with(model, calibration, faults)
 
 
+def left_uncalibrated(out: Path) -> str:
+    return f"The model is in {out}, uncalibrated; `steerwatch calibrate` takes it."
+
+
 def nominal_episodes(
     model: Model,
     simulator: Simulator,

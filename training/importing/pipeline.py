@@ -22,7 +22,7 @@ from ...progress import Progress, silent
 from ...scenarios.scenario import Scenario
 from ...scenarios.simulator import Simulator
 from ...settings import checked
-from ..calibration.calibrate import calibrate_by_driving, calibrate_on_frames, nominal_episodes
+from ..calibration.calibrate import calibrate_by_driving, calibrate_on_frames, left_uncalibrated, nominal_episodes
 from .following import Following, followed
 from .frames import divided, driven
 from .laplace import fit_laplace
@@ -37,7 +37,7 @@ STOP_RATE = 0.02  # lower than our own model's, since these drives are fewer
 MOST_STOP_RATE = 0.05  # to which faults may raise it
 
 
-class Outcome(NamedTuple):
+class ImportedModel(NamedTuple):
     model: Model
     picture: Path
     following: Following | None  # None if it was not checked
@@ -62,7 +62,7 @@ class Importer:
     def camera(self) -> Camera:
         return self.stated.forms()[0].camera
 
-    def by_driving(self, simulator: Simulator, scenarios: Sequence[Scenario], weathers: Sequence[str]) -> Outcome:
+    def by_driving(self, simulator: Simulator, scenarios: Sequence[Scenario], weathers: Sequence[str]) -> ImportedModel:
         most = SLOWLY_FITTED if simulator.capabilities.slow else FITTED
         episodes = nominal_episodes(self.base, simulator, weathers, scenarios, self.seed, "importing")
         found = self._fitted(islice(driven(simulator, islice(episodes, most)), most), most, is_human=False)
@@ -77,25 +77,23 @@ class Importer:
         )
         return self._calibrated(found, calibrate)
 
-    def on_footage(self, footage: Sequence[Footage]) -> Outcome:
+    def on_footage(self, footage: Sequence[Footage]) -> ImportedModel:
         frames, others = divided([clip for part in footage for clip in part.clips], self.seed)
         origin = common_origin(footage)
         found = self._fitted(islice(frames, FITTED), FITTED, is_human=origin.simulator == "recording")
         return self._calibrated(found, partial(calibrate_on_frames, clips=others, origin=origin, rate=self.stop_rate))
 
-    def _calibrated(self, found: Outcome, calibrate: partial[Model]) -> Outcome:
+    def _calibrated(self, found: ImportedModel, calibrate: partial[Model]) -> ImportedModel:
         model = found.model
         try:
             model = calibrate(model, seed=self.seed, progress=self.progress)
         except SteerwatchError as error:
-            raise SteerwatchError(
-                f"{error} The model is in {self.out}, uncalibrated; `steerwatch calibrate` takes it."
-            ) from None
+            raise SteerwatchError(f"{error} {left_uncalibrated(self.out)}") from None
         finally:
             model.save(self.out)
         return found._replace(model=model)
 
-    def _fitted(self, frames: Iterator[Observation], most: int, is_human: bool) -> Outcome:
+    def _fitted(self, frames: Iterator[Observation], most: int, is_human: bool) -> ImportedModel:
         self.progress("Checking the network", 0, 1)
         first = list(islice(frames, CHECKED))
         if not first or first[0].image is None:
@@ -113,7 +111,7 @@ class Importer:
         validation = {key: value for key, value in self.base.card.validation.items() if key == "fitted"}
         card = {"imported": imported.about, "calibration": None, "validation": validation}
         model = replace(self.base, card=self.base.card.model_copy(update=card), imported=imported)
-        return Outcome(model, picture, following)
+        return ImportedModel(model, picture, following)
 
     def _following(self, frames: Sequence[Observation], is_human: bool) -> Following | None:
         steered = [
