@@ -62,7 +62,11 @@ class ObstacleDetector:
             "obscured": 0.5 + 0.5 * float(np.tanh(road / 2).sum()) / road.size,
             "novelty": self.scenes.novelty(description),
         }
-        return Detection(scores, sightings=Sightings(*_sightings(cells, _PLACES, _ON_ROAD, _HORIZON)))
+        return Detection(scores, sightings=sightings_of(cells))
+
+
+def sightings_of(cells: Floats) -> Sightings:
+    return Sightings(*_sightings(cells, _PLACES, _ON_ROAD, _HORIZON))
 
 
 @compiler(error_model="numpy")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from ..camera import SHARP_CAMERA, Pixels
 from .nn.layers import Floats
@@ -16,8 +17,15 @@ SHAPE = (4, *SIZE)  # of the network's input
 CELL = 8  # pixels a side for each output
 GRID = (SIZE[0] // CELL, SIZE[1] // CELL)
 ROW_UNIT = 15.0  # pixels below the horizon, for an input of 1
-LOGARITHMS = 3 * np.log(np.arange(256, dtype=np.float32) + 12)
 _ROWS = np.arange(SIZE[0], dtype=np.float32)[:, None]
+
+
+def logarithm[Float: np.floating](levels: NDArray[Float]) -> NDArray[Float]:
+    """What the network gets for grey levels, before the road's own is taken off."""
+    return 3 * np.log(levels + 12)
+
+
+LOGARITHMS = logarithm(np.arange(256, dtype=np.float32))
 
 
 class Strip(NamedTuple):

@@ -1,4 +1,4 @@
-"""Proofs are about classes. A network with one output gets them here: a band about its steering, or yes and no."""
+"""Proofs are about classes. A network that gives numbers gets them here: a band about those, or yes and no."""
 
 from dataclasses import replace
 
@@ -7,12 +7,18 @@ from numpy.typing import ArrayLike
 
 from ..errors import SteerwatchError
 from .networks.curves import SIGMOID, Curve
-from .networks.network import Network
+from .networks.network import Doubles, Network
 from .problem import flat_input
 
 
 def steering_of(network: Network, point: ArrayLike) -> float:
     return float(network.logits(flat_input(network, point, "input").astype(np.float32))[0])
+
+
+def within_band(network: Network, ends: Doubles) -> Network:
+    """Class 0 is that every output stays between its two `ends`, which are (2, outputs)."""
+    each = np.eye(network.output.size)
+    return network.dense(np.vstack([0 * each[:1], -each, each]), [0.0, *ends[0], *-ends[1]])
 
 
 def as_classifier(network: Network, point: ArrayLike, within: float | None = None) -> Network:

@@ -10,8 +10,8 @@ from ..controllers.preprocessing import SteeringClasses
 from ..monitor.replay.image_files import read_image
 from ..monitor.signals.measures import TOLERANCE
 from .cases import Case
-from .driving.frames import LEAST_RADIUS
 from .driving.inputs import WHITE, Inputs
+from .driving.radius import USUAL
 from .networks.onnx_file import network_of
 
 _CLASSES = SteeringClasses()
@@ -26,7 +26,7 @@ def image_case(
     form = stated.with_file(model).forms()[0]
     inputs = Inputs(form)
     point = inputs.point(form.frame(read_image(image)))
-    eps = LEAST_RADIUS / WHITE if eps is None else eps
+    eps = USUAL / WHITE if eps is None else eps
     radius = eps * WHITE * inputs.level
     black, white = inputs.ends
     is_number = network_of(model, [steering_output(model.graph)], network).output.size < FEWEST_CLASSES

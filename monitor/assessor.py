@@ -13,7 +13,7 @@ from ..controllers.controller import Controller, ControllerOutput
 from ..controllers.detector import Detection, Detector
 from ..errors import SteerwatchError
 from .faults import FAULTS
-from .lane.motion import curvature_of
+from .lane.motion import Doubles, curvature_of
 from .lane.tracker import LaneOutlook, LaneTracker
 from .signals.measures import UNMEASURED, Measures, measure
 from .signals.signal import Signal, SignalInputs
@@ -45,6 +45,7 @@ class Assessment(NamedTuple):
     ahead: Ahead = NOT_RANGED
     steering: float = nan  # degrees
     speed_limits: Mapping[str, float] = {}  # m/s, by the signal whose warning sets it
+    path: Doubles | None = None  # that the car is about to drive, where a detector's sightings were placed against it
 
 
 class Assessor:
@@ -123,6 +124,7 @@ class Assessor:
             lane = request.tracker.see(output.lanes, steering)
         scores, box, sightings = detection
         ahead = NOT_RANGED
+        path = None
         if self._detector and sightings:
             path = along_bend(curvature_of(steering)) if lane is NO_LANE else along_lane(*request.tracker.reading)
             ahead, box = request.traffic.see(sightings, self._detector.camera, path)
@@ -132,7 +134,7 @@ class Assessor:
         if not fault and any(map(isnan, signals.values())):
             fault = "not_finite"
         limits = {signal.name: signal.speed_limit(inputs) for signal in self.signals if signal.speed_limit}
-        return Assessment(view, output.frame, measures, signals, box, fault, lane, ahead, steering, limits)
+        return Assessment(view, output.frame, measures, signals, box, fault, lane, ahead, steering, limits, path)
 
 
 def _doubt(measures: Measures, output: ControllerOutput) -> str:

@@ -195,13 +195,13 @@ class Monitor:
 
     def _conclude(self, car: _Car, request: Request | None, assessment: Assessment) -> Judgement:
         fault = self._fault(car, request, assessment)
-        level, cause = car.alarm.update(assessment.signals, fault)
+        level, cause = car.alarm.update(assessment.signals, fault, assessment.ahead.is_following)
         measures = assessment.measures
         is_measured = measures.decision >= 0
         is_blind = bool(fault) and (fault != "late" or level is Level.SEVERE)
         if is_blind:
             car.tracker.distrust(car.camera.noticed_after)
-        remembered = car.tracker.by_memory() if self.acting and level is Level.SEVERE else nan
+        remembered = car.tracker.by_memory() if self.acting and car.alarm.is_halting else nan
         if not isnan(remembered):
             car.steered.append(remembered)
         elif self.acting and is_blind:

@@ -67,12 +67,15 @@ class _RuleState:
         self._shown = shown
         self._in_a_row = 0
         self._frames_left = 0
+        self._may_wait = signal.waits_behind_traffic and rule.level is Level.SEVERE
+        self._waits = False
 
-    def update(self, value: float) -> bool:
+    def update(self, value: float, is_following: bool) -> bool:
         excess = self._worse * (value - self.rule.threshold)
         self._in_a_row = self._in_a_row + 1 if excess >= 0 else 0
         if self._in_a_row >= self._needed:
             self._frames_left = self._shown
+            self._waits = self._may_wait and is_following
         elif self._frames_left and excess < -self._clearing:
             self._frames_left -= 1
         return self.is_up
@@ -80,6 +83,11 @@ class _RuleState:
     @property
     def is_up(self) -> bool:
         return self._frames_left > 0
+
+    @property
+    def level(self) -> Level:
+        """What it shows. A stop that waits halts the car all the same."""
+        return Level.STANDARD if self._waits else self.rule.level
 
 
 class Alarm:
@@ -98,16 +106,20 @@ class Alarm:
         self._fault_left = 0
         self._late: deque[bool] = deque(maxlen=max(self._shown, LATE_ANSWERS))
 
-    def update(self, signals: Mapping[str, float], fault: str = "") -> tuple[Level, str]:
+    def update(self, signals: Mapping[str, float], fault: str = "", is_following: bool = False) -> tuple[Level, str]:
         """The level and its cause. A fault warns at once, and its frame's signals are not trusted."""
         level, cause = self._after_fault(fault)
         for state in () if fault else self._states:
-            rule = state.rule
-            if state.update(signals[rule.signal]) and rule.level > level:
-                level, cause = rule.level, rule.signal
+            if state.update(signals[state.rule.signal], is_following) and state.level > level:
+                level, cause = state.level, state.rule.signal
         if self._latch and level is Level.SEVERE:
             self._severe = self._severe or cause
         return (Level.SEVERE, self._severe) if self._severe else (level, cause)
+
+    @property
+    def is_halting(self) -> bool:
+        """For a severe warning, or to wait behind a vehicle."""
+        return self.speed_factor({}) == 0
 
     def speed_factor(self, limits: Mapping[str, float]) -> float:
         """The share of the cruising speed that the warnings now allow.

@@ -20,13 +20,15 @@ def describe_frames(explanations: Sequence[FrameExplanation], run: Path | None) 
     parts = []
     for found in explanations:
         place = f"Episode {found.episode}, step {found.step}" if run else "The image"
-        parts.append(f"{place} ({found.seconds:.1f} s)\n{found.statement}")
+        parts.append("\n".join(filter(None, [f"{place} ({found.seconds:.1f} s)", found.sentence, found.statement])))
         if found.explanation:
             parts[-1] += "\n" + _grid(found.mask(), found.patch)
     if len(explanations) > 1:
         for side, picture in decision_maps(explanations).items():
             grid = _grid(picture / max(picture.max(), 1e-9), explanations[0].patch)
             parts.append(f"Where the explanations of steering {side} lie ({SHADES}: never to most often)\n{grid}")
+    if run and any(found.counterfactual for found in explanations) and not any(found.rule for found in explanations):
+        parts.append(f"For the concept rule behind each warning, first run: steerwatch concepts {run} MORE_RUNS...")
     if run:
         parts.append(f"Stored with the run. To see them on the frames: steerwatch report {run} --out FILE.html")
     return "\n\n".join(parts)

@@ -64,7 +64,7 @@ class FrameExplainer:
 
     def unexplained(self, steering: float, reason: str) -> FrameExplanation:
         """The answer for a frame about which nothing can be proved."""
-        fields = {"statement": f"Not explained: {reason}.", "explanation": (), "eps": self._config.eps or 0.0}
+        fields = {"statement": f"Not explained: {reason}.", "explanation": (), "eps": 0.0}
         return self._answer(self._decision(steering), fields)
 
     def _answer(self, decision: int, fields: Fields) -> FrameExplanation:
@@ -72,7 +72,7 @@ class FrameExplainer:
         common = {
             "method": config.method,
             "patch": config.patch,
-            "region": config.region,
+            "asked_region": config.region,
             "features": int(patch_numbers(config.patch).max()) + 1,
             "decision": decision,
             "steering": self._angle(decision),
@@ -92,8 +92,7 @@ class FrameExplainer:
         return self._classes.angles.item(decision)
 
     def _steers(self, decision: int) -> str:
-        angle = self._angle(decision)
-        return f"{abs(angle):g}° {side_of(angle)}" if angle else "straight"
+        return steering_text(self._angle(decision))
 
     def _held(self, decision: int) -> str:
         return f"within {TOLERANCE * self._classes.spacing:g}° of {self._steers(decision)}"
@@ -238,6 +237,10 @@ _REGION = {
     False: " The region alone can sway the decision: a counterexample was found.",
     None: " Whether the region alone can sway the decision was not settled in time.",
 }
+
+
+def steering_text(degrees: float) -> str:
+    return f"{abs(degrees):g}° {side_of(degrees)}" if degrees else "straight"
 
 
 def _crop(model: Model) -> Fields:

@@ -6,15 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import Field, model_validator
+from pydantic import Field, computed_field, model_validator
 
+from ...camera import Box
 from ...controllers.preprocessing import FRAME, VIEW
 from ...errors import SteerwatchError
 from ...settings import Settings, checked
+from ..concepts.results import Applied
 from ..estimates import ProbabilityEstimate
 
 STORE_FILE = "explanations.sqlite"
@@ -22,10 +24,13 @@ SCHEMA = """CREATE TABLE IF NOT EXISTS explanations (
     episode INTEGER, step INTEGER, question TEXT, answer TEXT, UNIQUE (episode, step, question)
 )"""
 SIDES = "left", "straight", "right"
-REVISION = 2
+REVISION = 3
 """Raised when answers change their meaning. Older ones still open, but are worked out again when they are asked for."""
 Method = Literal["ore", "b-ore", "robustness", "lrp", "ig", "shap"]
 Region = tuple[int, int, int, int]  # top, left, bottom, right, in the frame's pixels; the last two are outside it
+Radius = Annotated[float, Field(gt=0, le=1)] | Literal["least"] | None  # of full brightness
+Fill = Literal["beside", "empty road"]
+STEERING = "steering"
 
 
 def patch_numbers(patch: int) -> NDArray[np.int64]:
@@ -35,11 +40,12 @@ def patch_numbers(patch: int) -> NDArray[np.int64]:
 
 
 class ExplainConfig(Settings):
-    """How to explain a frame. Its JSON is the key of stored explanations, so a new field would orphan them."""
+    """How to explain a frame. Its JSON is the key of stored explanations, so a new field stays out of it by default."""
 
+    about: Literal["steering", "warning"] = Field(default=STEERING, exclude_if=lambda about: about == STEERING)
     method: Method = "ore"
     patch: int = Field(default=8, ge=1, le=32)
-    eps: float | None = Field(default=None, gt=0, le=1)  # of full brightness; by default chosen for each frame
+    eps: Radius = None
     region: Region | None = None
     include: tuple[int, ...] = ()
     exclude: tuple[int, ...] = ()
@@ -57,7 +63,19 @@ class ExplainConfig(Settings):
                 raise ValueError("a region needs the method ore or robustness")
         if (self.include or self.exclude) and self.method != "ore":
             raise ValueError("include and exclude need the method ore")
+        if self.about == "warning" and (self.method != "ore" or self.region or self.include or self.exclude):
+            raise ValueError("a method, a region, include and exclude are for the steering, not for a warning")
         return self
+
+
+class Counterfactual(Settings):
+    """A box whose replacement by ordinary road clears a warning. It was found by search, and a smaller may exist."""
+
+    region: Box
+    fill: Fill
+    signal: str
+    before: float  # its value, like the next
+    after: float
 
 
 class DecisionSummary(Settings):
@@ -80,8 +98,11 @@ class DecisionSummary(Settings):
 class FrameExplanation(Settings):
     episode: int = 0
     step: int = 0
+    about: str = STEERING  # or the cause of a warning
     method: Method
     statement: str  # what was proved, in words
+    sentence: str = ""  # why the warning rose, plainly
+    rule: str | None = None  # of the warning's theory, that applied
     top: int = Field(default=0, ge=0, lt=VIEW[0])  # rows of a view that lie above the frame
     bottom: int = Field(default=0, ge=0, lt=VIEW[0])  # and below it
     patch: int = Field(ge=1)
@@ -97,13 +118,49 @@ class FrameExplanation(Settings):
     optimal: bool = False
     proved: bool = False  # whether `explanation` was proved robust; in a B-ORE, for every sample with the decision
     seconds: float = 0.0
-    region: Region | None = None
-    sways: bool | None = None  # whether the region alone can change the decision; None if undecided or not asked
+    asked_region: Region | None = None
+    sways: bool | None = None  # whether that alone can change the decision; None if undecided or not asked
     probability: float | None = None
     interval: tuple[float, float] | None = None
     decisions: tuple[DecisionSummary, ...] = ()
     scores: dict[str, Any] = Field(default_factory=dict)
+    sides: tuple[tuple[float, float], ...] = ()  # between which the samples are split: degrees, and their share
+    counterfactual: Counterfactual | None = None
     revision: int = 1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_boxes(cls, values: Any) -> Any:
+        """Those follow from the rest. Before revision 3, `region` was the one asked about."""
+        if not isinstance(values, dict) or "region" not in values:
+            return values
+        others = {key: value for key, value in values.items() if key != "region"}
+        return others | {"asked_region": values["region"]} if values.get("revision") in (None, 1, 2) else others
+
+    @computed_field
+    @property
+    def region(self) -> tuple[Box, ...]:
+        """The explanation as boxes of the camera's image."""
+        rows = (self.top + np.arange(FRAME[0] + 1) * (VIEW[0] - self.top - self.bottom) / FRAME[0]) / VIEW[0]
+        spans: dict[tuple[int, int], list[list[int]]] = defaultdict(list)  # rows, by their columns
+        for row, line in enumerate(self.mask()):
+            for left, right in np.flatnonzero(np.diff(line, prepend=False, append=False)).reshape(-1, 2).tolist():
+                own = spans[left, right]
+                if not own or own[-1][1] < row:
+                    own.append([row, row])
+                own[-1][1] += 1
+        return tuple(
+            (left / FRAME[1], rows.item(top), right / FRAME[1], rows.item(bottom))
+            for (left, right), own in spans.items()
+            for top, bottom in own
+        )
+
+    def with_rule(self, applied: Applied | None) -> Self:
+        """Theories are stored apart, and may be found before or after."""
+        if not (self.sentence and applied and applied.rule):
+            return self
+        sentence = f"{self.sentence.removesuffix('.')} (by the rule {applied.rule.text})."
+        return self.model_copy(update={"rule": applied.rule.text, "sentence": sentence})
 
     def picture(self, values: ArrayLike) -> NDArray[Any]:
         """One value a feature, spread over the frame's 48x64 pixels."""
@@ -126,7 +183,7 @@ def decision_maps(explanations: Iterable[FrameExplanation]) -> dict[str, NDArray
         for part in found.decisions:
             pictures[side_of(part.steering)].append(found.picture(part.feature_probability))
             weights[side_of(part.steering)].append(part.samples / sum(own.samples for own in found.decisions))
-        if found.method == "ore" and found.proved:
+        if found.about == STEERING and found.method == "ore" and found.proved:
             pictures[side_of(found.steering)].append(found.mask())
             weights[side_of(found.steering)].append(1.0)
     return {side: np.average(pictures[side], 0, weights[side]) for side in SIDES if side in pictures}

@@ -10,4 +10,5 @@ CONFIDENCE = Signal(
     needs=frozenset({"samples"}),
     hysteresis=0.05,
     best=1,
+    waits_behind_traffic=True,
 )

@@ -11,4 +11,5 @@ DEPARTURE = Signal(
     needs=frozenset({"lane"}),
     hysteresis=0.05,
     best=0,
+    waits_behind_traffic=True,
 )

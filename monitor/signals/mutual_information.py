@@ -16,4 +16,5 @@ MUTUAL_INFORMATION = Signal(
     needs=frozenset({"samples"}),
     hysteresis=0.03,
     best=0,
+    waits_behind_traffic=True,
 )

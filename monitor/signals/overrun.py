@@ -10,4 +10,5 @@ OVERRUN = Signal(
     needs=frozenset({"lane"}),
     hysteresis=0.05,
     best=0,
+    waits_behind_traffic=True,
 )

@@ -66,6 +66,7 @@ class Signal:
     hysteresis: float = 0.0  # how far back past its threshold it must go before its warning can clear
     best: float | None = None  # the end of its scale on the safe side, if it has one
     speed_limit: Callable[[SignalInputs], float] | None = None  # m/s while it warns; NaN where it cannot tell
+    waits_behind_traffic: bool = False  # where a vehicle hides the lane, its stop lasts only until the view is back
 
     @property
     def name(self) -> str:

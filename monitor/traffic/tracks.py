@@ -11,7 +11,8 @@ MOST = 16  # tracks
 DISTANCE, LEFT, RIGHT, SCORE, DEVIATION = range(5)
 # A track has the first three too. Its evidence adds up the scores. The last three are the filter's covariance.
 # Once *held*, it counts until it is seen beside the path or forgotten, however faint its sightings grow.
-EVIDENCE, HELD, UNSEEN, SPEED, DISTANCE_VARIANCE, COVARIANCE, SPEED_VARIANCE = range(3, 10)
+# It has *led* once it was surely in the path and moving away.
+EVIDENCE, HELD, LED, UNSEEN, SPEED, DISTANCE_VARIANCE, COVARIANCE, SPEED_VARIANCE = range(3, 11)
 
 FORGOTTEN = 1.5  # seconds unseen
 FADING = 0.3  # seconds over which a frame's score fades from the evidence
@@ -23,6 +24,7 @@ LIKELY = 1.0  # and the least that it then has
 FAINTEST = -1.5  # the least log-odds of a sighting that counts
 MISSED = 6.0  # the evidence that a second without a sighting takes away
 UNSIGHTED = 3.0  # metres from the bumper; a thing further off would show, so the track was of a reflection or has left
+LEADING = 2.0  # m/s
 FIRST_SPEED = 5.0  # m/s: the deviation of a new thing's, about standing still
 ACCELERATION = 4.0  # m²/s³: how fast the variance of a speed grows
 ERRING = 1.5  # widens a frame's deviation, since the frames before erred alike
@@ -95,7 +97,7 @@ def update(tracks: Doubles, things: Doubles, tick: float) -> NDArray[np.int64]:
         index = _nearest(tracks, thing, variance)
         if index < 0:
             index = int(np.argmax((tracks[:, UNSEEN] > 0) * (tracks[:, UNSEEN] * 1e3 + 20 - tracks[:, EVIDENCE])))
-            tracks[index] = thing[DISTANCE], 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, variance, 0.0, FIRST_SPEED**2
+            tracks[index] = thing[DISTANCE], 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, variance, 0.0, FIRST_SPEED**2
         else:
             _correct(tracks[index], thing[DISTANCE], variance)
         track = tracks[index]
@@ -105,6 +107,7 @@ def update(tracks: Doubles, things: Doubles, tick: float) -> NDArray[np.int64]:
         added = WEIGHT * min(tick, 0.1) * min(max(thing[SCORE], SCORES[0]), SCORES[1])
         track[EVIDENCE] = min(max(track[EVIDENCE] * np.exp(-tick / FADING) + added, SCORES[0]), MOST_EVIDENCE)
         track[HELD] = thing[SCORE] > FAINTEST and (track[HELD] > 0 or track[EVIDENCE] >= HOLDING)
+        track[LED] = track[LED] > 0 or (track[EVIDENCE] >= MOST_EVIDENCE and least_speed(track) > LEADING)
         followed[number] = index
     for track in tracks:
         if track[UNSEEN] > 0:

@@ -28,6 +28,7 @@ CONFIRMED = 7.0  # the evidence from which a thing counts for `braking`, which c
 SETTLED = 0.2  # metres for each unit of evidence; of two tracks on one thing, the older knows its speed
 NEARING = 0.5  # log-odds for each metre by which a thing is near enough to matter
 NOTICE = 4.0  # metres before it does, so that the warning is up by then
+HIDING = 22.0  # metres, within which a vehicle that the car follows hides its lane
 HEIGHT = 1.5  # metres, of the box that is drawn round a thing
 MARGIN = 0.4  # and to either side
 
@@ -40,6 +41,7 @@ class Ahead(NamedTuple):
     closing_speed: float = nan  # m/s
     braking: float = nan  # m/s² that are needed to keep clear of everything in the path
     speed_limit: float = nan  # m/s, from which the car can stop gently behind all of it
+    is_following: bool = False  # a vehicle, closely enough that it hides the lane
 
 
 class TrafficWatch:
@@ -63,11 +65,11 @@ class TrafficWatch:
             return Ahead(), None
         places = placed(ends, camera.ahead, path)
         obstacle, hazard, likeliest = _look(self._tracks, log_odds, person, deviation, places, self._cruise, self._tick)
-        distance, spread, closing, braking, limit = _pressing(self._tracks, self._speed)
+        distance, spread, closing, braking, limit, is_following = _pressing(self._tracks, self._speed)
         if limit < (pace.CRAWL if self._speed > pace.CRAWL / 2 else pace.MOVING_OFF):
             limit = 0.0
         box = _box(ends[likeliest], camera) if likeliest >= 0 else None
-        return Ahead(obstacle, hazard, distance, spread, closing, braking, limit), box
+        return Ahead(obstacle, hazard, distance, spread, closing, braking, limit, is_following), box
 
 
 def _box(ends: Floats, camera: Camera) -> Box:
@@ -114,15 +116,19 @@ def _look(
 
 
 @compiler(error_model="numpy")
-def _pressing(known: Doubles, speed: float) -> tuple[float, float, float, float, float]:
+def _pressing(known: Doubles, speed: float) -> tuple[float, float, float, float, float, bool]:
     """The rest of `Ahead`."""
     nearest, spread, closing = inf, nan, nan
     braking = 0.0
     limit = least_rank = inf
+    is_following = False
     for track in known:
-        if track[tracks.UNSEEN] >= tracks.FORGOTTEN or track[tracks.EVIDENCE] <= 0 or track[tracks.DISTANCE] < 0:
-            continue
         distance = track[tracks.DISTANCE]
+        if track[tracks.UNSEEN] >= tracks.FORGOTTEN or distance < 0:
+            continue
+        is_following |= track[tracks.LED] > 0 and distance < HIDING
+        if track[tracks.EVIDENCE] <= 0:
+            continue
         deviation = np.sqrt(track[tracks.DISTANCE_VARIANCE])
         lead = tracks.least_speed(track)
         rank = distance - SETTLED * track[tracks.EVIDENCE]
@@ -136,4 +142,4 @@ def _pressing(known: Doubles, speed: float) -> tuple[float, float, float, float,
         if track[tracks.EVIDENCE] >= CONFIRMED:
             room = distance - min(pace.LEAST_GAP, pace.SPARED * distance)
             braking = max(braking, pace.braking_needed(room, speed - lead))
-    return nearest, spread, closing, braking, limit
+    return nearest, spread, closing, braking, limit, is_following

@@ -140,7 +140,7 @@ def drive(
         watcher.require_origin(simulator.info)  # before a town is loaded or a window opened
         drawn = draw_episode(chosen, simulator.plan(chosen), sky, seed)
         if explain:
-            from ...explain.driving.live import explaining
+            from ...explain.live import explaining
 
             once_simulator_is_free.enter_context(explaining(folder, seed))
         with nullcontext() if headless else _cockpit(watcher) as cockpit:

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from ...errors import SteerwatchError
 from ...explain.driving.store import ExplainConfig, FrameExplanation
-from ...files import IMAGE_SUFFIXES
+from ...files import IMAGE_SUFFIXES, require_new
 from ...progress import Progress, silent
 from ...settings import checked
 from ..explain_text import describe_case, describe_frames
@@ -68,9 +68,12 @@ def explain(
     episode: Annotated[
         int | None, Option("Only this episode. With --step the default is the first.", FROM_ZERO)
     ] = None,
-    method: Annotated[str | None, Option("ore (default), b-ore, robustness, lrp, ig or shap.")] = None,
+    about: Annotated[
+        str | None, Option("warning or steering. Default: the warning where frames are chosen by theirs.")
+    ] = None,
+    method: Annotated[str | None, Option("For the steering: ore (default), b-ore, robustness, lrp, ig or shap.")] = None,
     patch: Annotated[int | None, Option("A feature's side in pixels. Default: 8.")] = None,
-    eps: Annotated[str | float | None, Option("The radius, such as 8/255. Default: chosen for each frame.")] = None,
+    eps: Annotated[str | float | None, Option("The radius (default 8/255), or `least` that changes the answer.")] = None,
     region: Annotated[
         str | Sequence[int] | None,
         Option("Can this alone sway the decision? sky, ground, left, right or TOP,LEFT,BOTTOM,RIGHT."),
@@ -87,6 +90,8 @@ def explain(
     steering_scale: NetworkScale = None,
     all: Annotated[bool, Option("For a network: find every optimal explanation.")] = False,
     timeout: Annotated[float | None, Option("Seconds each. Default: 5 for a frame's ORE, else 60.", SECONDS)] = None,
+    pictures: Annotated[Location | None, Option("A new folder, for a picture of each frame's explanation.")] = None,
+    workers: Annotated[int | None, Option("Processes that share the frames. Default: one a core.", Limit(1))] = None,
     seed: Seed = 0,
     progress: Progress = silent,
 ) -> ExplainedFrames | ExplainedCase:
@@ -96,6 +101,7 @@ def explain(
     for_runs = _given(method=method and method.lower(), patch=patch, region=_region(region), samples=samples)
 
     of_frames = _given(step=step, warnings=warnings or None, every=every, episode=episode)
+    of_frames |= _given(about=about, pictures=pictures, workers=workers)
     source = as_path(input) if input else None
     is_image = bool(source and source.suffix.lower() in IMAGE_SUFFIXES)
     is_model = is_image and (path.suffix.lower() == ".safetensors" or target == "shipped")
@@ -113,6 +119,8 @@ def explain(
                 )
         if source is None or path.is_dir():
             raise SteerwatchError("--input and --all are for a network: explain NETWORK.onnx --input CASE.json.")
+        if for_both.get("eps") == "least":
+            raise SteerwatchError("--eps least is for runs and models. For a network, give a number.")
         from ...explain.cases import explain_case, read_case
 
         if is_image:
@@ -130,13 +138,23 @@ def explain(
 
     if step is not None and (warnings or every):
         raise SteerwatchError("--step names one frame. Leave out --warnings and --every.")
-    from ...explain.driving.runs import choose_frames, explain_run
+    from ...explain.runs import choose_frames, explain_run
     from ...monitor.run import Run
 
-    config = checked(ExplainConfig, _given(**for_both, **for_runs, timeout=timeout, seed=seed), "explain")
+    by_warning = step is None and (warnings or not every)
+    is_of_steering = for_runs.get("method", "ore") != "ore" or region or include or exclude
+    about = about.lower() if about else "warning" if by_warning and not is_of_steering else "steering"
+    asked = _given(**for_both, **for_runs, about=about, timeout=timeout, seed=seed)
+    config = checked(ExplainConfig, asked, "explain")
     run = Run(path)
-    frames = choose_frames(run, episode, step, warnings or not every, every)
-    return ExplainedFrames(explanations=tuple(explain_run(run, frames, config, progress)), folder=run.folder)
+    if pictures:
+        require_new(as_path(pictures))
+    found = tuple(explain_run(run, choose_frames(run, episode, step, by_warning, every), config, progress, workers))
+    if pictures:
+        from ..report.pictures import write_sheets
+
+        write_sheets(found, run, as_path(pictures))
+    return ExplainedFrames(explanations=found, folder=run.folder)
 
 
 def _explain_image(model: Location, image: Path, config: ExplainConfig, progress: Progress) -> ExplainedFrames:
@@ -152,13 +170,15 @@ def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _radius(eps: str | float | None) -> float | None:
+def _radius(eps: str | float | None) -> float | str | None:
     if not isinstance(eps, str):
         return eps
+    if eps.lower() == "least":
+        return "least"
     try:
         return float(Fraction(eps) if "/" in eps else eps)
     except (ValueError, ArithmeticError):
-        raise SteerwatchError(f"--eps is {eps!r}. Give a number or a fraction, such as 0.03 or 8/255.") from None
+        raise SteerwatchError(f"--eps is {eps!r}. Give a number or a fraction, such as 8/255, or least.") from None
 
 
 def _region(region: str | Sequence[int] | None) -> tuple[int, ...] | None:

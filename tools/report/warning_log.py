@@ -145,7 +145,7 @@ class WarningLog:
         if run and self._overlay_room > 0:
             pictures = [(text, jpeg(image)) for text, image in overlays(found, run.view(found.episode, found.step))]
         self._overlay_room -= len(found.statement) + sum(len(uri) for _, uri in pictures)
-        return {"method": found.method, "statement": found.statement, "pictures": pictures}
+        return {"method": found.method, "statement": f"{found.sentence} {found.statement}", "pictures": pictures}
 
 
 def _rounded(value: float, decimals: int) -> float | None:

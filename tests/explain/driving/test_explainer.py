@@ -11,7 +11,7 @@ from steerwatch.controllers.posteriors.chain import Chain, DeepEnsemble
 from steerwatch.controllers.posteriors.mean_field import MeanField
 from steerwatch.explain.concepts.frames import gather
 from steerwatch.explain.driving.explainer import FrameExplainer
-from steerwatch.explain.driving.runs import choose_frames, explain_run
+from steerwatch.explain.runs import choose_frames, explain_run
 from steerwatch.explain.driving.store import ExplainConfig, decision_maps
 from steerwatch.monitor.loop.driving import drive
 from steerwatch.monitor.monitor import Monitor

@@ -19,8 +19,8 @@ from steerwatch.errors import SteerwatchError
 from steerwatch.explain.bayesian import BayesianNetwork
 from steerwatch.explain.driving.explainer import FrameExplainer
 from steerwatch.explain.driving.frames import frame_problem
-from steerwatch.explain.driving.live import explaining
-from steerwatch.explain.driving.runs import choose_frames, explain_run, logged_frame
+from steerwatch.explain.live import explaining
+from steerwatch.explain.runs import choose_frames, explain_run, logged_frame
 from steerwatch.explain.driving.store import STORE_FILE, ExplainConfig, stored_explanations
 from steerwatch.monitor.run import Run
 from steerwatch.tools.library.explain import explain

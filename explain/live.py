@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ...errors import SteerwatchError
+from ..errors import SteerwatchError
 
 POLL_SECONDS = 0.5
 FRAME_SECONDS = 2.0
@@ -27,18 +27,19 @@ def explaining(run: Path, seed: int = 0) -> Iterator[None]:
             yield
         finally:
             follower.kill()
-    _catch_up(run, seed, 0)
+    _catch_up(run, seed, 0, None)
 
 
-def _catch_up(folder: Path, seed: int, explained: int) -> int:
-    from ...monitor.run import Run
+def _catch_up(folder: Path, seed: int, explained: int, workers: int | None) -> int:
+    from ..monitor.run import Run
+    from .driving.store import ExplainConfig
     from .runs import choose_frames, explain_run
-    from .store import ExplainConfig
 
     run = Run(folder)
     places = choose_frames(run)[explained:]
     if places:
-        explained += len(list(explain_run(run, places, ExplainConfig(timeout=FRAME_SECONDS, seed=seed))))
+        config = ExplainConfig(about="warning", timeout=FRAME_SECONDS, seed=seed)
+        explained += len(list(explain_run(run, places, config, workers=workers)))
     return explained
 
 
@@ -50,7 +51,7 @@ def _follow(folder: Path, seed: int) -> None:
     threading.Thread(target=lambda: (os.read(0, 1), ended.set()), daemon=True).start()
     while not ended.wait(POLL_SECONDS):
         with suppress(SteerwatchError):  # the log may not exist yet; the driver reports any lasting fault
-            explained = _catch_up(folder, seed, explained)
+            explained = _catch_up(folder, seed, explained, 1)
 
 
 if __name__ == "__main__":
