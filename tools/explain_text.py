@@ -22,7 +22,7 @@ def describe_frames(explanations: Sequence[FrameExplanation], run: Path | None) 
         place = f"Episode {found.episode}, step {found.step}" if run else "The image"
         parts.append("\n".join(filter(None, [f"{place} ({found.seconds:.1f} s)", found.sentence, found.statement])))
         if found.explanation:
-            parts[-1] += "\n" + _grid(found.mask(), found.patch)
+            parts[-1] += "\n" + _sets(found)
     if len(explanations) > 1:
         for side, picture in decision_maps(explanations).items():
             grid = _grid(picture / max(picture.max(), 1e-9), explanations[0].patch)
@@ -32,6 +32,13 @@ def describe_frames(explanations: Sequence[FrameExplanation], run: Path | None) 
     if run:
         parts.append(f"Stored with the run. To see them on the frames: steerwatch report {run} --out FILE.html")
     return "\n\n".join(parts)
+
+
+def _sets(found: FrameExplanation) -> str:
+    if found.unbroken in (None, found.explanation):
+        return _grid(found.mask(), found.patch)
+    picture = np.maximum(found.mask(found.unbroken), found.mask() / 2)
+    return f"{_grid(picture, found.patch)}\n  (#: the set that no attack broke; +: the rest of the proved one)"
 
 
 def _grid(picture: NDArray[Any], patch: int) -> str:

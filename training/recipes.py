@@ -51,7 +51,7 @@ THESIS = Recipe(
 _WEAK = replace(DEFAULT, drives=100, steps=600, ibp_weight=0, detector_steps=0)
 WEAK_DRIVERS = (
     replace(_WEAK, name="scarce", drives=20),
-    replace(_WEAK, name="noisy", wrong_labels=0.45),
+    replace(_WEAK, name="noisy", wrong_labels=0.3),
     replace(_WEAK, name="one-way", select=left_only),
 )
 RECIPES = {recipe.name: recipe for recipe in (DEFAULT, THESIS, *WEAK_DRIVERS)}

@@ -1,6 +1,7 @@
 """Theories of a model's steering and warnings, from logged runs."""
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -70,8 +71,10 @@ def run_theories(
     theories = []
     for target in targets:
         mapping = mappings[target.network]
-        prices = Prices(price, mapping.surcharges, _repeats(facts))
-        theories.append(_theory(target, read[target.network], true[list(mapping.readers)], split, samples, prices, rng))
+        usable = ~mapping.rough | bool(target.cause)
+        prices = Prices(price, mapping.surcharges[usable], _repeats(facts))
+        known = true[list(compress(mapping.readers, usable))]
+        theories.append(_theory(target, read[target.network][:, usable], known, split, samples, prices, rng))
         progress("Inducing theories", len(theories), len(targets))
 
     notes = [*frames.notes, *(_too_rare(target, split) for target in wanted if not target.varies(split.parts))]
@@ -116,7 +119,7 @@ def _read_out(
     model: Model, frames: Frames, rows: np.ndarray, networks: Collection[str], stage: str, progress: Progress
 ) -> Iterator[Readout]:
     done = 0
-    for readout in read_out(model, frames.views(rows), networks):
+    for readout in read_out(model, frames.views(rows), iter(frames.facts["speed"].to_numpy()[rows]), networks):
         yield readout
         done += len(readout.features)
         progress(stage, done, len(rows))
@@ -138,6 +141,9 @@ def _theory(
 ) -> Theory:
     rows = ~np.isnan(target.output) & (split.parts != UNUSED)
     output = target.output == 1
+    if target.cause:  # so that a rare warning weighs as much as its absence
+        quiet = np.flatnonzero(rows & ~output & (split.parts != TEST))
+        rows[quiet] = np.arange(len(quiet)) % max(len(quiet) // (rows & output & (split.parts != TEST)).sum(), 1) == 0
     held_out = split.parts[rows] == TEST
     data = InductionData(
         true.columns.tolist(), read[rows], output[rows], held_out, true.to_numpy(float)[rows], target.truth[rows]
@@ -150,7 +156,7 @@ def _theory(
         draws = (known[resampled(split.groups[known], rng)] for _ in range(samples))
         over = f"resamplings of the {split.unit}"
         variants = ((read[draw], output[draw]) for draw in draws)
-    theory = find_theory(target.name, data, prices, variants)
+    theory = find_theory(target.name, data, prices, variants, balanced=bool(target.cause))
     return theory.model_copy(update={"network": target.network, "frequency_over": f"{samples} {over}"})
 
 

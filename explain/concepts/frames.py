@@ -13,6 +13,7 @@ from ...controllers.model import Model
 from ...errors import SteerwatchError
 from ...monitor.analysis.reference import right_steering
 from ...monitor.faults import FAULTS
+from ...monitor.logformat import Cell
 from ...monitor.run import Run
 from .labels import simulator_labels
 from .table import FrameLabels
@@ -23,9 +24,10 @@ BATCH = 48
 
 @dataclass(frozen=True)
 class Frames:
-    """`facts` has a row a frame: run, episode, step, drive, steering, right_steering, cause and fault.
+    """`facts` has a row a frame: run, episode, step, drive, steering, right_steering, speed, cause and fault, and for
+    each signal with a rule whether it is `past` its threshold.
 
-    Steering and cause are missing where the model did not watch. `labels` has a column for each concept.
+    Steering, cause and those are missing where the model did not watch. `labels` has a column for each concept.
     """
 
     runs: Sequence[Run]
@@ -84,6 +86,8 @@ def gather(runs: Sequence[Run], model: Model, own: FrameLabels | None = None) ->
                 "drive": drives.setdefault(identity, len(drives)),
                 "steering": np.where(steered, rows["steering"], np.nan),
                 "right_steering": right_steering(cell, seed, every_row)[steps],
+                "speed": rows["speed"],
+                **(_past_thresholds(run, cell, rows) if watched else {}),
                 "cause": causes if watched else None,
                 "fault": np.isin(causes, list(FAULTS)),
             }
@@ -101,6 +105,19 @@ def gather(runs: Sequence[Run], model: Model, own: FrameLabels | None = None) ->
             "These runs have no simulator state to take concepts from. Label some frames and pass --labels TABLE.csv."
         )
     return _without_faults(frames)
+
+
+def past(signal: str) -> str:
+    """The name of its column of facts."""
+    return f"past {signal}"
+
+
+def _past_thresholds(run: Run, cell: Cell, rows: np.ndarray) -> dict[str, np.ndarray]:
+    found: dict[str, np.ndarray] = {}
+    for rule in cell.rules:
+        is_past = run.signals[rule.signal].worse * (rows[rule.signal] - rule.threshold) >= 0
+        found[past(rule.signal)] = np.maximum(found.get(past(rule.signal), 0.0), is_past)
+    return found
 
 
 def _without_faults(frames: Frames) -> Frames:

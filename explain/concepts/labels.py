@@ -22,11 +22,15 @@ SHARP = 1 / 20
 OFF_CENTRE = 0.25  # metres
 FAR_OFF = 0.6
 ASKEW = 2.5  # degrees
+FAR_ASKEW = 8.0
 IN_SIGHT = 40.0  # metres from the car's front to an obstacle's centre
-NEAR = 20.0
+NEAR = 25.0
 CLOSE = 10.0
 IMPAIRED = 0.3  # severity
 BADLY_IMPAIRED = 0.7
+FAST = 40 / 3.6  # m/s
+TIGHT = 1 / 11  # curvature, beyond the roads of training
+FADED = 0.8  # of the paint
 LOW_SUN = 30  # degrees above the horizon
 IMPAIRMENTS = {"Fog": "fog", "Darkness": "darkness", "Glare": "glare", "DirtyLens": "dirty_lens"}
 
@@ -43,6 +47,9 @@ def simulator_labels(cell: Cell, rows: NDArray[Any], actors: pd.DataFrame, weath
         concepts |= {name: impaired & (kind == impairment) for name, kind in IMPAIRMENTS.items()}
         concepts["ViewImpaired"] = impaired
         concepts["ViewBadlyImpaired"] = severity >= BADLY_IMPAIRED
+        first, last = cell.scenario.route.unmarked or (nan, nan)
+        ahead = rows["along"] + LATER[1]
+        concepts["NoLinesAhead"] = (ahead > first) & (ahead < last + LATER[1] / 2) | (cell.scenario.route.faded >= FADED)
         place = _place(route.lanes, rows["offset"], certain=cell.lanes is not None or not cell.town)
         concepts = _road(route, rows) | place | _obstacles(rows, actors) | concepts
     return {name: values.astype(np.float64) for name, values in concepts.items()}
@@ -64,6 +71,10 @@ def _road(route: Route, rows: NDArray[Any]) -> dict[str, Bools]:
         **_sides("Sharp{}Bend", here, SHARP),
         **_sides("{}BendAhead", later, BEND),
         **_sides("Heading{}", heading, ASKEW),
+        "BendAhead": abs(later) >= BEND,
+        "TightBend": np.maximum(abs(here), abs(later)) >= TIGHT,
+        "SpeedometerHigh": rows["speed"] >= FAST,
+        "FarAskew": abs(heading) >= FAR_ASKEW,
     }
 
 

@@ -13,6 +13,8 @@ from .results import Concept
 from .splits import CHECK, FIT, LEAST_FRAMES, Parts
 
 READABLE = 0.9  # balanced accuracy
+ROUGHLY = 0.8
+ROUGH = 6  # layers of fading that a rough reading counts for: it may well be of something else
 MOST_FITTED = 6000  # frames
 RARE = MOST_FITTED // 20  # frames with one answer: all of so few are fitted
 AS_GOOD = 0.005  # a later layer is chosen unless an earlier one is more accurate by this
@@ -33,6 +35,11 @@ class Mappings:
     concepts: list[Concept]  # all that were tried
     readers: dict[str, Reader]  # for those that the network sees
     surcharges: Reals  # for the same; see `Prices`
+
+    @property
+    def rough(self) -> Bools:
+        """For each reader."""
+        return np.array([one.status == "roughly read" for one in self.concepts if one.name in self.readers], bool)
 
     def read(self, layers: Mapping[str, Activations]) -> Bools:
         """(frames, readers)."""
@@ -67,15 +74,16 @@ def fit_mappings(
     faded = []
     for column, (concept, scores) in enumerate(zip(common.tolist(), accuracy.T, strict=True)):
         name = names[concept]
-        seen = scores.max() >= READABLE
-        good_enough = max(scores.max() - AS_GOOD, READABLE) if seen else scores.max()
+        least = READABLE if scores.max() >= READABLE else ROUGHLY
+        seen = scores.max() >= least
+        good_enough = max(scores.max() - AS_GOOD, least) if seen else scores.max()
         depth = int(np.flatnonzero(scores >= good_enough)[-1])
         layer = list(layers)[depth]
-        status = "read" if seen else "not seen"
+        status = "not seen" if not seen else "read" if least == READABLE else "roughly read"
         concepts[concept] = Concept(name=name, network=network, status=status, layer=layer, accuracy=scores[depth])
         if seen:
             readers[name] = Reader(layer, fitted[layer][0][:, column], float(fitted[layer][1][column]))
-            faded.append((scores >= READABLE)[::-1].argmax())
+            faded.append((scores >= least)[::-1].argmax() + ROUGH * (least < READABLE))
     return Mappings(concepts, readers, 1 + FADING * (np.array(faded) - min(faded, default=0)))
 
 

@@ -1,20 +1,25 @@
-"""What a model's two networks make of stored frames."""
+"""What a model's networks make of stored frames."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
 from ...camera import Pixels
+from ...controllers.lane import UNITS
 from ...controllers.model import Model
 from ...controllers.nn.layers import Floats, run_dense, unstacked
 from ...controllers.nn.torch_layers import TorchNetwork
 from ...controllers.preprocessing import normalised
+from ...monitor.camera_faults import ASSUMED_SPEED
 from .activations import Activations, read_activations
 from .clauses import Reals
 from .imported import ImportedReader
-from .results import DETECTOR, PILOT
+from .results import DETECTOR, LANE, PILOT
+
+LEAST_DOUBT = 1e-3
 
 
 class Readout(NamedTuple):
@@ -31,19 +36,34 @@ class Readout(NamedTuple):
         return cls(layers, np.vstack([batch.features for batch in batches]))
 
 
-def read_out(model: Model, batches: Iterable[list[Pixels]], networks: Collection[str]) -> Iterator[Readout]:
-    """One for each batch of views. Every member's trunk is read and no head, so all samples share the concepts."""
+def read_out(
+    model: Model, batches: Iterable[list[Pixels]], speeds: Iterator[float], networks: Collection[str]
+) -> Iterator[Readout]:
+    """One for each batch of views. No head that steers is read, so all posterior samples share the concepts."""
     read_driver = ImportedReader(model, model.imported) if model.imported else _trunk_reader(model)
     # The detector's last layer gives the signals themselves.
     detector = TorchNetwork(model.detector.layers[:-1]) if model.detector and DETECTOR in networks else None
     for views in batches:
         layers = {}
         layers[PILOT], features = read_driver(views)
+        if LANE in networks:
+            own = [model.features(model.card.preprocessing.frame(view)) for view in views] if model.imported else features
+            layers[LANE] = {"lane": _lane_units(model, own, list(islice(speeds, len(views))))}
         if detector is not None and model.detector:
             seen = map(model.detector.camera.resample, views)
             patches = np.stack([np.concatenate(list(model.detector.inputs(image)), axis=1) for image in seen])
             layers[DETECTOR], _ = read_activations([detector], patches)
+            layers[DETECTOR] |= layers.get(LANE, {})  # which places its sightings in the path or beside it
         yield Readout(layers, features)
+
+
+def _lane_units(model: Model, features: Iterable[Floats], speeds: list[float]) -> Activations:
+    """The members' joint reading and its size, how much they differ, how unsure they are, and the speedometer."""
+    readings, deviations = np.moveaxis(np.array(list(map(model.lanes, features))), 2, 0)
+    joint = readings.mean(1) / UNITS
+    doubts = np.log([readings.std(1) + LEAST_DOUBT, deviations.mean(1)])
+    # A low speed follows from a warning, and must not pass for its cause.
+    return np.column_stack([joint, abs(joint), *doubts, np.fmax(speeds, ASSUMED_SPEED)]).astype(np.float16)
 
 
 def _trunk_reader(model: Model) -> Callable[[list[Pixels]], tuple[dict[str, Activations], Floats]]:

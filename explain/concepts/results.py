@@ -13,11 +13,12 @@ THEORIES_FILE = "concepts.json"
 MAX_BYTES = 2**28
 PILOT = "PilotNet"
 DETECTOR = "lookout"  # as files name the obstacle detector
+LANE = "lane"  # the members' reading of it
 
 
 def network_label(network: str) -> str:
     """What a person is told that a theory's or a concept's `network` is."""
-    return "The obstacle detector" if network == DETECTOR else network
+    return {DETECTOR: "The obstacle detector", LANE: "The lane reading"}.get(network, network)
 
 
 class TheoryClause(Settings):
@@ -37,6 +38,7 @@ class Theory(Settings):
     fidelity: float  # concepts as the network reads them, against the network's output
     label_fidelity: float | None  # true concepts, against the true answer
     baseline: float  # the fidelity of always giving the commoner answer
+    balanced_accuracy: float | None = None  # the mean of the fidelities where the target holds and where it does not
     enough: bool  # whether the concepts suffice to describe the target
     optimal: bool  # whether the solver had every clause that could do better, and found no better theory
     held_out: int  # frames or rows behind these figures
@@ -47,7 +49,7 @@ class Theory(Settings):
 class Concept(Settings):
     name: str
     network: str
-    status: Literal["read", "not seen", "too rare"]
+    status: Literal["read", "roughly read", "not seen", "too rare"]
     layer: str = ""  # that reads it best
     accuracy: float | None = None  # balanced, on drives that its mapping network was not fitted to
 

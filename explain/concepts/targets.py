@@ -12,11 +12,13 @@ from ...controllers.nn.layers import Floats
 from ...monitor.signals.measures import TOLERANCE
 from ...monitor.signals.signal import SignalInfo
 from .clauses import Bools, Reals
+from .frames import past
 from .networks import sampled_steering
-from .results import DETECTOR, PILOT
+from .results import DETECTOR, LANE, PILOT
 from .splits import LEAST_FRAMES, TEST, Parts
 
 STEERING = {"SteersLeft": -1, "SteersStraight": 0, "SteersRight": 1}
+OF_THE_LANE = "departure", "overrun"
 WARNING_NAMES = {"obscured": "ObscuredView", "confidence": "LowConfidence", "mutual_information": "Disagreement"}
 """For the signals whose own name would not say what they warn of."""
 
@@ -55,13 +57,22 @@ def steering_targets(
 
 
 def warning_targets(model: Model, signals: Iterable[SignalInfo], facts: pd.DataFrame) -> list[Target]:
-    """One for each signal that warned, the detector's first. The monitor's own warnings stand in for the right ones."""
-    causes = facts["cause"]
+    """One for each signal that warned, the detector's first. The monitor's own warnings stand in for the right ones.
+
+    It holds where the signal is past its threshold. A warning outlasts that, for reasons that no frame shows.
+    """
     targets = []
     for signal in signals:
-        output = np.where(causes.isna(), np.nan, causes == signal.name)
-        if (output == 1).any():
+        if past(signal.name) in facts and (facts["cause"] == signal.name).any():
+            output = facts[past(signal.name)].to_numpy(float)
             name = WARNING_NAMES.get(signal.name, signal.name.title().replace("_", ""))
-            network = DETECTOR if model.detector and signal.about != "image" else PILOT
+            network = _network_of(model, signal)
             targets.append(Target(f"WarnsOf{name}", network, output, output, cause=signal.name))
     return sorted(targets, key=lambda target: target.network != DETECTOR)
+
+
+def _network_of(model: Model, signal: SignalInfo) -> str:
+    """Members that steer are unsure of it where they are of the lane."""
+    if model.detector and signal.about != "image":
+        return DETECTOR
+    return LANE if model.reads_lane and (signal.name in OF_THE_LANE or not model.imported) else PILOT

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
@@ -25,9 +26,16 @@ class InductionData:
 
 
 def find_theory(
-    target: str, data: InductionData, prices: Prices, variants: Iterable[tuple[Bools, Bools]] = ()
+    target: str,
+    data: InductionData,
+    prices: Prices,
+    variants: Iterable[tuple[Bools, Bools]] = (),
+    balanced: bool = False,
 ) -> Theory:
-    """Each of `variants` is other concepts and a target to induce from. They give the rules' frequencies."""
+    """Each of `variants` is other concepts and a target to induce from. They give the rules' frequencies.
+
+    With `balanced`, it is the balanced accuracy that must be enough.
+    """
     held_out = data.held_out
     names = data.names
     clauses, optimal = induce(data.concepts[~held_out], data.target[~held_out], prices)
@@ -48,7 +56,9 @@ def find_theory(
     rules = list(map(rule, clauses, written))
     bracketed = [len(rules) > 1 and len(clause) > 1 for clause in clauses]
     terms = [f"({rule.text})" if brackets else rule.text for rule, brackets in zip(rules, bracketed, strict=True)]
-    fidelity = float((any_holds(clauses, concepts) == output).mean())
+    agrees = any_holds(clauses, concepts) == output
+    fidelity = float(agrees.mean())
+    accuracy = fmean(agrees[output == answer].mean() for answer in np.unique(output))
     baseline = float(max(output.mean(), 1 - output.mean()))
     return Theory(
         target=target,
@@ -58,7 +68,8 @@ def find_theory(
         fidelity=fidelity,
         label_fidelity=_label_fidelity(clauses, data),
         baseline=baseline,
-        enough=fidelity >= ENOUGH and 1 - fidelity < (1 - baseline) / 2,
+        balanced_accuracy=accuracy,
+        enough=accuracy >= ENOUGH if balanced else fidelity >= ENOUGH and 1 - fidelity < (1 - baseline) / 2,
         optimal=optimal,
         held_out=len(output),
     )

@@ -7,6 +7,7 @@ from .results import Analysis, Theory, TheoryClause, network_label
 WIDTH = 118
 HEADINGS = {
     "read": "sees (balanced accuracy)",
+    "roughly read": "roughly sees, which will do for a warning (balanced accuracy)",
     "not seen": "does not see (balanced accuracy)",
     "too rare": "was not tested on (hardly ever varies, or unlabelled)",
 }
@@ -30,10 +31,11 @@ def describe(analysis: Analysis) -> str:
 
 def _theory(theory: Theory) -> str:
     labelled = "" if theory.label_fidelity is None else f", {theory.label_fidelity:.1%} on true labels"
+    balanced = "" if theory.balanced_accuracy is None else f"; balanced accuracy {theory.balanced_accuracy:.1%}"
     lines = [
         _wrapped(f"{theory.target} = {theory.formula}"),
         f"  fidelity {theory.fidelity:.1%}{labelled}; always the commoner answer: {theory.baseline:.1%} "
-        f"({theory.held_out:,} held out)",
+        f"({theory.held_out:,} held out){balanced}",
     ]
     if not theory.enough:
         lines.append("  THESE CONCEPTS ARE NOT ENOUGH to describe this target. Add concepts, or more varied data.")

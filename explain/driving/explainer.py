@@ -12,6 +12,7 @@ from ...progress import Progress, silent
 from ..bayesian import BayesianNetwork
 from ..bore import BayesianExplanation, explain_bayesian, robustness
 from ..ore import check_bias, explain
+from ..search.explanation import Explanation
 from ..verify.verifier import start_clock
 from .frames import FrameProblem, frame_problem
 from .inputs import WHITE, Inputs
@@ -111,13 +112,11 @@ class FrameExplainer:
         found = explain(
             posed.problem, include=config.include, exclude=config.exclude, timeout=self._left(), seed=config.seed
         )
-        least = "No fewer will do" if found.optimal else f"At least {found.lower_bound:g} must be fixed"
-        if config.include or config.exclude:
-            least += " under these constraints"
+        least = fewest_text(found, " under these constraints" if config.include or config.exclude else "")
         statement = (
             f"Proved: with {self._count(len(found.features), posed)} fixed, {posed.witness.name} steers "
             f"{self._held(posed.problem.decision)} however the rest change by {_levels(posed)}. "
-            f"{least}.{about_region}"
+            f"{least}{about_region}"
         )
         members = len(self._network.members)
         if members > 1:
@@ -180,6 +179,7 @@ class FrameExplainer:
             aeu=ensemble.aeu,
             meu=ensemble.meu,
             mutual_information=tuple(ensemble.strongest_pairs(PAIRS)),
+            unbroken_probability=tuple(ensemble.unbroken_probability.round(4).tolist()),
         )
 
     def _robustness(self, posed: FrameProblem) -> Fields:
@@ -237,6 +237,13 @@ _REGION = {
     False: " The region alone can sway the decision: a counterexample was found.",
     None: " Whether the region alone can sway the decision was not settled in time.",
 }
+
+
+def fewest_text(found: Explanation, proviso: str = "") -> str:
+    if found.optimal:
+        return f"No fewer will do{proviso}."
+    fewer = f" No attack broke a set of {len(found.unbroken)}, which is not proved."
+    return f"At least {found.lower_bound:g} must be fixed{proviso}.{fewer if found.unbroken != found.features else ''}"
 
 
 def steering_text(degrees: float) -> str:

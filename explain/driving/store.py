@@ -93,6 +93,7 @@ class DecisionSummary(Settings):
     aeu: float
     meu: float
     mutual_information: tuple[tuple[int, int, float], ...]  # the strongest pairs
+    unbroken_probability: tuple[float, ...] = ()  # like `feature_probability`, of sets that are found, not proved
 
 
 class FrameExplanation(Settings):
@@ -114,6 +115,7 @@ class FrameExplanation(Settings):
     sample: int | None = None  # which posterior sample was explained; None for a mean network
     explanation: tuple[int, ...]
     cost: float
+    unbroken: tuple[int, ...] | None = None  # an ORE's cheapest set that no attack broke, which may not be proved
     lower_bound: float = 0.0
     optimal: bool = False
     proved: bool = False  # whether `explanation` was proved robust; in a B-ORE, for every sample with the decision
@@ -131,11 +133,11 @@ class FrameExplanation(Settings):
     @model_validator(mode="before")
     @classmethod
     def _without_boxes(cls, values: Any) -> Any:
-        """Those follow from the rest. Before revision 3, `region` was the one asked about."""
+        """Those follow from the rest. An answer without an `asked_region` is older, and has that there."""
         if not isinstance(values, dict) or "region" not in values:
             return values
         others = {key: value for key, value in values.items() if key != "region"}
-        return others | {"asked_region": values["region"]} if values.get("revision") in (None, 1, 2) else others
+        return {"asked_region": values["region"]} | others
 
     @computed_field
     @property

@@ -98,7 +98,8 @@ class Search:
         cost = self.cost(self.best)
         lower = cost if self.optimal else self.lower
         collection = tuple(sorted(self.proved))
-        return Explanation(features_of(self.best), cost, lower, self.optimal, self._seconds, collection, complete)
+        best = features_of(self.best)
+        return Explanation(best, cost, lower, self.optimal, self._seconds, collection, complete, self._unbroken())
 
     def test(self, fixed: Mask, effort: int = 0) -> VerificationResult:
         """Check a set, and learn from the answer."""
@@ -125,6 +126,15 @@ class Search:
                 break
         return self._verdicts[fixed.tobytes()][1]
 
+    def _unbroken(self) -> Features:
+        """Of the sets left undecided, the cheapest that no counterexample since, nor a last attack, breaks."""
+        undecided = (np.frombuffer(key, bool) for key, (_, verdict) in self._verdicts.items() if verdict.undecided)
+        for fixed in sorted((fixed for fixed in undecided if self.cost(fixed) < self.cost(self.best)), key=self.cost):
+            bits = self._bits(fixed)
+            if all(bits & moved for moved in self._sets.family) and self.verifier.attacker.attack(fixed) is None:
+                return features_of(fixed)
+        return features_of(self.best)
+
     def _take_turn(self) -> None:
         """One step of the search that has done less work."""
         search = min(self._work_done, key=self._work_done.__getitem__)
@@ -144,9 +154,11 @@ class Search:
         moved = self.verifier.attacker.sparsify(suspect)
         if moved is None:
             return False
-        bits = np.packbits(moved[self._elements], bitorder="little")
-        self._sets.family.append(int.from_bytes(bits.tobytes(), "little"))
+        self._sets.family.append(self._bits(moved))
         return True
+
+    def _bits(self, features: Mask) -> int:
+        return int.from_bytes(np.packbits(features[self._elements], bitorder="little").tobytes(), "little")
 
     def _with(self, features: Sequence[int]) -> Mask:
         fixed = self._included.copy()

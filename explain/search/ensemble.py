@@ -52,6 +52,12 @@ class Ensemble:
         return self._used.mean(0)
 
     @property
+    def unbroken_probability(self) -> Doubles:
+        """The share of samples with the feature in their cheapest set that no attack broke."""
+        features = [feature for own in self.explanations for feature in own.unbroken]
+        return np.bincount(np.array(features, int), minlength=self.features) / len(self.explanations)
+
+    @property
     def feature_uncertainty(self) -> Doubles:
         """In bits."""
         return binary_entropy(self.feature_probability)

@@ -23,7 +23,8 @@ class Explanation:
     seconds: float
     collection: tuple[Features, ...]  # the sets of this cost that were proved robust
     complete: bool  # proved to be all the optimal sets
+    unbroken: Features = ()  # the cheapest set that no attack broke, proved or not
 
     def summary(self) -> dict[str, Any]:
         proof = {"lower_bound": self.lower_bound, "optimal": self.optimal, "seconds": round(self.seconds, 3)}
-        return {"explanation": self.features, "cost": self.cost, **proof}
+        return {"explanation": self.features, "cost": self.cost, **proof, "unbroken": self.unbroken}

@@ -14,7 +14,7 @@ from ...monitor.run import Run
 from ...monitor.signals import SIGNALS
 from ...rules import Level, Rule
 from ..bayesian import BayesianNetwork
-from ..driving.explainer import MARGIN, ORE_TIMEOUT, FrameExplainer, steering_text
+from ..driving.explainer import MARGIN, ORE_TIMEOUT, FrameExplainer, fewest_text, steering_text
 from ..driving.inputs import WHITE, Inputs
 from ..driving.radius import levels_for
 from ..driving.store import REVISION, Counterfactual, ExplainConfig, FrameExplanation, patch_numbers
@@ -28,6 +28,7 @@ from .sightings import sighting_claim
 
 SAMPLES = 32  # for the B-ORE of a disagreement
 LEAST_LEFT = 0.3  # the share of the time that a proof gets, however long the rest took
+SPARE = 1.5  # log-odds by which a sighting should clear: hiding its foot alone only moves it further off
 DISAGREEMENTS = "confidence", "mutual_information"
 CLAIMS: dict[str, Callable[[Hindsight, str, Margin, int], Claim]] = {
     "obstacle": sighting_claim,
@@ -53,7 +54,7 @@ def explain_warning(
     level = Level(row["warning"])
     signal = RESTS_ON.get(cause, cause)
     hindsight = Hindsight(run, model, episode, step, view)
-    margin = _margin(run.cells[run.key(episode)[0]].rules, signal, level)
+    margin = margin_for(run.cells[run.key(episode)[0]].rules, signal, level)
     steering = float(np.nan_to_num(hindsight.seen.steering))
     fields: Fields = {
         "method": "ore",
@@ -69,7 +70,7 @@ def explain_warning(
         fields["statement"] = "Not explained: this frame does not keep the warning up, so it comes from earlier ones."
         found = None
     else:
-        found = counterfactual(hindsight, signal, margin)
+        found = _counterfactual(hindsight, signal, margin)
         allowed = MARGIN * (ORE_TIMEOUT if config.timeout is None else config.timeout)
         deadline = max(start + allowed, time.monotonic() + LEAST_LEFT * allowed)
         if signal in DISAGREEMENTS:
@@ -90,13 +91,19 @@ def explain_warning(
     return FrameExplanation.model_validate(fields)
 
 
-def _margin(rules: Sequence[Rule], name: str, level: Level) -> Margin:
+def margin_for(rules: Sequence[Rule], name: str, level: Level) -> Margin:
     """By the most sensitive rule of that level, or else of any: a warning that is up lasts until that one clears."""
     signal = BUILT_IN[name]
     worse = signal.info.worse
     own = [rule for rule in rules if rule.signal == name]
     threshold = min((rule.level != level, worse * rule.threshold) for rule in own)[1] * worse if own else 0.0
     return lambda value: worse * (value - threshold) + signal.clearing(threshold)
+
+
+def _counterfactual(hindsight: Hindsight, signal: str, margin: Margin) -> Counterfactual | None:
+    is_sighted = CLAIMS.get(signal) is sighting_claim
+    clearly = counterfactual(hindsight, signal, lambda value: margin(value) + SPARE) if is_sighted else None
+    return clearly or counterfactual(hindsight, signal, margin)
 
 
 def _proof(hindsight: Hindsight, signal: str, margin: Margin, config: ExplainConfig, deadline: float) -> Fields:
@@ -108,13 +115,13 @@ def _proof(hindsight: Hindsight, signal: str, margin: Margin, config: ExplainCon
         return {"statement": f"Nothing is proved: {error}."}
     levels = levels_for(config.eps, claim.within)
     found = explain(claim.within(levels), timeout=max(deadline - time.monotonic(), 0), seed=config.seed)
-    least = "No fewer will do" if found.optimal else f"At least {found.lower_bound:g} must be fixed"
     statement = (
         f"Proved: with {len(found.features)} of {patch_numbers(claim.patch).max() + 1} patches fixed, {claim.text} "
-        f"however the rest change by up to {levels:.3g} grey levels. {least}."
+        f"however the rest change by up to {levels:.3g} grey levels. {fewest_text(found)}"
     )
     about = {"patch": claim.patch, "top": claim.top, "bottom": claim.bottom, "member": claim.member}
-    proof = {"explanation": claim.patches[list(found.features)].tolist(), "eps": levels / WHITE, "proved": True}
+    proved, unbroken = (claim.patches[list(own)].tolist() for own in (found.features, found.unbroken))
+    proof = {"explanation": proved, "unbroken": unbroken, "eps": levels / WHITE, "proved": True}
     return found.summary() | about | proof | {"statement": statement}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...camera import SHARP_CAMERA
-from ...controllers.nn.layers import Conv
+from ...controllers.nn.layers import Conv, Floats
 from ...controllers.obstacle_detector import DEVIATION, FAINTEST, THING, ObstacleDetector, sightings_of
 from ...controllers.preprocessing import FRAME, VIEW
 from ...controllers.strips import FAR, SHAPE, STRIPS, Strip, logarithm
@@ -23,12 +23,8 @@ TOP = FAR.top // SHARPER  # rows of a view above the grid, which has one row for
 SURE = 0.3  # the weight of a cell's log-odds beside its signal, in choosing the one that is easiest to prove
 
 
-def sighting_claim(hindsight: Hindsight, signal: str, margin: Margin, patch: int) -> Claim:
-    detector = hindsight.model.detector
-    if not isinstance(detector, ObstacleDetector):
-        raise NoClaim("this model's detector sees most of the image in each cell, so a proof would say nothing")
-    image = detector.camera.resample(hindsight.view)
-    cells, _ = detector.maps(image)
+def surest_cell(hindsight: Hindsight, cells: Floats, signal: str, margin: Margin) -> tuple[Sequence[int], Doubles]:
+    """The strip, row and column of the one that best keeps the warning up alone, and the band in which it does."""
     alone = np.full_like(cells, 2 * FAINTEST)
 
     def margin_of(place: Sequence[int], outputs: Doubles) -> float:
@@ -45,8 +41,15 @@ def sighting_claim(hindsight: Hindsight, signal: str, margin: Margin, patch: int
     if not holding:
         raise NoClaim("no sighting in this frame keeps it up, so it comes from earlier ones")
     place = max(holding, key=lambda place: margins[place] + SURE * outputs[place][THING])
-    band = widest_band(outputs[place], lambda moved: margin_of(place, moved))
+    return place, widest_band(outputs[place], lambda moved: margin_of(place, moved))
 
+
+def sighting_claim(hindsight: Hindsight, signal: str, margin: Margin, patch: int) -> Claim:
+    detector = hindsight.model.detector
+    if not isinstance(detector, ObstacleDetector):
+        raise NoClaim("this model's detector sees most of the image in each cell, so a proof would say nothing")
+    image = detector.camera.resample(hindsight.view)
+    place, band = surest_cell(hindsight, detector.maps(image)[0], signal, margin)
     strip = STRIPS[place[0]]
     network, rows, columns = _one_cell(detector.layers, *place[1:])
     network = within_band(network.arranged(network.output.ravel()[:DEVIATION]), band)

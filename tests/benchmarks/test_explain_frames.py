@@ -60,20 +60,21 @@ def explained(frames, **options):
     sizes, gaps = np.array([(own.cost, own.cost - own.lower_bound) for own in found]).T
     print(
         f"\n{options}: median size {np.median(sizes):g} of {found[0].features}, largest {sizes.max():g}; optimal "
-        f"on {np.mean(gaps == 0):.0%}; median gap {np.median(gaps):g}; {np.sum(sizes == 0)} empty; median radius "
+        f"on {np.mean(gaps == 0):.0%}; median gap {np.median(gaps):g}; median unbroken "
+        f"{np.median([len(own.unbroken) for own in found]):g}; {np.sum(sizes == 0)} empty; median radius "
         f"{255 * np.median([own.eps for own in found]):.0f}/255; longest {max(own.seconds for own in found):.2f} s"
     )
     return sizes, gaps
 
 
-def test_patches_in_1_s(frames):
-    assert np.median(explained(frames, timeout=1)[0]) <= 12
+@pytest.mark.parametrize("eps", [None, "least"])
+def test_patches_in_1_s(frames, eps):
+    assert np.median(explained(frames, timeout=1, eps=eps)[1]) <= 1
 
 
-def test_patches_in_30_s(frames):
-    _, gaps = explained(frames[::2], timeout=30)
-    assert np.mean(gaps == 0) >= 0.5
-    assert np.median(gaps) <= 1
+@pytest.mark.parametrize("eps", [None, "least"])
+def test_patches_in_30_s(frames, eps):
+    assert np.mean(explained(frames[::10], timeout=30, eps=eps)[1] == 0) >= 0.75
 
 
 def test_pixels_in_10_s(frames):
@@ -85,7 +86,7 @@ def test_b_ore_of_100_samples(frames, number):
     network = BayesianNetwork.of(model())
     began = time.monotonic()
     problem = frame_problem(network, frames[number][0]).problem
-    parts = explain_bayesian(network, problem, timeout=55)
+    parts = explain_bayesian(network, problem, timeout=20)
     seconds = time.monotonic() - began
     answers = {why.decision: iter(why.ensemble.explanations) for why in parts}
     sizes = []
@@ -96,4 +97,4 @@ def test_b_ore_of_100_samples(frames, number):
         assert attacked_margin(TorchNetwork(sample.layers), network.shape, own, features, 4, 30) > 0
     optimal = sum(why.ensemble.optimal for why in parts)
     print(f"\nB-ORE in {seconds:.0f} s: median size {np.median(sizes):g}, optimum proved for {optimal} samples")
-    assert seconds <= 60
+    assert optimal >= 50

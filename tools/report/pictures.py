@@ -76,10 +76,16 @@ def _resized(picture: Pixels, rows: int) -> Pixels:
 
 
 def _drawn(found: FrameExplanation, picture: Pixels) -> Iterator[tuple[str, Pixels]]:
+    sides = [steering for steering, _ in found.sides]
     for part in found.decisions:
         why = f"Why {part.steering:+g}°, for {part.samples} samples"
+        if sides and part.steering not in sides:
+            continue
         yield why, _outlined(picture, found.mask(part.explanation))
-        yield f"{why}: how often each patch is needed", _heated(picture, found.picture(part.feature_probability))
+        if part.unbroken_probability and part.unbroken_probability != part.feature_probability:
+            yield f"{why}: patches needed (not proved)", _heated(picture, found.picture(part.unbroken_probability))
+        else:
+            yield f"{why}: patches needed", _heated(picture, found.picture(part.feature_probability))
     if not found.decisions:
         drawn = _outlined(picture, found.mask()) if found.method != "robustness" else picture.copy()
         if found.asked_region:
@@ -90,6 +96,8 @@ def _drawn(found: FrameExplanation, picture: Pixels) -> Iterator[tuple[str, Pixe
             yield f"Steering {found.steering:+g}°: {'proved' if found.proved else 'not a proof'}", drawn
         else:
             yield ("What keeps the warning up: proved", drawn) if found.proved else ("The frame", picture)
+        if found.unbroken not in (None, found.explanation):
+            yield "What no attack got round: not proved", _outlined(picture, found.mask(found.unbroken))
     if relevance := found.scores.get("uai", {}).get("50"):
         sizes = np.abs(found.picture(relevance))
         yield "Median relevance", _heated(picture, sizes / (sizes.max() or 1))

@@ -51,7 +51,8 @@ def counting_clock(monkeypatch):
 
 
 def test_warnings_get_proofs_that_attacks_cannot_break_and_the_report_shows(counting_clock, run, tmp_path):
-    found = explain(run, warnings=True, timeout=6).to_dict()["explanations"]
+    options = {"warnings": True, "about": "steering", "eps": "least", "timeout": 6, "workers": 1}
+    found = explain(run, **options).to_dict()["explanations"]
     model = load_model()
     steps = Run(run).steps()
     network = BayesianNetwork.of(model)
@@ -66,19 +67,19 @@ def test_warnings_get_proofs_that_attacks_cannot_break_and_the_report_shows(coun
         assert own["member"] == problem.witness.sample.member.number
         module = TorchNetwork(problem.witness.sample.layers)
         assert attacked_margin(module, network.shape, problem.problem, own["explanation"]) > 0
-    assert explain(run, warnings=True, timeout=6).to_dict()["explanations"] == found
+    assert explain(run, **options).to_dict()["explanations"] == found
     report(run, out=tmp_path / "page.html")
     assert f"Proved: with {found[0]['cost']:g} of 48 patches" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 
 def test_a_killed_explanation_keeps_its_answers_and_goes_on(cli, run):
-    arguments = "explain", str(run), "--every", "20", "--timeout", "0.2"
+    arguments = "explain", str(run), "--every", "20", "--timeout", "0.2", "--workers", "1"
     with subprocess.Popen([cli.path, *arguments], stdout=subprocess.DEVNULL) as process:
         while not stored_explanations(run) and process.poll() is None:
             time.sleep(0.02)
         process.send_signal(signal.SIGKILL)
     before = stored_explanations(run)
-    after = explain(run, every=20, timeout=0.2).explanations
+    after = explain(run, every=20, timeout=0.2, workers=1).explanations
     assert 0 < len(before) < len(after) == len(stored_explanations(run))
     assert stored_explanations(run)[: len(before)] == before
 
@@ -88,7 +89,7 @@ def test_a_region_is_judged(run):
     frame = logged_frame(Run(run), model, 0, 5)
 
     def sways(region):
-        config = ExplainConfig(region=region, include=tuple(range(48)), timeout=120)  # no set is left to search for
+        config = ExplainConfig(eps="least", region=region, include=tuple(range(48)), timeout=120)  # no set is left to search for
         return FrameExplainer(model, config)(frame).sways
 
     assert (sways((0, 0, 48, 64)), sways((47, 63, 48, 64))) == (True, False)
