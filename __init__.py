@@ -20,20 +20,37 @@ if TYPE_CHECKING:
     from .monitor.signals.signal import Tier as Tier
     from .rules import Level as Level
     from .rules import Rule as Rule
+    from .tools.library.boundary import boundary as boundary
     from .tools.library.calibrate import calibrate as calibrate
     from .tools.library.collect import collect as collect
+    from .tools.library.compare import compare as compare
     from .tools.library.drive import drive as drive
     from .tools.library.export import export as export
     from .tools.library.import_network import import_network as import_network
     from .tools.library.replay import replay as replay
     from .tools.library.report import report as report
     from .tools.library.safety import safety as safety
+    from .tools.library.search import search as search
     from .tools.library.sweep import sweep as sweep
     from .tools.library.train import train as train
 
     __version__: str
 
-_CALLS = ("calibrate", "collect", "drive", "export", "import_network", "replay", "report", "safety", "sweep", "train")
+_CALLS = (
+    "boundary",
+    "calibrate",
+    "collect",
+    "compare",
+    "drive",
+    "export",
+    "import_network",
+    "replay",
+    "report",
+    "safety",
+    "search",
+    "sweep",
+    "train",
+)
 _HOMES = {
     "Camera": ".camera",
     "load_model": ".controllers.model",

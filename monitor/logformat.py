@@ -18,6 +18,7 @@ from ..rules import Level, Rule
 from ..scenarios.route import Lanes, Route
 from ..scenarios.runner import Outcome
 from ..scenarios.scenario import Scenario
+from ..scenarios.varying import Value
 from ..scenarios.weather import WEATHERS
 from ..settings import Settings, checked
 from .faults import CONTROLLER_FAULTS, FAULTS
@@ -42,6 +43,7 @@ SCHEMA = {
     "poses": """(
         episode INTEGER, actor INTEGER, step INTEGER, x REAL, y REAL, yaw REAL, PRIMARY KEY (episode, actor, step)
     ) WITHOUT ROWID""",
+    "draws": "(episode INTEGER, key TEXT, value, PRIMARY KEY (episode, key)) WITHOUT ROWID",
     "doubts": "(episode INTEGER PRIMARY KEY, doubt TEXT NOT NULL)",
 }
 """The tables. `doubts` says why an episode cannot show safety, or "" for no reason; without a row, its steps tell."""
@@ -180,6 +182,7 @@ class Cell(Settings):
     monitor: bool = False  # whether warnings acted on the car
     samples: int = 0
     rules: tuple[Rule, ...] = ()
+    parameters: tuple[tuple[str, Value], ...] = Field(default=(), exclude_if=lambda own: not own)  # that were varied
 
 
 class Actor(NamedTuple):
@@ -212,6 +215,7 @@ class LogChunk:
     outcome: Outcome | None = None
     actors: Sequence[Actor] = ()  # those that appear in these steps for the first time
     poses: Sequence[ActorPose] = ()
+    drawn: Mapping[str, float | str] = field(default_factory=dict)  # from the scenario's ranges, in the first chunk
 
     @property
     def doubt(self) -> str:

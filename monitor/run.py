@@ -58,6 +58,11 @@ class Run:
         """What a warning says, for each cause that this run names."""
         return {cause: cause for cause in self.codes["cause"]} | alerts(self.signals.values())
 
+    @property
+    def keeps_events(self) -> bool:
+        """Whether it has frames only around warnings and before failures."""
+        return self.settings["kind"] in ("sweep", "search")
+
     @cached_property
     def cells(self) -> dict[int, Cell]:
         rows = self._log.query("SELECT * FROM cells ORDER BY cell")
@@ -85,7 +90,7 @@ class Run:
     def doubts(self, episodes: Sequence[int], steps: Sequence[int]) -> dict[int, str]:
         """Why an episode cannot show safety: for each of these that cannot, and for each that was not driven."""
         noted: dict[int, str] = {}
-        if self._log.query("SELECT 1 FROM sqlite_master WHERE name = 'doubts'"):
+        if self._has_table("doubts"):
             noted = dict(self._log.paged("doubts", ["episode"], ["doubt"], ROWS_A_PAGE))
         unread = [pair for pair in zip(episodes, steps, strict=True) if pair[0] not in noted]
         for page in batched(unread, BLOBS_A_PAGE):
@@ -93,6 +98,14 @@ class Run:
             failed = controller_failed(columns["cause"], self.codes["cause"])
             noted |= dict.fromkeys(columns["episode"][failed].tolist(), FAULTED)
         return {episode: doubt for episode, doubt in noted.items() if doubt}
+
+    def drawn(self) -> dict[int, dict[str, float | str]]:
+        """For each episode, the values that it drew from the scenario's ranges, by key."""
+        rows = self._log.paged("draws", ["episode", "key"], ["value"], ROWS_A_PAGE) if self._has_table("draws") else ()
+        return {episode: {key: value for _, key, value in own} for episode, own in groupby(rows, itemgetter(0))}
+
+    def _has_table(self, name: str) -> bool:
+        return bool(self._log.query("SELECT 1 FROM sqlite_master WHERE name = ?", [name]))
 
     def key(self, episode: int) -> tuple[int, int]:
         """An episode's cell and seed."""
@@ -186,7 +199,7 @@ class Run:
     @cached_property
     def _clips(self) -> dict[int, list[range]]:
         kept = {episode: [step for _, step in frames] for episode, frames in groupby(self.kept(), itemgetter(0))}
-        if self.settings["kind"] == "sweep":
+        if self.keeps_events:
             return {episode: _unbroken(steps) for episode, steps in kept.items()}
         every = self.settings.get("every", 1)
         if self.settings["kind"] == "collect":

@@ -7,6 +7,7 @@ from math import atan2, copysign, inf, radians
 
 import numpy as np
 
+from .draws import Draws
 from .geometry import Pose
 from .route import Route
 from .scenario import BEYOND, KINDS, Motion, ObstacleSpec
@@ -28,15 +29,16 @@ class Obstacle:
     duration: float  # seconds of that motion
     speeds: tuple[tuple[float, float], ...] = ()  # of its cruise: seconds into the episode, and m/s along the route
     returns: bool = False
+    entrance: Pose | None = None  # of an actor, whom the scenario's story moves from there
 
     @property
     def stands(self) -> bool:
-        return not self.speeds and self.velocity == (0, 0)
+        return not self.speeds and self.velocity == (0, 0) and not self.entrance
 
     @property
     def may_obstruct(self) -> bool:
-        """Whether it is in the route's lane, or will move sideways."""
-        return abs(self.offset) - self.size[1] / 2 < IN_LANE or self.velocity[1] != 0
+        """Whether it is in the route's lane, or may move sideways."""
+        return abs(self.offset) - self.size[1] / 2 < IN_LANE or self.velocity[1] != 0 or bool(self.entrance)
 
     def has_settled(self, moving_for: float, seconds: float) -> bool:
         """Whether it will never move again. The arguments are as for `pose`."""
@@ -50,6 +52,8 @@ class Obstacle:
 
     def pose(self, route: Route, moving_for: float = 0.0, seconds: float = 0.0) -> Pose:
         """So many `seconds` into the episode, and `moving_for` since it was triggered."""
+        if self.entrance:
+            return self.entrance
         moved = min(moving_for, self.duration)
         along = self.place(route, seconds) + self.velocity[0] * moved
         x, y, yaw = route.pose(along, self.offset + self.velocity[1] * moved)
@@ -73,34 +77,40 @@ class Obstacle:
         return metres + speed * (seconds - last), speed
 
 
-def draw_obstacle(spec: ObstacleSpec, rng: np.random.Generator) -> Obstacle:
-    kind = spec.kind[rng.integers(len(spec.kind))]
-    tint = np.array(hsv_to_rgb(rng.random(), rng.uniform(0, 0.8), 1))
-    red, green, blue = np.minimum(tint * rng.uniform(*spec.shade) / tint.mean(), 1).tolist()
-    along = rng.uniform(*spec.along)
-    offset = rng.uniform(*spec.offset)
-    heading = radians(rng.uniform(*spec.heading))
+def draw_obstacle(spec: ObstacleSpec, draws: Draws) -> Obstacle:
+    kind = draws.choice("kind", spec.kind)
+    colour = draw_colour(spec.shade, draws)
+    along = draws.uniform("along", spec.along)
+    offset = draws.uniform("offset", spec.offset)
+    heading = radians(draws.uniform("heading", spec.heading))
     motion = spec.motion or Motion()
-    velocity = rng.uniform(*motion.along), rng.uniform(*motion.across)
+    draws = draws.within("motion")
+    velocity = draws.uniform("along", motion.along), draws.uniform("across", motion.across)
     duration = inf
     if motion.until_offset and velocity[1]:
-        duration = max((rng.uniform(*motion.until_offset) - offset) / velocity[1], 0)
+        duration = max((draws.uniform("until_offset", motion.until_offset) - offset) / velocity[1], 0)
     if motion.cruise is None:
         heading += atan2(velocity[1], velocity[0])
     size = spec.size or KINDS[kind]
-    trigger = rng.uniform(*motion.trigger)
-    colour = red, green, blue
-    speeds = _draw_speeds(motion, rng)
+    trigger = draws.uniform("trigger", motion.trigger)
+    speeds = _draw_speeds(motion, draws)
     return Obstacle(kind, size, colour, along, offset, heading, trigger, velocity, duration, speeds, motion.returns)
 
 
-def _draw_speeds(motion: Motion, rng: np.random.Generator) -> tuple[tuple[float, float], ...]:
+def draw_colour(shade: tuple[float, float], draws: Draws) -> tuple[float, float, float]:
+    tint = np.array(hsv_to_rgb(draws.rng.random(), draws.rng.uniform(0, 0.8), 1))
+    red, green, blue = np.minimum(tint * draws.uniform("shade", shade) / tint.mean(), 1).tolist()
+    return red, green, blue
+
+
+def _draw_speeds(motion: Motion, draws: Draws) -> tuple[tuple[float, float], ...]:
     if motion.cruise is None:
         return ()
-    speeds = [(0.0, rng.uniform(*motion.cruise) / 3.6)]
-    for change in motion.changes:
+    speeds = [(0.0, draws.uniform("cruise", motion.cruise) / 3.6)]
+    for number, change in enumerate(motion.changes):
+        own = draws.within(f"changes.{number}")
         reached, speed = speeds[-1]
-        begins = reached + rng.uniform(*change.after)
-        wanted = rng.uniform(*change.to) / 3.6
-        speeds += [(begins, speed), (begins + abs(wanted - speed) / rng.uniform(*change.rate), wanted)]
+        begins = reached + own.uniform("after", change.after)
+        wanted = own.uniform("to", change.to) / 3.6
+        speeds += [(begins, speed), (begins + abs(wanted - speed) / own.uniform("rate", change.rate), wanted)]
     return tuple(speeds)

@@ -1,7 +1,8 @@
 """An episode under way, the same on every simulator: delay, moving obstacles, impairments and the safe set."""
 
 from collections import deque
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from math import inf
 
@@ -12,6 +13,7 @@ from .geometry import Footprint, Pose, least_gap
 from .lens import Lens
 from .obstacle import Obstacle
 from .simulator import CAR_LENGTH, CAR_WIDTH, Command, Control, Reading
+from .story.director import Director
 
 STANDSTILL = 0.05  # m/s
 PATIENCE = 3 * RATE  # ticks for which a car stands before something that never moves again, until its episode ends
@@ -43,6 +45,7 @@ class State:
     severity: float  # of the impairment now
     obstacles: tuple[Pose, ...]
     actors: tuple[Obstacle, ...] = ()  # what stands at each of those poses
+    drawn: Mapping[str, float | str] = field(default_factory=dict)  # the episode's, from the scenario's ranges
 
 
 class EpisodeRunner:
@@ -57,13 +60,18 @@ class EpisodeRunner:
         self._steered = deque([0.0] * LONGEST_LAG, LONGEST_LAG + 1)  # newest first
         self._moving_for = [0.0] * len(episode.obstacles)
         self._obstacles = tuple(obstacle.pose(episode.route) for obstacle in episode.obstacles)
+        story = episode.scenario.story
+        actors = [obstacle.size[:2] for obstacle in episode.obstacles if obstacle.entrance]
+        self._director = story and Director(story, episode.route, (CAR_LENGTH, CAR_WIDTH), actors)
 
     def observe(self, reading: Reading) -> tuple[Pixels | None, State]:
         self._along, offset = self.episode.route.locate(reading.pose.x, reading.pose.y, self._along)
+        if self._director:
+            self._director.watch(reading.pose, reading.speed, self._along)
         severity = self._severity()
         nearest = 0.0 if reading.collided else self._nearest_obstacle(reading)
-        actors = self.episode.obstacles
-        state = State(reading.pose, reading.speed, self._along, offset, nearest, severity, self._obstacles, actors)
+        things = self._obstacles, self.episode.obstacles
+        state = State(reading.pose, reading.speed, self._along, offset, nearest, severity, *things, self.episode.drawn)
         return None if reading.image is None else self._lens(reading.image, severity), state
 
     def outcome(self, state: State, abandoned: bool) -> Outcome | None:
@@ -72,7 +80,7 @@ class EpisodeRunner:
             return Outcome.COLLISION
         if not abs(state.offset) <= self.episode.scenario.safe_set.half_width:
             return Outcome.LEFT_SAFE_SET
-        if state.along >= self.episode.route.length:
+        if state.along >= self.episode.route.length or (self._director and self._director.has_ended):
             return Outcome.COMPLETED
         if state.speed >= STANDSTILL:
             self._standing_since = self.step
@@ -91,6 +99,10 @@ class EpisodeRunner:
                 self._moving_for[index] += TICK
         moving = zip(episode.obstacles, self._moving_for, strict=True)
         self._obstacles = tuple(obstacle.pose(episode.route, seconds, now) for obstacle, seconds in moving)
+        if self._director:
+            poses = self._director.advance()
+            self._obstacles = (*self._obstacles[: len(self._obstacles) - len(poses)], *poses)
+            self.weather = self._director.weather or self.weather
         weather = self.weather
         fog_density = 100 * self._severity() if episode.impairment_kind == "fog" else -inf
         if fog_density > weather.fog_density:
@@ -99,6 +111,8 @@ class EpisodeRunner:
 
     def _is_blocked(self, state: State) -> bool:
         """Whether something has come to rest for good in the lane just ahead."""
+        if self._director and not self._director.has_settled:
+            return False
         now = self.step * TICK
         for obstacle, pose, seconds in zip(self.episode.obstacles, self._obstacles, self._moving_for, strict=True):
             ahead, _ = state.pose.relative(pose.x, pose.y)

@@ -10,8 +10,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, fie
 
 from ..errors import SteerwatchError
 from ..settings import Settings, checked, choose, read_toml
+from .story.script import Story
+from .weather import weather_named
 
 LIBRARY = Path(__file__).with_name("library")
+SHADES = (0.1, 0.9)
+USUAL_WEATHER = "ClearNoon"
 MAX_ROUTE_METRES = 40_000
 MAX_OBSTACLES = 500
 BEYOND = 20  # metres past a route's end, up to which things may be placed
@@ -59,6 +63,13 @@ def _kinds(value: Any) -> tuple[str, ...]:
         raise ValueError(str(error)) from None
 
 
+def _weather(name: str) -> str:
+    try:
+        return weather_named(name).name
+    except SteerwatchError as error:
+        raise ValueError(str(error)) from None
+
+
 Span = Annotated[
     tuple[float, float],
     BeforeValidator(lambda value: value if isinstance(value, list | tuple) else (value, value)),
@@ -91,6 +102,7 @@ ImpairmentKind = Literal[
 ]
 Group = Literal["road", "camera", "weak_driver", "harmless", "ordinary"]
 Cruise = Annotated[Span, _within(-200, 200)]  # km/h along the route; below 0, towards the car
+Floor = Annotated[float, Field(gt=0, lt=1)]
 Size = Annotated[float, Field(gt=0, le=30)]
 
 
@@ -203,7 +215,7 @@ class Motion(_Table):
 class ObstacleSpec(_Table):
     kind: Annotated[tuple[str, ...], BeforeValidator(_kinds), Field(min_length=1)] = ("box",)
     size: tuple[Size, Size, Size] | None = None
-    shade: Annotated[Span, _within(0, 1)] = (0.1, 0.9)
+    shade: Annotated[Span, _within(0, 1)] = SHADES
     along: Annotated[Span, _within(0, MAX_ROUTE_METRES)]
     offset: Annotated[Span, _within(-50, 50)] = (0, 0)
     heading: Annotated[Span, _within(-360, 360)] = (0, 0)
@@ -251,6 +263,14 @@ class Family(_Table):
     cause_at: float | None = _optional(None, ge=0, le=MAX_ROUTE_METRES)  # metres along, of a bend or a marking
 
 
+class Expect(_Table):
+    """The least probabilities that a sweep is to show."""
+
+    safety: Floor | None = None
+    completion: Floor | None = None
+    no_stop: Floor | None = None  # that the drive does not end with the car standing
+
+
 class Scenario(_Table):
     name: str = Field(min_length=1, max_length=200)
     route: RouteSpec
@@ -265,6 +285,13 @@ class Scenario(_Table):
     impairment: Impairment | None = None
     safe_set: SafeSet = SafeSet()
     family: Family | None = _optional(None)
+    weather: Annotated[str, AfterValidator(_weather)] | None = _optional(None)  # unless another is asked for
+    expect: Expect | None = _optional(None)
+    story: Story | None = _optional(None)
+
+    @property
+    def usual_weather(self) -> str:
+        return self.weather or USUAL_WEATHER
 
     @property
     def in_town(self) -> RouteSpec:

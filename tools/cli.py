@@ -23,9 +23,13 @@ COMMANDS = {
     "calibrate": "Set a model's warning thresholds from nominal driving.",
     "replay": "Run the monitor over a recording or an earlier run, or play a run as it was logged.",
     "export": "Write a run's steps as a table.",
-    "sweep": "Drive many episodes under many conditions. The same command resumes after an interruption.",
+    "sweep": "Drive many episodes under many conditions. The same command resumes after an interruption.\n\n"
+    "With claims the exit status is as for safety.",
+    "boundary": "Find the furthest value of a parameter at which the car is safe with a given probability.",
+    "search": "Hunt for failures over ranges of parameters, and save the mildest of each kind as a scenario.",
+    "compare": "Compare controllers on the episodes that they share: in safety, and in completion.",
     "safety": "Estimate the probability of safety from stored episodes.\n\n"
-    "With --delta the exit status is 0 for safe, 3 for not safe and 4 for undecided.",
+    "With --delta or other claims the exit status is 0 for safe, 3 for not safe and 4 for undecided.",
     "report": "Write one page on drives, replays, sweeps or imported trajectories.",
     "explain": "Show which parts of the input hold a decision, with a proof.",
     "concepts": "Find short logical rules for the network's steering and warnings, or for a column of a table.",

@@ -15,13 +15,14 @@ import typer
 
 from ..errors import SteerwatchError
 from .library.arguments import ControllerSource, Location, ModelSource, Name, OneOrMore
+from .library.axes import Axes
 from .library.options import Option, options_of
 from .output import ProgressLines, note, progress_bars
 
 if TYPE_CHECKING:
     from ..scenarios.conformance.checks import Check
 
-TYPED_AS: dict[Any, type] = {Location: Path, Name: str, ModelSource: str, ControllerSource: str}
+TYPED_AS: dict[Any, type] = {Location: Path, Name: str, ModelSource: str, ControllerSource: str, Axes: list[str]}
 CALLS = {"import": "import_network"}  # where a command's name is a word of Python's
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout, and nothing else there.")]
 VERDICT_STATUS = {None: 0, "safe": 0, "not safe": 3, "undecided": 4}
@@ -37,15 +38,14 @@ def command_for(name: str) -> Callable[..., None]:
     def command(as_json: AsJson, **arguments: Any) -> None:
         with progress_bars() as bars:
             extras = {"progress": bars, "began": began, "listener": partial(_show_check, note if as_json else print)}
-            if name == "sweep" and not sys.stderr.isatty():
+            if name in ("sweep", "search") and not sys.stderr.isatty():
                 extras["progress"] = ProgressLines()
             result = call(**arguments, **{key: extras[key] for key in extras if key in parameters})
         print(json.dumps(result.to_dict(), allow_nan=False) if as_json else result, flush=True)
         if name == "check" and not result.passed:
             failed = ", ".join(done.name for done in result.checks if done.status == "failed")
             raise SteerwatchError(f"Failed: {failed}. What to do is under each.")
-        if name == "safety":
-            raise typer.Exit(VERDICT_STATUS[result.verdict])
+        raise typer.Exit(VERDICT_STATUS[getattr(result, "verdict", None)])
 
     flags = [_for_typer(parameters[key], option) for key, option in options_of(call).items()]
     as_json = Parameter("as_json", Parameter.KEYWORD_ONLY, default=False, annotation=AsJson)

@@ -5,12 +5,14 @@ from math import ceil, floor
 from typing import Any
 
 Row = Mapping[str, Any]
-LABELS = ("scenario", "weather", "noise", "severity", "model", "monitor", "policy", "simulator")
+LABELS = ("scenario", "weather", "noise", "severity", "parameters", "model", "monitor", "policy", "simulator")
 
 
 def label(key: str, value: Any) -> str:
     if value is None or value == "":
         return ""
+    if key == "parameters":
+        return ", ".join(f"{name} {list(own) if isinstance(own, tuple) else own}" for name, own in value.items())
     if key == "monitor":
         return f"monitor {'on' if value else 'off'}"
     if key in ("noise", "severity"):
@@ -20,7 +22,7 @@ def label(key: str, value: Any) -> str:
 
 def names(rows: Sequence[Row], keys: Sequence[str] = LABELS, always: Sequence[str] = LABELS[:2]) -> list[str]:
     """For each row, the labels that tell it from the others."""
-    keys = [key for key in keys if key in always or len({row[key] for row in rows}) > 1]
+    keys = [key for key in keys if key in always or len({label(key, row[key]) for row in rows}) > 1]
     return [", ".join(filter(None, (label(key, row[key]) for key in keys))) for row in rows]
 
 
@@ -50,7 +52,7 @@ def table_rows(summary: Row) -> list[tuple[str, Row]]:
     marked = [name if cell["finished"] else f"{name} (partial)" for name, cell in zip(names(cells), cells, strict=True)]
     pooled = [
         (f"Mean of {pool['cells']} cells" + (f": {name}" if name else ""), pool)
-        for name, pool in zip(names(pools, LABELS[4:], ()), pools, strict=True)
+        for name, pool in zip(names(pools, LABELS[5:], ()), pools, strict=True)
         if pool["cells"] > 1
     ]
     return [*zip(marked, cells, strict=True), *pooled]
@@ -58,15 +60,16 @@ def table_rows(summary: Row) -> list[tuple[str, Row]]:
 
 def caption(cells: Sequence[Row]) -> str:
     """What all the cells share."""
-    shared = [label(key, cells[0][key]) for key in LABELS[4:7] if len({cell[key] for cell in cells}) == 1]
+    shared = [label(key, cells[0][key]) for key in LABELS[5:8] if len({cell[key] for cell in cells}) == 1]
     where = {f"the {cell['simulator']} simulator" if cell["simulator"] else "imported trajectories" for cell in cells}
     confidence = " or ".join(sorted({f"{100 * cell['confidence']:g}%" for cell in cells}))
     controller = f" ({', '.join(filter(None, shared))})" if any(shared) else ""
     return f"From {' and '.join(sorted(where))}{controller}. Each interval holds by itself at {confidence} confidence."
 
 
-def table(summary: Row) -> str:
+def table(summary: Row, chernoff: bool = False) -> str:
     rows = [["Cell", *HEADINGS], *([name, *figures(row)] for name, row in table_rows(summary))]
+    rows = rows if chernoff else [[*row[:4], *row[6:]] for row in rows]
     return "\n".join([*aligned(rows), *map(printable, [caption(summary["cells"]), *summary["notes"]])])
 
 

@@ -49,7 +49,9 @@ def simulator_labels(cell: Cell, rows: NDArray[Any], actors: pd.DataFrame, weath
         concepts["ViewBadlyImpaired"] = severity >= BADLY_IMPAIRED
         first, last = cell.scenario.route.unmarked or (nan, nan)
         ahead = rows["along"] + LATER[1]
-        concepts["NoLinesAhead"] = (ahead > first) & (ahead < last + LATER[1] / 2) | (cell.scenario.route.faded >= FADED)
+        concepts["NoLinesAhead"] = (ahead > first) & (ahead < last + LATER[1] / 2) | (
+            cell.scenario.route.faded >= FADED
+        )
         place = _place(route.lanes, rows["offset"], certain=cell.lanes is not None or not cell.town)
         concepts = _road(route, rows) | place | _obstacles(rows, actors) | concepts
     return {name: values.astype(np.float64) for name, values in concepts.items()}

@@ -47,7 +47,9 @@ def read_out(
         layers = {}
         layers[PILOT], features = read_driver(views)
         if LANE in networks:
-            own = [model.features(model.card.preprocessing.frame(view)) for view in views] if model.imported else features
+            own = (
+                [model.features(model.card.preprocessing.frame(view)) for view in views] if model.imported else features
+            )
             layers[LANE] = {"lane": _lane_units(model, own, list(islice(speeds, len(views))))}
         if detector is not None and model.detector:
             seen = map(model.detector.camera.resample, views)

@@ -56,7 +56,9 @@ def _area(edges: Edges) -> int:
 def _starts(sighted: Box | None, fill: Fill) -> Iterator[Edges]:
     """The smallest first. What lies beside a large box is not road."""
     spans = list(combinations(range(COARSE + 1), 2))
-    boxes = [np.array([across[0], down[0], across[1], down[1]]) * GRID // COARSE for across, down in product(spans, spans)]
+    boxes = [
+        np.array([across[0], down[0], across[1], down[1]]) * GRID // COARSE for across, down in product(spans, spans)
+    ]
     if sighted:
         boxes += [np.rint(sighted * GRID + np.array([-1, -1, 1, 1]) * (1 + more)).clip(0, GRID) for more in GROWN]
     most = GRID[:2].prod() // (COARSE if fill == "beside" else 1)

@@ -16,7 +16,9 @@ def filled(image: Pixels, box: Box, fill: Fill) -> Pixels:
     height, width = image.shape[:2]
     left, top, right, bottom = np.rint(np.multiply(box, (width, height, width, height))).astype(int)
     result = image.copy()
-    sides = [side for side in (image[top:bottom, :left][:, -BESIDE:], image[top:bottom, right:][:, :BESIDE]) if side.size]
+    sides = [
+        side for side in (image[top:bottom, :left][:, -BESIDE:], image[top:bottom, right:][:, :BESIDE]) if side.size
+    ]
     if fill == "beside" and sides:
         result[top:bottom, left:right] = np.linspace(sides[0].mean(1), sides[-1].mean(1), right - left, axis=1)
     else:

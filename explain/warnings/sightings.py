@@ -91,6 +91,8 @@ def _one_cell(layers: Sequence[Conv], row: int, column: int) -> tuple[Network, s
         last = np.minimum(last, size - 1)
     network = Network.taking(SHAPE[0], *(last - first + 1).tolist())
     for layer, own in zip(layers, pads[::-1], strict=True):
-        network = (network.relu() if network.layers else network).conv(layer.weight, layer.bias, (layer.stride,) * 2, own)
+        network = (network.relu() if network.layers else network).conv(
+            layer.weight, layer.bias, (layer.stride,) * 2, own
+        )
     rows, columns = map(slice, first, last + 1)
     return network, rows, columns

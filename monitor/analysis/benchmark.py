@@ -10,7 +10,8 @@ import numpy as np
 from ...scenarios.runner import Outcome
 from ...scenarios.scenario import Family, Group
 from ..faults import CAMERA_FAULTS
-from ..safety.evidence import FAILED, SAFE, Columns, Evidence
+from ..safety.evidence import Columns, Evidence
+from ..safety.logged import FAILED, SAFE
 from .causes import TROUBLE_FREE, family_of
 from .prediction import AHEAD, ANY_WARNING, Flags, Prediction, detectors, prediction, read_warnings, windows
 from .reliability import Tally, reliability, tally_of

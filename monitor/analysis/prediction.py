@@ -18,7 +18,8 @@ from numpy.typing import NDArray
 from ...clock import RATE
 from ...rules import Level
 from ..policy import sustained
-from ..safety.evidence import SAFE, Columns, Evidence, failure_rows
+from ..safety.evidence import Columns, Evidence, failure_rows
+from ..safety.logged import SAFE
 from .causes import CAUSE_COLUMNS, trouble
 from .signals import signals_of
 

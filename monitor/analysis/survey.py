@@ -40,7 +40,7 @@ def survey(cell: Evidence, marked: Collection[tuple[int, int]] = (), mapped: boo
         columns["offset"] = np.zeros_like(columns["offset"])
     starts = dict(zip(cell.episodes.tolist(), cell.starts.tolist(), strict=True))
     rows = [starts[episode] + step for episode, step in marked if episode in starts]
-    if cell.run and cell.run.settings["kind"] != "sweep":
+    if cell.run and not cell.run.keeps_events:
         rows += (cell.steps.cumsum() - 1).tolist()
     events = find_events(cell, columns, rows)
     causes = Counter[str]()

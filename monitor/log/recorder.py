@@ -1,7 +1,7 @@
 """The listener that turns steps into chunks of a log."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import degrees, isnan, nan
 from time import monotonic
@@ -37,6 +37,7 @@ class _Pending:
     frames: dict[int, bytes] = field(default_factory=dict)
     actors: list[Actor] = field(default_factory=list)
     poses: list[ActorPose] = field(default_factory=list)
+    drawn: Mapping[str, float | str] = field(default_factory=dict)
     since: float = field(default_factory=monotonic)
 
 
@@ -122,6 +123,8 @@ class Recorder:
         episode = self._open[step.key]
         pending = episode.pending
         pending.rows.append(self._row(step))
+        if step.observation.state and not step.index:
+            pending.drawn = step.observation.state.drawn
         if step.observation.state and step.observation.state.actors:
             episode.note_actors(step.index, step.observation.state)
         if isinstance(self._keep, int):
@@ -142,7 +145,7 @@ class Recorder:
         pending = episode.pending
         episode.pending = _Pending()
         rows = np.array(pending.rows, self._layout.row)
-        self._sink(LogChunk(key, rows, pending.frames, outcome, pending.actors, pending.poses))
+        self._sink(LogChunk(key, rows, pending.frames, outcome, pending.actors, pending.poses, pending.drawn))
 
     def _row(self, step: Step) -> tuple[Any, ...]:
         """In the order of `CORE_COLUMNS`, `LATER_COLUMNS` and the signals."""

@@ -78,6 +78,7 @@ class RunWriter:
             ("INSERT INTO steps VALUES (?, ?, ?)", (key.episode, first, chunk.rows.tobytes())),
             *(("INSERT INTO frames VALUES (?, ?, ?)", (key.episode, *frame)) for frame in chunk.frames.items()),
             *put_actors(key.episode, chunk.actors, chunk.poses),
+            *(put("draws", key.episode, *pair) for pair in chunk.drawn.items()),
         ]
         is_whole = first == 0 and chunk.outcome
         if is_whole:

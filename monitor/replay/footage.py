@@ -217,8 +217,8 @@ def _from_run(run: Run) -> Footage:
 
 
 def _nominal_frames(run: Run, steps: range, outcome: str | None) -> int:
-    if run.settings["kind"] == "sweep":
-        return 0  # it keeps frames only around warnings and before failures
+    if run.keeps_events:
+        return 0
     failed = outcome is not None and not Outcome(outcome).safe
     failing = round(FAILING * RATE / steps.step) if failed else 0
     return max(len(steps) - failing, 0)

@@ -1,20 +1,22 @@
-"""Estimates for each cell and pooled, and one verdict over them all."""
+"""Estimates for each cell and pooled."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import fmean, harmonic_mean
-from typing import Any, Literal
+from typing import Any
+
+import numpy as np
 
 from ...errors import SteerwatchError
 from ...scenarios.runner import Outcome
 from ...settings import Settings
 from ...stats import Interval, chernoff_error, clopper_pearson_of_mean
-from .evidence import SAFE, UNDECIDED, Evidence
+from .claims import bounds
+from .evidence import Evidence
 from .identity import NO_EVIDENCE
+from .logged import SAFE, UNDECIDED
 from .repeats import counted_once
-
-Verdict = Literal["safe", "not safe", "undecided"]
+from .stopping import StoppingRule, Whole
 
 CONTROLLER = ("model", "monitor", "policy", "simulator")
 """The labels that cells share if they are pooled."""
@@ -37,44 +39,51 @@ class SafetyEstimate(Settings):
     confidence: float
 
 
-@dataclass(frozen=True)
-class SafetyVerdict:
-    verdict: Verdict
-    reasons: list[tuple[int, str]]  # the place of each cell that stands in the way, and why
+def mean_bounds(
+    rules: Sequence[StoppingRule], counts: Sequence[tuple[int, int]], sizes: Sequence[int], risk: float
+) -> Interval:
+    """On the mean of some independent cells' probabilities, from each one's certain and possible successes."""
+    if len(sizes) == 1 or not all(rule.fixed(size) for rule, size in zip(rules, sizes, strict=True)):
+        each = zip(rules, counts, sizes, strict=True)
+        lows, highs = zip(*(bounds(*own, risk / len(sizes)) for own in each), strict=True)
+        return fmean(lows), fmean(highs)
+    risk *= min(rule.planned[1] for rule in rules)
+    certain, possible = np.transpose(counts)
+    if len(set(sizes)) == 1:
+        return _exact_bounds(int(certain.sum()), int(possible.sum()), sum(sizes), risk)
+    error = _chernoff_error(sizes, 1 - risk)
+    return max(fmean(certain / sizes) - error, 0.0), min(fmean(possible / sizes) + error, 1.0)
 
 
-def bounds(cell: Evidence, risk: float, outcomes: Sequence[str] = SAFE) -> Interval:
-    """On the probability of these outcomes."""
-    certain = cell.count(*outcomes)
-    possible = certain + cell.count(UNDECIDED)
-    return cell.rule.interval(certain, cell.size, risk)[0], cell.rule.interval(possible, cell.size, risk)[1]
+def _exact_bounds(certain: int, possible: int, episodes: int, risk: float) -> Interval:
+    return clopper_pearson_of_mean(certain, episodes, risk)[0], clopper_pearson_of_mean(possible, episodes, risk)[1]
+
+
+def _chernoff_error(sizes: Sequence[int], confidence: float) -> float:
+    """Hoeffding's inequality for the mean of the cells' shares is Chernoff's bound at so many episodes."""
+    return min(chernoff_error(1, confidence) / (len(sizes) * harmonic_mean(sizes)) ** 0.5, 1.0)
 
 
 def estimate(cells: Sequence[Evidence], confidence: float | None = None) -> SafetyEstimate:
     """Of one cell's safety, or of the mean over several independent cells, each with the same weight."""
-    _require_evidence(cells)
+    require_evidence(cells)
     cells = counted_once(cells)
-    confidence = _confidence(cells, confidence)
+    confidence = confidence_of(cells, confidence)
     risk = 1 - confidence
     sizes = [cell.size for cell in cells]
     safe, safe_share = _count_and_share(cells, *SAFE)
-    undecided, undecided_share = _count_and_share(cells, UNDECIDED)
+    undecided, _ = _count_and_share(cells, UNDECIDED)
+    counts = [(cell.count(*SAFE), cell.count(*SAFE, UNDECIDED)) for cell in cells]
+    interval = mean_bounds([cell.rule for cell in cells], counts, sizes, risk)
 
     error = None
     exact = None
     if safe_share is not None and all(cell.rule.fixed(cell.size) for cell in cells):
-        # Hoeffding's inequality for this weighted mean is Chernoff's bound at so many episodes.
-        error = chernoff_error(1, confidence) / (len(cells) * harmonic_mean(sizes)) ** 0.5
-        interval = max(safe_share - error, 0.0), min(safe_share + (undecided_share or 0) + error, 1.0)
+        error = _chernoff_error(sizes, confidence)
         if len(cells) == 1:
-            exact = bounds(cells[0], risk)
+            exact = bounds(Whole(), counts[0], sizes[0], risk)
         elif len(set(sizes)) == 1:
-            low, _ = clopper_pearson_of_mean(safe, sum(sizes), risk)
-            _, high = clopper_pearson_of_mean(safe + undecided, sum(sizes), risk)
-            exact = low, high
-    else:
-        lows, highs = zip(*(bounds(cell, risk / len(cells)) for cell in cells), strict=True)
-        interval = fmean(lows), fmean(highs)
+            exact = _exact_bounds(safe, safe + undecided, sum(sizes), risk)
 
     knows_completion = all(cell.knows_completion for cell in cells)
     completed, completion = _count_and_share(cells, Outcome.COMPLETED) if knows_completion else (None, None)
@@ -113,37 +122,7 @@ def pools(cells: Sequence[Evidence]) -> list[list[Evidence]]:
     return list(found.values())
 
 
-def judge(
-    cells: Sequence[Evidence], delta: float, completion: float | None = None, confidence: float | None = None
-) -> SafetyVerdict:
-    """Whether every cell is safe with probability `delta` or more, and completes with `completion` or more.
-
-    The risk is split among all these claims, so the verdict as a whole holds at the confidence.
-    """
-    _require_evidence(cells)
-    floors = [("safety", SAFE, delta)]
-    if completion is not None:
-        if not all(cell.knows_completion for cell in cells):
-            raise SteerwatchError("A floor on completion needs --finish METRES, to tell which episodes completed.")
-        floors.append(("completion", [Outcome.COMPLETED.value], completion))
-    if not all(0 < floor < 1 for _, _, floor in floors):
-        raise SteerwatchError("--delta and --min-completion must lie between 0 and 1, such as 0.95.")
-    risk = (1 - _confidence(cells, confidence)) / (len(cells) * len(floors))
-    below = []
-    undecided = []
-    for place, cell in enumerate(cells):
-        for name, outcomes, floor in floors:
-            low, high = bounds(cell, risk, outcomes)
-            if high < floor:
-                below.append((place, f"{name} is at most {high:.4f}, below {floor:g}"))
-            elif not low >= floor:
-                undecided.append((place, f"{name} is between {low:.4f} and {high:.4f}, either side of {floor:g}"))
-    if below:
-        return SafetyVerdict("not safe", below)
-    return SafetyVerdict("undecided" if undecided else "safe", undecided)
-
-
-def _require_evidence(cells: Sequence[Evidence]) -> None:
+def require_evidence(cells: Sequence[Evidence]) -> None:
     if not cells:
         raise SteerwatchError("There are no episodes to judge. Give a sweep, a drive or a file of trajectories.")
     for cell in cells:
@@ -154,7 +133,7 @@ def _require_evidence(cells: Sequence[Evidence]) -> None:
             )
 
 
-def _confidence(cells: Sequence[Evidence], given: float | None) -> float:
+def confidence_of(cells: Sequence[Evidence], given: float | None) -> float:
     if given is not None and not 0.5 <= given < 1:
         raise SteerwatchError(f"The confidence must be at least 0.5 and below 1, such as 0.95, not {given:g}.")
     return given or max(cell.rule.confidence for cell in cells)
@@ -162,7 +141,7 @@ def _confidence(cells: Sequence[Evidence], given: float | None) -> float:
 
 def summarise(cells: Sequence[Evidence], confidence: float | None = None) -> dict[str, Any]:
     """What `sweep` and `safety` print as JSON: `cells`, `pooled` and `notes`."""
-    _require_evidence(cells)
+    require_evidence(cells)
     cells = counted_once(cells)
 
     def one(cell: Evidence) -> dict[str, Any]:
@@ -174,12 +153,20 @@ def summarise(cells: Sequence[Evidence], confidence: float | None = None) -> dic
         labels = {key: pool[0].labels[key] for key in CONTROLLER}
         return {**labels, **dict(estimate(pool, confidence)), "source": pool[0].source, "cells": len(pool)}
 
-    notes = [f"{_called(cell)}: {note}" for cell in cells for note in cell.notes]
+    notes = [f"{_called(cell)}: {note}" for cell in cells for note in (*cell.notes, *_never_arrived(cell))]
     return {
         "cells": list(map(one, cells)),
         "pooled": list(map(pooled, pools(cells))),
         "notes": list(dict.fromkeys(notes)),
     }
+
+
+def _never_arrived(cell: Evidence) -> list[str]:
+    stopped, late = cell.count(Outcome.STOPPED), cell.count(Outcome.TIMEOUT)
+    if not cell.knows_completion or cell.count(Outcome.COMPLETED) or not stopped + late:
+        return []
+    ways = [f"{way} in {count}" for way, count in (("stopped", stopped), ("ran out of time", late)) if count]
+    return [f"The car never arrived. Where it counts as safe, it {' and '.join(ways)} of {cell.size} episodes."]
 
 
 def _called(cell: Evidence) -> str:

@@ -1,5 +1,6 @@
 """The episodes that count towards one estimate, and judging them again under another safe set."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -15,13 +16,10 @@ from ...scenarios.route import Points
 from ...scenarios.runner import Outcome
 from ..logformat import Cell
 from ..run import Run
+from .claims import Claim, Goal, Tally, goals_of
 from .identity import Identity, identify
-from .logged import Logged, logged_episodes
-from .stopping import StoppingRule
-
-UNDECIDED = "undecided"
-SAFE = [outcome.value for outcome in Outcome if outcome.safe]
-FAILED = [outcome.value for outcome in Outcome if not outcome.safe]
+from .logged import FAILED, SAFE, UNDECIDED, Logged, logged_episodes
+from .stopping import StoppingRule, Whole
 
 Columns = dict[str, NDArray[Any]]
 
@@ -47,6 +45,12 @@ class Evidence:
     keys: NDArray[Any] | None = None  # of each, the same wherever it is repeated: its seed, or a hash of its path
     faulted: NDArray[np.bool_] | None = None  # of each: whether the controller failed in it
     missing: int = 0  # further episodes, which have no steps and are undecided
+    claims: tuple[Claim, ...] = ()  # that its sweep set out to decide
+    risk: float = 0.0  # that its sweep allowed each of those
+
+    @property
+    def tally(self) -> Tally:
+        return Counter(self.outcomes.tolist()) + Counter({UNDECIDED: self.missing})
 
     @property
     def size(self) -> int:
@@ -94,7 +98,7 @@ class Evidence:
             steps=self.steps[kept],
             outcomes=self.outcomes[kept],
             columns=lambda wanted: {name: values[rows] for name, values in self.columns(wanted).items()},
-            rule=StoppingRule(episodes=int(kept.sum())),
+            rule=Whole(episodes=int(kept.sum())),
             keys=None if self.keys is None else self.keys[kept],
             faulted=None if self.faulted is None else self.faulted[kept],
         )
@@ -113,15 +117,19 @@ def from_run(run: Run) -> list[Evidence]:
         }
     lengths = {number: {one.episode: one.steps for one in own} for number, own in counted.items()}
     identities = identify(run, lengths)
-    return [_evidence(run, number, own, identities[number]) for number, own in counted.items()]
+    goals = {}
+    if run.settings["kind"] == "sweep":
+        scenarios = (cell.scenario for cell in run.cells.values())
+        goals = dict(enumerate(goals_of(StoppingRule(**run.settings["rule"]), scenarios, run.settings.get("delta"))))
+    return [_evidence(run, number, own, identities[number], goals.get(number)) for number, own in counted.items()]
 
 
-def _evidence(run: Run, number: int, logged: list[Logged], identity: Identity) -> Evidence:
+def _evidence(run: Run, number: int, logged: list[Logged], identity: Identity, goal: Goal | None) -> Evidence:
     cell = run.cells[number]
     driven = [one for one in logged if one.steps]
     episodes = [one.episode for one in driven]
     steps = [one.steps for one in driven]
-    swept = run.settings["kind"] == "sweep"
+    goal = goal or Goal(Whole(episodes=max(len(driven), 1)))
     evidence = Evidence(
         source=str(run.folder),
         cell=cell,
@@ -130,7 +138,9 @@ def _evidence(run: Run, number: int, logged: list[Logged], identity: Identity) -
         outcomes=np.array([one.outcome or UNDECIDED for one in driven], "U13"),
         columns=partial(run.columns, episodes=episodes, steps=steps),
         half_width=cell.scenario.safe_set.half_width if cell.scenario else inf,
-        rule=StoppingRule(**run.settings["rule"]) if swept else StoppingRule(episodes=max(len(driven), 1)),
+        rule=goal.rule,
+        claims=goal.claims,
+        risk=goal.risk,
         run=run,
         number=number,
         identity=identity,
@@ -155,11 +165,11 @@ def settled(evidence: Evidence) -> Evidence:
             f"The controller failed in {faults} of {evidence.size} episodes: it crashed, was late or gave no usable "
             "answer. None of those counts as safe."
         )
-    return replace(evidence, finished=evidence.rule.enough(evidence.count(*SAFE), evidence.size))
+    return replace(evidence, finished=Goal(evidence.rule, evidence.claims, evidence.risk).is_met(evidence.tally))
 
 
 def _unless_faulted(evidence: Evidence, outcomes: NDArray[np.str_]) -> NDArray[np.str_]:
-    """A car that stands because its controller failed shows nothing of how that controller drives."""
+    """As `counted_as`, for all at once."""
     if evidence.faulted is None:
         return outcomes
     return np.where(evidence.faulted & np.isin(outcomes, SAFE), UNDECIDED, outcomes).astype("U13")

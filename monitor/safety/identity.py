@@ -6,20 +6,23 @@ from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
 from ...controllers.model import read_card
 from ...errors import SteerwatchError
 from ...rules import Level, Rule
+from ...scenarios.varying import Value
 from ...settings import Settings
 from ..logformat import Cell
 from ..policy import THESIS
 from ..run import Run
 
-Driving = Literal["controller", "replayed", "collected", "taken over", "weather changed"]
+Driving = Literal["controller", "replayed", "collected", "searched", "taken over", "weather changed"]
 
 NO_EVIDENCE: dict[Driving, str] = {
     "replayed": "a replay, where the network never drove",
     "collected": "driving by the expert or a person",
+    "searched": "a search, which sought failures out",
     "taken over": "a drive that a person took over or ended",
     "weather changed": "a drive whose weather a person changed",
 }
@@ -31,6 +34,7 @@ class Labels(Settings):
     weather: str = ""
     noise: float | None = None
     severity: float | None = None
+    parameters: dict[str, Value] = Field(default_factory=dict)
     model: str = ""
     monitor: bool | None = None
     policy: str | None = None
@@ -112,6 +116,7 @@ def _labels(cell: Cell, policy: str | None, simulator: str | None) -> Labels:
         weather=cell.weather,
         noise=scenario.noise if scenario else None,
         severity=severities.pop() if len(severities) == 1 else None,
+        parameters=dict(cell.parameters),
         model=cell.model_name,
         monitor=cell.monitor if cell.rules else None,
         policy=policy,
@@ -125,15 +130,18 @@ def _driving(run: Run, cell: Cell, steps: Mapping[int, int]) -> Driving:
             return "controller"
         case "replay":
             return "replayed"
+        case "search":
+            return "searched"
         case "collect":
             return "collected"
     columns = run.columns(
         ["driver", "weather", "warning", "target_speed", "distance"], list(steps), list(steps.values())
     )
     waiting = (columns["warning"] != Level.NONE) & np.isfinite(columns.get("distance", np.nan))
-    braked_by_monitor = ((columns["warning"] == Level.SEVERE) | waiting) & cell.monitor
+    braked_by_monitor = ((columns["warning"] >= Level.STANDARD) | waiting) & cell.monitor
     braked_by_hand = (columns["target_speed"] == 0) & ~braked_by_monitor
     steered_by_hand = columns["driver"] != run.codes["driver"].index("network")
     if steered_by_hand.any() or braked_by_hand.any():
         return "taken over"
-    return "weather changed" if (columns["weather"] != columns["weather"][:1]).any() else "controller"
+    is_scripted = cell.scenario and cell.scenario.story and cell.scenario.story.changes_weather
+    return "controller" if is_scripted or (columns["weather"] == columns["weather"][:1]).all() else "weather changed"

@@ -7,6 +7,10 @@ from ...scenarios.runner import Outcome
 from ..logformat import BLOCKED, Cell
 from ..run import Run
 
+UNDECIDED = "undecided"
+SAFE = [outcome.value for outcome in Outcome if outcome.safe]
+FAILED = [outcome.value for outcome in Outcome if not outcome.safe]
+
 
 class Logged(NamedTuple):
     episode: int
@@ -16,8 +20,9 @@ class Logged(NamedTuple):
     doubt: str
 
 
-def shows_safety(outcome: str | None, doubt: str) -> bool:
-    return outcome is not None and Outcome(outcome).safe and not doubt
+def counted_as(outcome: str | None, doubt: str) -> str:
+    """A car that stands because its controller failed shows nothing of how that controller drives."""
+    return UNDECIDED if outcome is None or (doubt and outcome in SAFE) else str(outcome)
 
 
 def logged_episodes(run: Run) -> dict[int, list[Logged]]:
@@ -32,13 +37,14 @@ def logged_episodes(run: Run) -> dict[int, list[Logged]]:
             found[shared[number]].append(Logged(episode, seed, steps, outcome, doubts.get(episode, "")))
     for episode, doubt in doubts.items():
         if doubt == BLOCKED:
-            found[episode % len(run.cells)].append(Logged(episode, 0, 0, None, doubt))
+            number = episode if run.settings["kind"] == "search" else episode % len(run.cells)
+            found[number].append(Logged(episode, 0, 0, None, doubt))
     return {number: sorted(own) for number, own in found.items()}
 
 
 def shared_numbers(run: Run) -> dict[int, int]:
     """For each cell, the first with the same conditions. Collecting gives each episode a cell of its own."""
-    if run.settings["kind"] == "sweep":
+    if run.settings["kind"] in ("sweep", "search"):
         return {number: number for number in run.cells}
     alike: dict[Cell, list[int]] = defaultdict(list)
     for number, cell in run.cells.items():

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...scenarios.runner import Outcome
-from .evidence import FAILED, UNDECIDED, Evidence
+from .evidence import Evidence
+from .logged import FAILED, UNDECIDED
 
 PATH_RESOLUTION = 1e-6  # metres: coarser than what saving a table again rounds away
 

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from ...errors import SteerwatchError
 from ...scenarios.scenario import Family, Group, Scenario, scenario_from
+from ...scenarios.varying import Value
 from ...settings import choose
 
 TUNING = "tuning"
@@ -19,6 +20,16 @@ class Case(NamedTuple):
     scenario: Scenario
     weather: str | None = None  # in place of the plan's, like the next
     model: str | None = None
+    parameters: tuple[tuple[str, Value], ...] = ()
+
+    def conditions(self, weather: str) -> dict[str, Any]:
+        """As a cell has them."""
+        return {
+            "name": self.scenario.name,
+            "scenario": self.scenario,
+            "weather": weather,
+            "parameters": self.parameters,
+        }
 
 
 class FamilyPlan(Family):

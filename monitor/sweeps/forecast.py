@@ -23,7 +23,7 @@ from ..step import EpisodeKey
 from .jobs import Site, scenario_of
 from .plan import Study
 from .pool import Resources
-from .store import resumed
+from .store import extended, resumed
 
 SETTING_UP = 2.0  # seconds allowed for each episode on a server, to place the actors
 TIMED_EPISODES = 4
@@ -45,8 +45,9 @@ def forecast(study: Study, resources: Resources, out: Path | None = None) -> For
     """For episodes that run to the route's end. A server is taken to run in real time, and is not contacted."""
     site = resources.sites[0]
     done = [0] * len(study.cells)
-    likely = [study.rule.at_least(0, 0)] * len(study.cells)
+    likely = [goal.likely({}) for goal in study.goals]
     if out and is_run(out):
+        study = extended(study, out)
         schedule = resumed(study, site.sim, out)
         done = schedule.done
         likely = schedule.likely

@@ -1,6 +1,6 @@
 """What a sweep asks of a worker, and what it hears back."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -69,6 +69,23 @@ class End:
 
 
 Message = CellSetup | LogChunk | NotDriven | End
+
+
+class Agenda(Protocol):
+    """Which episodes are to be driven: a sweep's `Schedule`, or what a question makes of one."""
+
+    @property
+    def finished(self) -> bool: ...
+
+    def take(self, size: int, workers: int, town: str | None, taken: Collection[str | None]) -> list[EpisodeKey]:
+        """Some episodes of one cell, or none for now."""
+        ...
+
+    def give_back(self, keys: Iterable[EpisodeKey]) -> None: ...
+
+    def cell(self, number: int) -> Cell: ...
+
+    def town(self, cell: int) -> str | None: ...
 
 
 class Worker(Protocol):

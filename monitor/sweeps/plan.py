@@ -4,7 +4,9 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
+from math import prod
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -13,7 +15,8 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 from ...camera import Camera
 from ...controllers.model import SHIPPED_NAME, Model, open_model
 from ...errors import SteerwatchError
-from ...scenarios.scenario import Scenario, load_scenario
+from ...scenarios.sources import Source, is_openscenario, require_use_of_map
+from ...scenarios.varying import Value
 from ...scenarios.weather import weather_named
 from ...settings import checked, read_toml
 from ...stats import DEFAULT_SAMPLES
@@ -22,6 +25,7 @@ from ..loop.driving import describe
 from ..monitor import MAX_SAMPLES, Monitor
 from ..origins import require_samples
 from ..run import Run, is_run
+from ..safety.claims import Goal, claims_of, goals_of
 from ..safety.stopping import MAX_EPISODES, StoppingRule
 from ..step import EpisodeKey
 from .families import Case, FamilyPlan, Table, cases_of, chosen
@@ -40,7 +44,10 @@ class Plan(StoppingRule):
     families: tuple[FamilyPlan, ...] = ()
     roads: dict[str, Table] = Field(default_factory=dict)  # routes that the families' cases share
     only: Several[str] = ()  # groups and families, and "tuning" or "held_out"
-    weathers: Several[str] = Field(default=("ClearNoon",), min_length=1)
+    weathers: Several[str] = ()  # by default, each scenario's own
+    vary: dict[str, Annotated[tuple[Value, ...], Field(min_length=1)]] = Field(default_factory=dict)
+    opendrive: str | None = None
+    delta: float | None = Field(default=None, gt=0, lt=1)
     noise: Several[Share] = ()  # by default, each scenario's own
     severities: Several[Share] = ()  # for the scenarios that have an impairment
     models: Several[str] = Field(default=(SHIPPED_NAME,), min_length=1)
@@ -63,12 +70,17 @@ class Plan(StoppingRule):
             raise ValueError("give `scenarios` or `families`")
         if self.only and not self.families:
             raise ValueError("`only` chooses among a benchmark's families, and there are none; leave it out")
-        if self.families and (self.noise or self.severities):
-            raise ValueError("each case of a family has its own noise and severity; leave those out")
+        if self.families and (self.noise or self.severities or self.vary):
+            raise ValueError("each case of a family has its own noise, severity and other keys; leave those out")
+        if prod(map(len, self.vary.values())) > MAX_CELLS:
+            raise ValueError(f"`vary` makes over {MAX_CELLS:,} cells, the limit; give fewer values")
+        if self.first:
+            raise ValueError("first: unknown key")
         return self
 
     def cases(self) -> list[Case]:
-        plain = [Case(varied) for name in self.scenarios for varied in _varied(load_scenario(name), self)]
+        require_use_of_map(self.scenarios, self.opendrive)
+        plain = [case for name in self.scenarios for case in _varied(Source(name, self.opendrive), self)]
         return plain + [case for family in chosen(self.families, self.only) for case in cases_of(family, self.roads)]
 
 
@@ -80,7 +92,7 @@ def load_plan(arguments: Sequence[str], flags: Mapping[str, Any]) -> Plan:
     shipped = {path.stem: path for path in PLANS.glob("*.toml")}
     for argument in arguments:
         path = shipped.get(argument, Path(argument))
-        if not path.is_file():  # a built-in scenario's name
+        if not path.is_file() or is_openscenario(path):  # the first is a built-in scenario's name
             continue
         written = read_toml(path)
         is_scenario = "route" in written or "extends" in written
@@ -94,6 +106,7 @@ def load_plan(arguments: Sequence[str], flags: Mapping[str, Any]) -> Plan:
             plan = checked(Plan, written, source)
             for key in ("scenarios", "models"):
                 values[key] = [_beside(path, name) for name in getattr(plan, key)]
+            values["opendrive"] = plan.opendrive and _beside(path, plan.opendrive)
             values["families"] = [
                 family.model_copy(update={"model": family.model and _beside(path, family.model)})
                 for family in plan.families
@@ -114,6 +127,12 @@ class Study:
     models: Mapping[str, Model]  # by digest
     rule: StoppingRule
     seed: int
+    delta: float | None = None
+    boundary: str | None = None  # the key whose limit is sought, if any is
+
+    @cached_property
+    def goals(self) -> list[Goal]:
+        return goals_of(self.rule, (cell.scenario for cell in self.cells), self.delta)
 
     @property
     def camera(self) -> Camera:
@@ -124,7 +143,7 @@ class Study:
         cell = self.cells[number]
         scenario = scenario_of(cell)
         severity = scenario.impairment and tuple(map(float, scenario.impairment.severity))
-        conditions = (self.seed, cell.name, cell.weather, float(scenario.noise), severity, index)
+        conditions = (self.seed, cell.name, cell.weather, float(scenario.noise), severity, index, *cell.parameters)
         seed = int.from_bytes(hashlib.sha256(repr(conditions).encode()).digest()[:5])
         return EpisodeKey(index * len(self.cells) + number, number, seed)
 
@@ -143,7 +162,11 @@ def prepare(plan: Plan, out: Path | None = None) -> Study:
         raise SteerwatchError("No scenario has an impairment whose severity could vary. Try fog, darkness or glare.")
     if "models" in plan.model_fields_set and all(case.model for case in cases):
         raise SteerwatchError("Each family of this plan names its own model. Leave out --model.")
-    rule = StoppingRule(**plan.model_dump(include=set(StoppingRule.model_fields)))
+    has_claims = any(claims_of(case.scenario, plan.delta) for case in cases)
+    if plan.stop == "decided" and not has_claims:
+        raise SteerwatchError("There is no claim to decide. Give --delta, or an [expect] table in the scenario.")
+    usual = {"stop": "decided"} if has_claims and "stop" not in plan.model_fields_set else {}
+    rule = StoppingRule(**plan.model_dump(include=set(StoppingRule.model_fields)) | usual)
     count = sum(len(_weathers(case, plan)) * len(_models(case, plan)) for case in cases)
     count *= len(plan.monitor) * len(plan.policies)
     if count > MAX_CELLS or count * rule.most > MAX_EPISODES:
@@ -164,12 +187,12 @@ def prepare(plan: Plan, out: Path | None = None) -> Study:
             monitor = Monitor(model, samples=plan.samples, policy=policy, acting=acting, allow_mismatch=True)
             controllers[path].append(describe("", None, monitor, name))
     cells = tuple(
-        controller.model_copy(update={"name": case.scenario.name, "scenario": case.scenario, "weather": weather})
+        controller.model_copy(update=case.conditions(weather))
         for case in cases
         for weather, path in product(_weathers(case, plan), _models(case, plan))
         for controller in controllers[path]
     )
-    study = Study(cells, models, rule, plan.seed)
+    study = Study(cells, models, rule, plan.seed, plan.delta)
     _require_distinct_cells(study)
     return study
 
@@ -180,12 +203,13 @@ def _begun_with(out: Path | None, name: str) -> Model | None:
         return None
     run = Run(out)
     numbers = [number for number, cell in run.cells.items() if cell.model_name == name]
-    is_kept = run.settings["kind"] == "sweep" and numbers and run.model_file(numbers[0]).is_file()
+    is_kept = run.keeps_events and numbers and run.model_file(numbers[0]).is_file()
     return run.model(numbers[0]) if is_kept else None
 
 
 def _weathers(case: Case, plan: Plan) -> list[str]:
-    return [weather_named(name).name for name in ([case.weather] if case.weather else plan.weathers)]
+    names = [case.weather] if case.weather else plan.weathers or [case.scenario.usual_weather]
+    return [weather_named(name).name for name in names]
 
 
 def _models(case: Case, plan: Plan) -> Sequence[str]:
@@ -205,12 +229,19 @@ def _require_distinct_cells(study: Study) -> None:
         )
 
 
-def _varied(scenario: Scenario, plan: Plan) -> Iterator[Scenario]:
-    impairments = [scenario.impairment]
-    if scenario.impairment and plan.severities:
-        impairments = [scenario.impairment.model_copy(update={"severity": (value,) * 2}) for value in plan.severities]
-    for noise, impairment in product(plan.noise or [scenario.noise], impairments):
-        yield scenario.model_copy(update={"noise": noise, "impairment": impairment})
+def _varied(source: Source, plan: Plan) -> Iterator[Case]:
+    keys = list(map(source.spelt, plan.vary))
+    axes = [*keys, *["noise"] * bool(plan.noise), *["impairment.severity"] * bool(plan.severities)]
+    if twice := [key for key in keys if axes.count(key) > 1]:
+        raise SteerwatchError(f"{twice[0]} is varied twice. Give all its values at once.")
+    for values in product(*plan.vary.values()):
+        parameters = tuple(zip(keys, values, strict=True))
+        scenario = source.scenario(dict(parameters))
+        impairments = [scenario.impairment]
+        if scenario.impairment and plan.severities:
+            impairments = [scenario.impairment.model_copy(update={"severity": (own,) * 2}) for own in plan.severities]
+        for noise, impairment in product(plan.noise or [scenario.noise], impairments):
+            yield Case(scenario.model_copy(update={"noise": noise, "impairment": impairment}), parameters=parameters)
 
 
 def _short_names(paths: Sequence[str]) -> Sequence[str]:

@@ -13,11 +13,10 @@ from time import monotonic
 from ...errors import SteerwatchError
 from ..logformat import LogChunk
 from ..run import Run
-from .jobs import CellSetup, End, Job, Message, NotDriven, Site, Worker
+from .jobs import Agenda, CellSetup, End, Job, Message, NotDriven, Site, Worker
 from .plan import Study
 from .process import ProcessWorker
 from .restarts import Restart, command_words, listening
-from .schedule import Schedule
 
 PAUSES = (0.0, 1.0, 10.0, 60.0)  # seconds before each new try. One more failure in a row, and the worker is given up
 STARTING_PAUSE = 1.0  # seconds between tries on a server that is starting
@@ -93,7 +92,7 @@ class WorkerPool:
         self._job_size = JOB_SIZE if self._cluster else resources.sites[0].capabilities.batch_size
         self._any_answered = False
 
-    def run(self, schedule: Schedule, deadline: float) -> Iterator[tuple[Job, CellSetup | LogChunk | NotDriven]]:
+    def run(self, schedule: Agenda, deadline: float) -> Iterator[tuple[Job, CellSetup | LogChunk | NotDriven]]:
         """Until the schedule is finished or `monotonic()` reaches the deadline. The caller records each message."""
         while not schedule.finished and (left := deadline - monotonic()) > 0:
             self._fit_slots()
@@ -135,7 +134,7 @@ class WorkerPool:
             idle = sorted((slot for slot in self._slots if slot.job is None), key=lambda slot: -slot.failures)
             self._slots = [slot for slot in self._slots if slot not in idle[:spare]]
 
-    def _hand_out(self, schedule: Schedule) -> None:
+    def _hand_out(self, schedule: Agenda) -> None:
         slots = [slot for slot in self._slots if not slot.given_up]
         # A slot in trouble comes last, so that a sound one gets the episodes that it gave back.
         free = [slot for slot in slots if slot.job is None and slot.resting_until <= monotonic()]
@@ -144,7 +143,7 @@ class WorkerPool:
             keys = schedule.take(self._job_size, len(slots), slot.town, towns)
             if not keys:
                 return
-            slot.job = Job(slot.site, self._study.cells[keys[0].cell], keys, self._signals, self._study.camera)
+            slot.job = Job(slot.site, schedule.cell(keys[0].cell), keys, self._signals, self._study.camera)
             slot.town = schedule.town(keys[0].cell) or slot.town
             Thread(target=self._work, args=(slot, slot.job), daemon=True).start()
 

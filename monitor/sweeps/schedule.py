@@ -4,19 +4,21 @@ An episode is handed out only once the stopping rule is sure to need it, and out
 So the episodes of a finished sweep depend on neither the workers nor the interruptions, and none is wasted.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 from math import ceil
 
 from ...scenarios.simulator import Capabilities
+from ..logformat import Cell
 from ..step import EpisodeKey
 from .jobs import scenario_of
 from .plan import Study
 
 LEAST_TOWN_LEAD = 4  # episodes that a town's cells may get ahead of another's, early in a sweep
 MOST_TOWN_LEAD = 32  # and later
-RECOUNT_EVERY = 8  # episodes of a cell between askings of a sequential rule, while it has more to hand out
+RECOUNT_EVERY = 8  # episodes of a cell between askings of its rule, while it has more to hand out
 
 
 @dataclass
@@ -24,8 +26,8 @@ class _CellProgress:
     needed: int  # at least
     town: str | None  # that the simulator must load for it
     counted: int = 0  # episodes finished without a gap
-    safe: int = 0
-    waiting: dict[int, bool] = field(default_factory=dict)  # finished before an earlier episode
+    tally: Counter[str] = field(default_factory=Counter)  # their outcomes
+    waiting: dict[int, str] = field(default_factory=dict)  # finished before an earlier episode
     out: set[int] = field(default_factory=set)  # with a worker
 
     @property
@@ -36,9 +38,12 @@ class _CellProgress:
 class Schedule:
     def __init__(self, study: Study, capabilities: Capabilities) -> None:
         self._study = study
-        needed = study.rule.at_least(0, 0)
+        needed = {goal: goal.at_least({}) for goal in set(study.goals)}
         towns = [scenario_of(cell).in_town.town if capabilities.towns else None for cell in study.cells]
-        self._cells = [_CellProgress(needed, town) for town in towns]
+        self._cells = [_CellProgress(needed[goal], town) for goal, town in zip(study.goals, towns, strict=True)]
+
+    def cell(self, number: int) -> Cell:
+        return self._study.cells[number]
 
     def town(self, cell: int) -> str | None:
         return self._cells[cell].town
@@ -74,17 +79,25 @@ class Schedule:
         for key in keys:
             self._cells[key.cell].out.discard(key.episode // len(self._cells))
 
-    def record(self, episode: int, safe: bool) -> None:
+    def record(self, episode: int, outcome: str) -> None:
+        """`outcome` is as it counts, and may be undecided."""
         index, number = divmod(episode, len(self._cells))
         cell = self._cells[number]
         cell.out.discard(index)
-        cell.waiting[index] = safe
+        cell.waiting[index] = outcome
         while cell.counted in cell.waiting:
-            cell.safe += cell.waiting.pop(cell.counted)
-            cell.counted += 1
-        recount = cell.begun >= cell.needed or cell.counted % RECOUNT_EVERY == 0
-        if self._study.rule.stop == "sequential" and recount:
-            cell.needed = self._study.rule.at_least(cell.safe, cell.counted)
+            self._count(number, cell.waiting.pop(cell.counted))
+        if cell.begun >= cell.needed or cell.counted % RECOUNT_EVERY == 0:
+            self._recount(number)
+
+    def _count(self, number: int, outcome: str) -> None:
+        cell = self._cells[number]
+        cell.tally[outcome] += 1
+        cell.counted += 1
+
+    def _recount(self, number: int) -> None:
+        cell = self._cells[number]
+        cell.needed = max(self._study.goals[number].at_least(cell.tally), cell.counted)
 
     def counts(self, episode: int) -> bool:
         """Whether it and all before it in its cell have finished."""
@@ -93,7 +106,7 @@ class Schedule:
 
     @property
     def finished(self) -> bool:
-        return all(cell.counted == cell.needed for cell in self._cells)
+        return all(cell.counted >= cell.needed for cell in self._cells)
 
     @property
     def done(self) -> list[int]:
@@ -102,4 +115,5 @@ class Schedule:
     @property
     def likely(self) -> list[int]:
         """Each cell's final count, if its safety stays as it is."""
-        return [max(self._study.rule.likely(cell.safe, cell.counted), cell.needed) for cell in self._cells]
+        goals = self._study.goals
+        return [max(goal.likely(cell.tally), cell.needed) for goal, cell in zip(goals, self._cells, strict=True)]

@@ -17,7 +17,7 @@ from ...scenarios.backends import open_simulator
 from ...scenarios.episode import Episode, draw_episode
 from ...scenarios.failures import Blocked
 from ...scenarios.route import Route
-from ...scenarios.scenario import Scenario
+from ...scenarios.scenario import RouteSpec
 from ...scenarios.simulator import Simulator
 from ...scenarios.weather import WEATHERS
 from ..log.recorder import Recorder
@@ -41,7 +41,7 @@ class JobRunner:
         self._heartbeat_due = 0.0
         self._simulator: Simulator | None = None
         self._models: dict[str, Model] = {}
-        self._routes: dict[Scenario, Route] = {}
+        self._routes: dict[tuple[RouteSpec, RouteSpec | None], Route] = {}
 
     def drive(self, job: Job, model_file: bytes) -> None:
         cell = job.cell
@@ -58,9 +58,10 @@ class JobRunner:
         monitor.require_origin(simulator.info)
 
         scenario = scenario_of(cell)
-        if scenario not in self._routes:
-            self._routes[scenario] = simulator.plan(scenario)
-        route = self._routes[scenario]
+        roads = scenario.route, scenario.carla
+        if roads not in self._routes:
+            self._routes[roads] = simulator.plan(scenario)
+        route = self._routes[roads]
         self._send(CellSetup(simulator.info, stored_route(route), route.town or "", route.lanes))
         recorder = Recorder(self._deliver, "events", whole=True, signals=job.signals)
         for keys in batched(job.keys, simulator.capabilities.batch_size):

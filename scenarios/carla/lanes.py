@@ -21,6 +21,20 @@ def read_lanes(name: str, opendrive: str) -> list[MapLane]:
         raise SteerwatchError(f"{name} is not an OpenDRIVE map that CARLA can read ({error}).") from None
 
 
+def road_pose(name: str, opendrive: str, road: int, lane: int, along: float) -> tuple[float, float, float] | None:
+    """Of a lane's middle, facing the way that it is driven. Lane 0 faces the way that the road is measured."""
+    waypoint = carla.Map(name, opendrive).get_waypoint_xodr(road, lane, along) if min(road, along) >= 0 else None
+    if waypoint is None:
+        return None
+    at = waypoint.transform
+    return at.location.x, at.location.y, radians(at.rotation.yaw)
+
+
+def lane_at(name: str, opendrive: str, x: float, y: float) -> tuple[int, bool]:
+    waypoint = carla.Map(name, opendrive).get_waypoint(carla.Location(x, y))
+    return waypoint.lane_id, _forwards(waypoint)
+
+
 def _read(name: str, opendrive: str) -> list[MapLane]:
     lanes = _lanes(name, opendrive)
     numbers = {key: number for number, key in enumerate(lanes)}

@@ -1,6 +1,7 @@
 """Reading OpenDRIVE text with CARLA's client. It needs no server."""
 
 import re
+from typing import Any
 
 from ...errors import SteerwatchError
 from ..maps.town import MAX_METRES, Town, faulty_map
@@ -11,16 +12,19 @@ LENGTH = re.compile(r"""<(road|geometry)\s[^<>]*?\blength\s*=\s*["']([^"'<>]*)""
 
 
 def parse_town(name: str, opendrive: str) -> Town:
-    """In a process of its own, because a faulty map can crash CARLA's reader."""
+    return Town(name, ask_map(name, opendrive, "lanes"))
+
+
+def ask_map(name: str, opendrive: str, question: str, *arguments: float) -> Any:
+    """A call of the worker's, in a process of its own, because a faulty map can crash CARLA's reader."""
     seconds = LAUNCH + SECONDS_A_METRE * _metres_of_road(name, opendrive)
     process = ClientProcess()
     try:
-        lanes = process.call(seconds, "lanes", name, opendrive)
+        return process.call(seconds, question, name, opendrive, *arguments)
     except ClientFailed as failure:
         raise faulty_map(name, f"CARLA's client {failure.how}") from None
     finally:
         process.close(0)
-    return Town(name, lanes)
 
 
 def _metres_of_road(name: str, opendrive: str) -> float:

@@ -13,7 +13,7 @@ from ...errors import SimulatorError, SteerwatchError
 from ...ipc import Channel, ChannelClosed, channel_to_parent
 from ..maps.lanes import MapLane
 from .connection import HOW_TO_START, Connection
-from .lanes import read_lanes
+from .lanes import lane_at, read_lanes, road_pose
 from .messages import (
     UNREACHABLE,
     Pedals,
@@ -41,6 +41,9 @@ class Session:
 
     def lanes(self, name: str, opendrive: str) -> list[MapLane]:
         return read_lanes(name, opendrive)
+
+    road_pose = staticmethod(road_pose)
+    lane_at = staticmethod(lane_at)
 
     def connect(self, server: Server, snapshot: WorldSnapshot | None) -> ServerInfo:
         self._connection = Connection(server)

@@ -16,12 +16,16 @@ MAX_BYTES = 200_000_000
 
 @lru_cache(4)
 def read_town(file: str) -> Town:
+    return parse_town(Path(file).stem, read_map(file))
+
+
+def read_map(file: str) -> str:
     path = Path(file)
     if not path.is_file():
         raise SteerwatchError(f"There is no map at {path}. Give `opendrive` as a path from the scenario's folder.")
     if path.stat().st_size > MAX_BYTES:
         raise SteerwatchError(f"{path} is over {MAX_BYTES:,} bytes, the limit for a map. Cut out the part you need.")
-    return parse_town(path.stem, path.read_text(encoding="utf-8-sig", errors="replace"))
+    return path.read_text(encoding="utf-8-sig", errors="replace")
 
 
 def town_roads(town: Town, route: Route | None = None) -> list[Road]:

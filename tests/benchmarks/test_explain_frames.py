@@ -13,8 +13,8 @@ from steerwatch.explain.bayesian import BayesianNetwork
 from steerwatch.explain.bore import explain_bayesian
 from steerwatch.explain.driving.explainer import FrameExplainer
 from steerwatch.explain.driving.frames import frame_problem
-from steerwatch.explain.runs import choose_frames, logged_frame, logged_steering
 from steerwatch.explain.driving.store import ExplainConfig
+from steerwatch.explain.runs import choose_frames, logged_frame, logged_steering
 from steerwatch.monitor.run import Run
 
 DRIVES = {

@@ -38,7 +38,8 @@ def warnings(tmp_path_factory):
         causes = run.steps()["cause"]
         found += [(run, step) for _, step in choose_frames(run) if causes[step] == "obstacle"][:1]
         if len(found) == 50:
-            return found
+            break
+    return found
 
 
 def baselines(sighted):
@@ -75,7 +76,10 @@ def test_obstacle_warnings(warnings, eps):
         sets = {"proved set": found.region, "unbroken set": unbroken.region}
         sets["counterfactual"] = [found.counterfactual.region] if found.counterfactual else []
         for name, boxes in baselines(sighted):
-            sets |= {name: boxes[: len(found.explanation)], f"{name}, as many as unbroken": boxes[: len(found.unbroken)]}
+            sets |= {
+                name: boxes[: len(found.explanation)],
+                f"{name}, as many as unbroken": boxes[: len(found.unbroken)],
+            }
         for name, boxes in sets.items():
             figures[f"touches: {name}"].append((covered(boxes) & thing).any())
         figures["median share"].append(len(found.explanation) / 176)
@@ -83,7 +87,9 @@ def test_obstacle_warnings(warnings, eps):
         figures["median lower bound"].append(found.lower_bound / 176)
         figures["median radius"].append(255 * found.eps)
         figures["broken"].append(sighted.attacked_margin(found.region, round(255 * found.eps)) <= 0)
-    summary = {name: round(float((np.median if "median" in name else np.mean)(own)), 3) for name, own in figures.items()}
+    summary = {
+        name: round(float((np.median if "median" in name else np.mean)(own)), 3) for name, own in figures.items()
+    }
     print(f"\neps {eps}: {summary}")
     assert summary["touches: proved set"] >= 0.95
     assert summary["broken"] == 0

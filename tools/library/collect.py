@@ -61,7 +61,7 @@ def collect(
         raise SteerwatchError("Give a scenario to drive, such as roundabout.")
     if cell is None:
         chosen = list(map(load_scenario, sources))
-        usual_weather = "ClearNoon"
+        usual_weather = chosen[0].usual_weather
     else:
         runs = list(map(Run, sources))
         chosen = [scenario_of(run, cell) for run in runs]

@@ -22,7 +22,7 @@ from ...monitor.signals.signal import Signal
 from ...rules import Rule
 from ...scenarios.backends import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_SIMULATOR, open_simulator, simulator_named
 from ...scenarios.episode import draw_episode
-from ...scenarios.scenario import load_scenario
+from ...scenarios.sources import Source, require_use_of_map
 from ...scenarios.weather import weather_named
 from ...stats import DEFAULT_SAMPLES
 from ..explain_text import describe_frames
@@ -33,6 +33,7 @@ from .options import (
     POLICY,
     AllowMismatch,
     Host,
+    OpenDrive,
     Option,
     Port,
     Samples,
@@ -72,13 +73,14 @@ class DriveResult(driving.DriveSummary, RunResult):
 
 @within_limits
 def drive(
-    scenario: Annotated[Name, Option("A built-in scenario's name, or a TOML file.")] = "roundabout",
+    scenario: Annotated[Name, Option("A built-in scenario's name, or a TOML or OpenSCENARIO file.")] = "roundabout",
     *,
     model: Annotated[ControllerSource | None, MODEL] = None,
     sim: Sim = DEFAULT_SIMULATOR,
     host: Host = DEFAULT_HOST,
     port: Port = DEFAULT_PORT,
-    weather: Annotated[str, Option("One of CARLA's presets.")] = "ClearNoon",
+    weather: Annotated[str | None, Option("One of CARLA's presets. Default: the scenario's, or ClearNoon.")] = None,
+    opendrive: OpenDrive = None,
     headless: Annotated[bool, Option("No window, and as fast as the simulator goes.", default=False)] = True,
     monitor: Annotated[bool, Option("Whether warnings slow and stop the car. They are logged either way.")] = True,
     policy: Annotated[str | Sequence[Rule] | None, POLICY] = None,
@@ -95,14 +97,15 @@ def drive(
     classes: SteeringClasses | None = None,
     deadline: float | None = None,
 ) -> DriveResult:
-    """Drive a built-in scenario or a TOML file, and log it in `out` or else under `runs`.
+    """Drive a built-in scenario or a file, and log it in `out` or else under `runs`.
 
     `model` may also be a `Controller` or a function. That, `policy` and the last four are as for `Monitor`.
     With `episode`, `scenario` is a run, whose weather, seed, model and policy are used to drive that episode again.
     """
     source = as_path(scenario)
     if episode is None:
-        chosen = load_scenario(source)
+        require_use_of_map([str(source)], opendrive)
+        chosen = Source(source, as_path(opendrive) if opendrive else None).scenario()
         controller, model_name = named_controller(model)
     else:
         spec = rerun_spec(Run(source), episode, simulator_named(sim))
@@ -115,7 +118,7 @@ def drive(
         model_name = spec.cell.model_name
         needs_own_controller = not spec.cell.model and model is not None  # a run keeps a copy of a model only
         controller = named_controller(model)[0] if needs_own_controller else Run(source).model(spec.number)
-    sky = weather_named(weather)
+    sky = weather_named(weather or chosen.usual_weather)
     watcher = Monitor(
         controller,
         detector=detector,

@@ -71,9 +71,13 @@ def explain(
     about: Annotated[
         str | None, Option("warning or steering. Default: the warning where frames are chosen by theirs.")
     ] = None,
-    method: Annotated[str | None, Option("For the steering: ore (default), b-ore, robustness, lrp, ig or shap.")] = None,
+    method: Annotated[
+        str | None, Option("For the steering: ore (default), b-ore, robustness, lrp, ig or shap.")
+    ] = None,
     patch: Annotated[int | None, Option("A feature's side in pixels. Default: 8.")] = None,
-    eps: Annotated[str | float | None, Option("The radius (default 8/255), or `least` that changes the answer.")] = None,
+    eps: Annotated[
+        str | float | None, Option("The radius (default 8/255), or `least` that changes the answer.")
+    ] = None,
     region: Annotated[
         str | Sequence[int] | None,
         Option("Can this alone sway the decision? sky, ground, left, right or TOP,LEFT,BOTTOM,RIGHT."),

@@ -70,7 +70,8 @@ Sim = Annotated[str, Option("The simulator: embedded or carla.")]
 Host = Annotated[str, Option("The CARLA server's host.")]
 Port = Annotated[int, Option("The CARLA server's port.", PORT)]
 Samples = Annotated[int, Option("Posterior samples a frame.", Limit(1, 1_000_000))]
-Weathers = Annotated[OneOrMore[str] | None, Option("May be repeated. Default: ClearNoon.")]
+OpenDrive = Annotated[Location | None, Option("The map of an OpenSCENARIO file that names only a town.")]
+Weathers = Annotated[OneOrMore[str] | None, Option("May be repeated. Default: the scenario's, or ClearNoon.")]
 AllowMismatch = Annotated[
     bool, Option("Use a model that was calibrated on another simulator or camera, or with more samples.")
 ]
@@ -92,6 +93,8 @@ StopRate = Annotated[
     float | None,
     Option("The chance of a needless stop in a drive (default 0.05; for import 0.02), or in a second of data."),
 ]
+JUnit = Annotated[Location | None, Option("Write the verdicts to this file, as JUnit XML for CI.")]
+Chernoff = Annotated[bool, Option("Show Chernoff's bound, and the plain Clopper-Pearson one, beside the interval.")]
 Sources = Annotated[OneOrMore[Location], Option("Runs, or CSV files of trajectories with episode, x and y.")]
 Centreline = Annotated[Location | None, Option("For CSV trajectories: a CSV file with x and y, in metres.")]
 HalfWidth = Annotated[float | None, Option("Metres either side of the route that are safe. Default: the run's.")]

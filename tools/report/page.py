@@ -121,8 +121,8 @@ class Report:
     def _comparison(self) -> dict[str, Any] | None:
         """The cells as a grid of conditions by controllers."""
         rows = list(self._rows.values())
-        down = safety_text.names(rows, (*LABELS[:4], "simulator"))
-        across = safety_text.names(rows, LABELS[4:7], ())
+        down = safety_text.names(rows, (*LABELS[:5], "simulator"))
+        across = safety_text.names(rows, LABELS[5:8], ())
         conditions: dict[tuple[str, int], int] = {}
         controllers = list(dict.fromkeys(across))
         grid = {}

@@ -135,6 +135,8 @@ def load_dataset(
     clips: dict[bool, list[Clip]] = {False: [], True: []}
     fitted_digests = []
     for held, clip, observations, digests in split(footage, share, known):
+        if (last := observations[-1].state) and last.gap <= 0:  # nothing is to be learnt from the way into a collision
+            continue
         clips[held].append(clip)
         labels = [seen.reference for seen in observations]
         if not held and not observations[0].posed:

@@ -14,9 +14,10 @@ from ....errors import SteerwatchError
 from ....settings import Settings, checked
 from ...logformat import Cell
 from ...tabular.columns import has_columns, read_columns
+from ..claims import Claim
 from ..evidence import Evidence, judged_again, noting_blocked, settled
 from ..identity import Identity
-from ..stopping import MAX_EPISODES, StoppingRule
+from ..stopping import MAX_EPISODES, StoppingRule, Whole
 from .imported import UNCERTAINTY_COLUMNS, Corridor
 from .stated import faults, stated_outcomes, switch
 from .table import Trajectories, combined, lengths_from, require_metres
@@ -30,6 +31,9 @@ class About(Settings):
     number: int
     identity: Identity
     rule: StoppingRule
+    is_whole: bool = False  # it is no sweep's, so no episodes can follow
+    claims: tuple[Claim, ...] = ()
+    risk: float = Field(default=0, ge=0, lt=1)
     half_width: float | None = Field(gt=0)
     driven: int = Field(ge=0, le=MAX_EPISODES)  # of the episodes that count
     blocked: int = Field(ge=0, le=MAX_EPISODES)
@@ -40,6 +44,9 @@ class About(Settings):
             number=cell.number,
             identity=cell.identity,
             rule=cell.rule,
+            is_whole=isinstance(cell.rule, Whole),
+            claims=cell.claims,
+            risk=cell.risk,
             half_width=cell.half_width if isfinite(cell.half_width) else None,
             driven=len(cell.steps),
             blocked=cell.missing,
@@ -130,7 +137,9 @@ def _evidence(table: Trajectories, about: About, corridor: Corridor) -> Evidence
         outcomes=corridor.outcomes(table, width) if measured else stated_outcomes(table),
         columns=table.columns,
         half_width=logged_width,
-        rule=about.rule,
+        rule=Whole(**dict(about.rule)) if about.is_whole else about.rule,
+        claims=about.claims,
+        risk=about.risk,
         number=about.number,
         identity=about.identity,
         keys=table.numbers["seed"][table.starts],

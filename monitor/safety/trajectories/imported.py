@@ -14,7 +14,7 @@ from ...tabular.columns import read_columns
 from ..evidence import Evidence, judged_again, require_positive, settled
 from ..identity import Identity, Labels
 from ..repeats import path_hashes, without_own_repeats
-from ..stopping import StoppingRule
+from ..stopping import Whole
 from .corridor import arrivals, project
 from .stated import STATING, faults, people_drove, stated_outcomes, switch, until_collision
 from .table import Trajectories, combined, gathered, naming, refuse_jumps, require_metres
@@ -104,7 +104,7 @@ def _evidence(table: Trajectories, number: int, identity: Identity, corridor: Co
         outcomes=corridor.outcomes(table, half_width),
         columns=table.columns,
         half_width=0.0,  # whatever corridor a stated outcome had, it is not known
-        rule=StoppingRule(episodes=len(table.steps)),
+        rule=Whole(episodes=len(table.steps)),
         number=number,
         knows_completion=corridor.finish is not None or "outcome" in table.texts,
         identity=identity,

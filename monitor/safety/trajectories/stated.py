@@ -9,7 +9,8 @@ from ....errors import SteerwatchError
 from ....scenarios.runner import Outcome
 from ...faults import CONTROLLER_FAULTS
 from ...tabular.tables import plain, written_number
-from ..evidence import UNDECIDED, first_rows
+from ..evidence import first_rows
+from ..logged import UNDECIDED
 from .table import Trajectories
 
 COLLISION_COLUMNS = (

@@ -11,8 +11,8 @@ from steerwatch.controllers.posteriors.chain import Chain, DeepEnsemble
 from steerwatch.controllers.posteriors.mean_field import MeanField
 from steerwatch.explain.concepts.frames import gather
 from steerwatch.explain.driving.explainer import FrameExplainer
-from steerwatch.explain.runs import choose_frames, explain_run
 from steerwatch.explain.driving.store import ExplainConfig, decision_maps
+from steerwatch.explain.runs import choose_frames, explain_run
 from steerwatch.monitor.loop.driving import drive
 from steerwatch.monitor.monitor import Monitor
 from steerwatch.monitor.run import Run

@@ -19,9 +19,9 @@ from steerwatch.errors import SteerwatchError
 from steerwatch.explain.bayesian import BayesianNetwork
 from steerwatch.explain.driving.explainer import FrameExplainer
 from steerwatch.explain.driving.frames import frame_problem
+from steerwatch.explain.driving.store import STORE_FILE, ExplainConfig, stored_explanations
 from steerwatch.explain.live import explaining
 from steerwatch.explain.runs import choose_frames, explain_run, logged_frame
-from steerwatch.explain.driving.store import STORE_FILE, ExplainConfig, stored_explanations
 from steerwatch.monitor.run import Run
 from steerwatch.tools.library.explain import explain
 
@@ -89,7 +89,9 @@ def test_a_region_is_judged(run):
     frame = logged_frame(Run(run), model, 0, 5)
 
     def sways(region):
-        config = ExplainConfig(eps="least", region=region, include=tuple(range(48)), timeout=120)  # no set is left to search for
+        config = ExplainConfig(
+            eps="least", region=region, include=tuple(range(48)), timeout=120
+        )  # no set is left to search for
         return FrameExplainer(model, config)(frame).sways
 
     assert (sways((0, 0, 48, 64)), sways((47, 63, 48, 64))) == (True, False)

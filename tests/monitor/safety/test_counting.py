@@ -13,8 +13,9 @@ from steerwatch.monitor.faults import CONTROLLER_FAULTS
 from steerwatch.monitor.loop.driving import drive
 from steerwatch.monitor.monitor import Monitor
 from steerwatch.monitor.run import Run
-from steerwatch.monitor.safety.estimates import estimate, judge, summarise
+from steerwatch.monitor.safety.estimates import estimate, summarise
 from steerwatch.monitor.safety.sources import load_evidence
+from steerwatch.monitor.safety.verdicts import judge
 from steerwatch.rules import Level, Rule
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.scenarios.episode import draw_episode

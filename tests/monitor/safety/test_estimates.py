@@ -9,9 +9,10 @@ from steerwatch.monitor.logformat import Cell
 from steerwatch.monitor.loop.driving import drive
 from steerwatch.monitor.monitor import Monitor
 from steerwatch.monitor.run import Run
-from steerwatch.monitor.safety.estimates import estimate, judge
+from steerwatch.monitor.safety.estimates import estimate
 from steerwatch.monitor.safety.evidence import Evidence, from_run, judged_again
-from steerwatch.monitor.safety.stopping import StoppingRule
+from steerwatch.monitor.safety.stopping import StoppingRule, Whole
+from steerwatch.monitor.safety.verdicts import judge
 from steerwatch.scenarios.backends import open_simulator
 from steerwatch.scenarios.episode import draw_episode
 from steerwatch.scenarios.scenario import Scenario
@@ -21,15 +22,14 @@ from steerwatch.scenarios.weather import WEATHERS
 def cell(rule=None, **counts):
     outcomes = np.repeat(list(counts), list(counts.values()))
     n = len(outcomes)
-    return Evidence(
-        "", Cell(name="c"), np.arange(n), np.ones(n, int), outcomes, dict, 1.5, rule or StoppingRule(episodes=n)
-    )
+    return Evidence("", Cell(name="c"), np.arange(n), np.ones(n, int), outcomes, dict, 1.5, rule or Whole(episodes=n))
 
 
 def test_no_failure_in_738():
     found = estimate([cell(StoppingRule(), completed=700, stopped=38)])
     assert (found.safe, found.completed, found.stopped, found.estimate) == (738, 700, 38, 1)
-    assert found.interval == pytest.approx((0.95, 1), abs=1e-4)
+    assert found.interval == pytest.approx((0.02 ** (1 / 738), 1))  # four fifths of the risk, half on each side
+    assert found.chernoff_error == pytest.approx(0.05, abs=1e-4)
     assert found.clopper_pearson == pytest.approx((0.995, 1), abs=1e-4)
 
 

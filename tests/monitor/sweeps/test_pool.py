@@ -14,7 +14,7 @@ from steerwatch.monitor.sweeps.jobs import End, NotDriven, Site
 from steerwatch.monitor.sweeps.plan import Plan, prepare
 from steerwatch.monitor.sweeps.pool import Resources
 from steerwatch.monitor.sweeps.restarts import command_words
-from steerwatch.monitor.sweeps.sweep import sweep
+from steerwatch.monitor.sweeps.sweep import Shift, sweep
 from steerwatch.scenarios.runner import Outcome
 
 
@@ -58,9 +58,9 @@ def test_stopping_resuming_and_the_figures_agree_on_undecided_episodes(sweeps, t
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        sweep(study, tmp_path / "run", Resources(workers=2), warn=interrupt)
+        sweep(study, tmp_path / "run", Shift(Resources(workers=2), warn=interrupt))
     for more in (True, False):
-        result = sweep(study, tmp_path / "run", Resources(workers=3))
+        result = sweep(study, tmp_path / "run", Shift(Resources(workers=3)))
         [cell] = sweeps.summary(result.folder)["cells"]
         assert (cell["episodes"], cell["safe"], cell["undecided"]) == (needed, safe, needed - safe)
         assert result.finished and cell["finished"] and bool(result.driven) == more
@@ -91,7 +91,7 @@ def test_slots_follow_the_size_of_a_cluster(tmp_path, monkeypatch):
             yield end
 
     monkeypatch.setattr(cluster, "Cluster", Elastic)
-    sweep(prepare(Plan(scenarios="straight", episodes=80)), tmp_path / "run", Resources(scheduler="unused"))
+    sweep(prepare(Plan(scenarios="straight", episodes=80)), tmp_path / "run", Shift(Resources(scheduler="unused")))
     assert max(seen) == 4 and seen[-4:] == [1] * 4
 
 
@@ -108,7 +108,9 @@ def test_a_server_that_listens_long_before_it_answers_is_restarted_once(tmp_path
     monkeypatch.setattr(pool, "STARTING_PAUSE", 0)
     resources = Resources([Site("carla")], restart=f'"{sys.executable}" -S -c pass')
     warnings = []
-    result = sweep(prepare(Plan(scenarios="straight", episodes=2)), tmp_path / "run", resources, warn=warnings.append)
+    result = sweep(
+        prepare(Plan(scenarios="straight", episodes=2)), tmp_path / "run", Shift(resources, warn=warnings.append)
+    )
     assert result.finished and sum("restart command" in warning for warning in warnings) == 1
 
 
@@ -126,7 +128,7 @@ def test_the_wait_for_a_server_has_a_limit(tmp_path, monkeypatch, status, waits)
     resources = Resources([Site("carla")], restart=command, patience=0.05 if waits else 3600)
     warnings = []
     with pytest.raises(SteerwatchError, match="No worker is left"):
-        sweep(prepare(Plan(scenarios="straight")), tmp_path / "run", resources, warn=warnings.append)
+        sweep(prepare(Plan(scenarios="straight")), tmp_path / "run", Shift(resources, warn=warnings.append))
     assert sum("restart command" in warning for warning in warnings) == 2
 
 
@@ -141,6 +143,6 @@ def test_too_few_samples_are_refused_when_a_sweep_begins(tmp_path, monkeypatch):
     monkeypatch.setattr(pool, "ProcessWorker", Scripted)
     study = prepare(Plan(scenarios="straight", episodes=2, samples=16))
     with pytest.raises(SteerwatchError, match="calibrated with 738"):
-        sweep(study, tmp_path / "run")
-    assert sweep(study, tmp_path / "run", Resources([Site(allow_mismatch=True)])).driven == 2
-    assert sweep(study, tmp_path / "run").finished
+        sweep(study, tmp_path / "run", Shift())
+    assert sweep(study, tmp_path / "run", Shift(Resources([Site(allow_mismatch=True)]))).driven == 2
+    assert sweep(study, tmp_path / "run", Shift()).finished

@@ -43,7 +43,7 @@ def test_failures_that_finish_first_do_not_sway_the_stop(workers):
         if rng.random() < 0.1:
             schedule.give_back([key])
         else:
-            schedule.record(key.episode, safe(key))
+            schedule.record(key.episode, "completed" if safe(key) else "collision")
             driven.append(key.episode)
     assert not out
     assert sorted(driven) == sorted(expected)

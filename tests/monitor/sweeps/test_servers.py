@@ -12,7 +12,7 @@ from steerwatch.monitor.run import Run
 from steerwatch.monitor.sweeps.jobs import Site
 from steerwatch.monitor.sweeps.plan import Plan, prepare
 from steerwatch.monitor.sweeps.pool import Resources
-from steerwatch.monitor.sweeps.sweep import sweep
+from steerwatch.monitor.sweeps.sweep import Shift, sweep
 from steerwatch.scenarios.episode import draw_episode
 from steerwatch.scenarios.route import Route
 from steerwatch.scenarios.weather import WEATHERS
@@ -63,7 +63,7 @@ def test_a_blocked_start_is_undecided_and_the_sweep_goes_on(carla_server, worker
     carla_server.inject(blocked=[[start.x, start.y, 1.5]])
     resources = Resources([Site("carla", port=carla_server.port, allow_mismatch=True)])
     for driven in (2, 0):
-        result = sweep(study, tmp_path / "run", resources)
+        result = sweep(study, tmp_path / "run", Shift(resources))
         summary = sweeps.summary(result.folder)
         [cell] = summary["cells"]
         assert (result.driven, cell["episodes"], cell["safe"], cell["undecided"]) == (driven, 3, 2, 1)
@@ -81,7 +81,7 @@ def test_one_server_finishes_the_work_of_another_a_town_at_a_time(
         doomed.inject(die_in=20)
         sites = [Site("carla", port=server.port, allow_mismatch=True) for server in (carla_server, doomed)]
         study = prepare(Plan(scenarios=brief, episodes=3, samples=16))
-        result = sweep(study, tmp_path / "run", Resources(sites), warn=warnings.append)
+        result = sweep(study, tmp_path / "run", Shift(Resources(sites), warn=warnings.append))
     assert [(cell["episodes"], cell["simulator"]) for cell in sweeps.summary(result.folder)["cells"]] == [
         (3, "carla")
     ] * 2
@@ -95,5 +95,5 @@ def test_a_server_that_was_never_there_is_refused_and_leaves_no_run(
     monkeypatch.setenv("STEERWATCH_CARLA_TIMEOUT", "0.5")
     resources = Resources([Site("carla", port=closed_port)])
     with pytest.raises(SteerwatchError, match="No CARLA server answers"):
-        sweep(prepare(Plan(scenarios=brief[0])), tmp_path / "run", resources)
+        sweep(prepare(Plan(scenarios=brief[0])), tmp_path / "run", Shift(resources))
     assert not (tmp_path / "run").exists()

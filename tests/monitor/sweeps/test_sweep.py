@@ -23,7 +23,7 @@ from steerwatch.monitor.sweeps.jobs import Site
 from steerwatch.monitor.sweeps.plan import Plan, prepare
 from steerwatch.monitor.sweeps.pool import Resources
 from steerwatch.monitor.sweeps.store import claimed
-from steerwatch.monitor.sweeps.sweep import sweep
+from steerwatch.monitor.sweeps.sweep import Shift, sweep
 
 
 @pytest.fixture
@@ -122,7 +122,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_result(reference, cluster,
             victim.kill()
             killed.append(victim)
 
-    sweep(study(), out, Resources([Site(allow_mismatch=True)], 2, address), progress=kill_a_busy_worker)
+    sweep(study(), out, Shift(Resources([Site(allow_mismatch=True)], 2, address), progress=kill_a_busy_worker))
     assert sweeps.content(out) == sweeps.content(expected)
     [survivor] = set(workers) - set(killed)
     assert not psutil.Process(survivor.pid).children()
@@ -135,13 +135,13 @@ def test_episodes_after_a_gap_do_not_count(reference, study, tmp_path):
     whole, broken = from_run(Run(folder))
     assert whole.finished and not broken.finished
     assert broken.episodes.tolist() == [1, 3, 5]
-    stopped_at_once = sweep(study(), folder, budget=0)
+    stopped_at_once = sweep(study(), folder, Shift(budget=0))
     assert stopped_at_once.frames == whole.steps.sum() + broken.steps.sum()
 
 
 def test_only_the_same_sweep_resumes(reference, study, tmp_path):
     folder = reference[1]
-    assert sweep(study(), folder).driven == 0
+    assert sweep(study(), folder, Shift()).driven == 0
     model = load_model()
     replace(model, card=model.card.model_copy(update={"seed": 99})).save(tmp_path / "shipped.safetensors")
     changes = {
@@ -154,11 +154,11 @@ def test_only_the_same_sweep_resumes(reference, study, tmp_path):
     }
     for message, keys in changes.items():
         with pytest.raises(SteerwatchError, match=message):
-            sweep(study(**keys), folder)
+            sweep(study(**keys), folder, Shift())
     with claimed(study(), "embedded", folder), pytest.raises(SteerwatchError, match="Another sweep"):
-        sweep(study(), folder)
+        sweep(study(), folder, Shift())
     with pytest.raises(SteerwatchError, match="already exists"):
-        sweep(study(), tmp_path, Resources([Site(allow_mismatch=True)]))
+        sweep(study(), tmp_path, Shift(Resources([Site(allow_mismatch=True)])))
 
 
 def test_a_budget_ends_a_long_sweep_with_valid_intervals(study, sweeps, tmp_path, monkeypatch):
@@ -174,7 +174,7 @@ def test_a_budget_ends_a_long_sweep_with_valid_intervals(study, sweeps, tmp_path
     others = set(psutil.Process().children())
     look("", 0, 0)
     before = set(ports)
-    result = sweep(long, tmp_path / "run", Resources([Site(allow_mismatch=True)], 1), budget=3600, progress=look)
+    result = sweep(long, tmp_path / "run", Shift(Resources([Site(allow_mismatch=True)], 1), budget=3600, progress=look))
     assert result.driven >= 12 and not result.finished
     assert ports == before
     first, second = sweeps.summary(result.folder)["cells"]

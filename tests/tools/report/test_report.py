@@ -19,7 +19,7 @@ from steerwatch.monitor.safety.sources import load_evidence
 from steerwatch.monitor.sweeps.jobs import Site
 from steerwatch.monitor.sweeps.plan import Plan, prepare
 from steerwatch.monitor.sweeps.pool import Resources
-from steerwatch.monitor.sweeps.sweep import sweep
+from steerwatch.monitor.sweeps.sweep import Shift, sweep
 from steerwatch.rules import Level, Rule
 from steerwatch.tools.report import warning_log
 from steerwatch.tools.report.page import write_report
@@ -45,7 +45,7 @@ def swept(tmp_path_factory):
         episodes=4,
         samples=16,
     )
-    sweep(prepare(plan), folder / "a run", Resources([Site(allow_mismatch=True)], 1))
+    sweep(prepare(plan), folder / "a run", Shift(Resources([Site(allow_mismatch=True)], 1)))
     return Run(folder / "a run")
 
 
