@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from joblib import Parallel, cpu_count, delayed, parallel_config
@@ -60,7 +61,8 @@ def explain_run(
     if workers > 1:
         with parallel_config("loky", inner_max_num_threads=1, idle_worker_timeout=IDLE):
             jobs = (delayed(_explain_in)(run.folder.resolve(), config, *place) for place in left)
-            results = iter(Parallel(workers, return_as="generator", batch_size=1)(jobs))
+            parallel = Parallel(workers, return_as="generator", batch_size=1)  # pyright: ignore[reportArgumentType]
+            results = cast(Iterator[FrameExplanation], parallel(jobs))
     else:
         results = (_explain(run, config, *place, progress) for place in left)
     for count, place in enumerate(places):

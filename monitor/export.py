@@ -12,7 +12,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import csv, parquet
 
-from ..errors import SteerwatchError
 from ..files import new_file
 from .logformat import EPISODE_COLUMNS
 from .run import Run
@@ -25,10 +24,8 @@ NOT_TEXT = {"seed": pa.int64(), "cell": pa.int64(), "monitor": pa.bool_(), "coun
 
 
 def export(run: Run, out: Path) -> int:
-    """Write the table and give its number of rows."""
+    """Write the table, as CSV or else Parquet by the ending of `out`, and give its number of rows."""
     suffix = out.suffix.lower()
-    if suffix not in (".csv", ".parquet"):
-        raise SteerwatchError(f"Cannot tell a format from {out.name!r}. End --out with .csv or .parquet.")
     writing = csv.CSVWriter if suffix == ".csv" else parquet.ParquetWriter  # pyright: ignore[reportPrivateImportUsage]
     schema = _table(run.rows(-1), run.codes, dict.fromkeys(EPISODE_COLUMNS), []).schema
     written = 0
@@ -41,7 +38,7 @@ def export(run: Run, out: Path) -> int:
 
 
 def _episodes(run: Run, for_spreadsheets: bool) -> Iterator[pa.Table]:
-    text = _not_a_formula if for_spreadsheets else str
+    text = not_a_formula if for_spreadsheets else str
     codes = {column: list(map(text, names)) for column, names in run.codes.items()}
     cells = {cell.number: cell for cell in from_run(run)}
     shared = shared_numbers(run)
@@ -84,6 +81,6 @@ def _table(
     return pa.table(columns)
 
 
-def _not_a_formula(name: str) -> str:
+def not_a_formula(name: str) -> str:
     """A spreadsheet would run a name that begins like one."""
     return f"'{name}" if name.lstrip()[:1] in tuple("=+-@") else name

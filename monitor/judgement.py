@@ -7,6 +7,7 @@ from math import nan
 from ..camera import Box, Pixels
 from ..controllers.cells import WATCHED
 from ..rules import Level
+from .lane.motion import Doubles
 from .signals.measures import Measures
 from .signals.signal import SignalInfo
 
@@ -28,6 +29,7 @@ class Judgement:
     distance: float = nan  # metres from the bumper to the nearest thing in the path; infinite without one
     distance_deviation: float = nan  # its standard deviation
     closing_speed: float = nan  # m/s at which that thing comes nearer
+    path: Doubles | None = None  # the car's, every 2 m: metres ahead, to the right, and the deviation of the latter
 
 
 def warned_region(cause: SignalInfo | None, box: Box | None) -> Box | None:

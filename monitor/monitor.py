@@ -227,6 +227,7 @@ class Monitor:
             distance=assessment.ahead.distance,
             distance_deviation=assessment.ahead.deviation,
             closing_speed=assessment.ahead.closing_speed,
+            path=assessment.path,
         )
 
     def _fault(self, car: _Car, request: Request | None, assessment: Assessment) -> str:

@@ -154,14 +154,8 @@ class Run:
         """A row for each step and each actor other than the car, in that order. Metres, and degrees of `yaw`."""
         import pandas as pd
 
-        number, seed = self.key(episode)
         rows = self.rows(episode)
-        if self._stored.format == 2:
-            actors, poses = format_2_actors(self.cells[number], seed, rows["along"])
-        else:
-            actors = self._log.query(f"SELECT {', '.join(Actor._fields)} FROM actors WHERE episode = {int(episode)}")
-            paged = self._log.paged("poses", ["episode", "actor", "step"], ["x", "y", "yaw"], ROWS_A_PAGE, episode)
-            poses = [pose[1:] for pose in paged]
+        actors, poses = self.actor_poses(episode)
         if len(rows) * len(actors) > MAX_ACTOR_ROWS:
             raise SteerwatchError(
                 f"Episode {episode} of {self.folder} has over {MAX_ACTOR_ROWS:,} poses. Query its `poses` table."
@@ -174,6 +168,15 @@ class Run:
         grid = pd.DataFrame({"step": rows["step"].astype(int), "time": rows["time"]}).merge(bodies, "cross")
         table = pd.merge_asof(grid, changes.sort_values("step"), on="step", by="actor")
         return table.dropna(subset="x", ignore_index=True)
+
+    def actor_poses(self, episode: int) -> tuple[Sequence[Sequence[Any]], Sequence[Sequence[Any]]]:
+        """As they are stored: the fields of each `Actor`, and of an `ActorPose` wherever one moves."""
+        number, seed = self.key(episode)
+        if self._stored.format == 2:
+            return format_2_actors(self.cells[number], seed, self.rows(episode)["along"])
+        actors = self._log.query(f"SELECT {', '.join(Actor._fields)} FROM actors WHERE episode = {int(episode)}")
+        paged = self._log.paged("poses", ["episode", "actor", "step"], ["x", "y", "yaw"], ROWS_A_PAGE, episode)
+        return actors, [pose[1:] for pose in paged]
 
     def kept(self, episode: int | None = None) -> list[tuple[int, int]]:
         """The episode and step of each stored frame."""

@@ -25,7 +25,7 @@ class Draws:
         return value
 
     def choice(self, key: str, options: Sequence[str]) -> str:
-        value = options[self.rng.integers(len(options))]
+        value = options[int(self.rng.integers(len(options)))]
         if len(set(options)) > 1:
             self.noted[self._table + key] = value
         return value

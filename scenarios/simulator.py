@@ -74,6 +74,10 @@ class Batch(Protocol):
         """The car at the current tick. Called once a tick. Without `looking`, the image may be left out."""
         ...
 
+    def picture(self, car: int, width: int) -> Pixels:
+        """For a person: the camera's view at this tick, up to so many pixels wide. It changes no later reading."""
+        ...
+
     def step(self, commands: Mapping[int, Command]) -> None:
         """Advance one tick. A car without a command has finished, and is not read again."""
         ...

@@ -21,7 +21,7 @@ def with_values(scenario: Scenario, values: Parameters) -> Scenario:
     written = scenario.model_dump(mode="json")
     for key, value in values.items():
         *tables, last = _found(scenario, key)[0]
-        table = written
+        table: Any = written
         for part in tables:
             if isinstance(part, str) and table.get(part) is None:
                 table[part] = {}

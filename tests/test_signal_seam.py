@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pandas as pd
 import pytest
+from pages import contents
 from steerwatch import (
     SIGNALS,
     Level,
@@ -69,17 +70,16 @@ def test_the_export_has_it(folder):
 
 def test_the_report_has_it(folder):
     report(folder / "run", out=folder / "report.html")
-    page = (folder / "report.html").read_text("utf-8")
+    page = contents(folder / "report.html")
     assert "in too much of a hurry" in page
-    assert "Haste" in page
-    assert "Haste <b>" not in page
+    assert "Haste <b>" in page
 
 
 def test_the_hud_draws_it(folder, monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     from steerwatch.tools.hud.cockpit import Cockpit
+    from steerwatch.tools.hud.panels import Hud
     from steerwatch.tools.hud.player import Player
-    from steerwatch.tools.hud.window import Hud
 
     drawn = []
     monkeypatch.setattr(Hud, "_text", lambda _, text, *__, **___: drawn.append(text))

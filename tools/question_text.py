@@ -8,11 +8,15 @@ from .safety_text import LABELS, Row, aligned, figures, label, names, printable
 SHOWN_EPISODES = 8  # of those that differ
 
 
+def limit_names(boundary: Row) -> list[str]:
+    """What tells each of its limits from the others."""
+    return names([boundary["cells"][own["cells"][0]] for own in boundary["limits"]], (LABELS[1], *LABELS[5:8]), ())
+
+
 def limit_sentences(boundary: Row) -> Iterator[str]:
     key = boundary["key"]
     cells = boundary["cells"]
-    settings = names([cells[own["cells"][0]] for own in boundary["limits"]], (LABELS[1], *LABELS[5:8]), ())
-    for setting, own in zip(settings, boundary["limits"], strict=True):
+    for setting, own in zip(limit_names(boundary), boundary["limits"], strict=True):
         shown = f"Safety is at least {boundary['delta']:g} up to {key} {own['limit']}"
         if own["limit"] is None:
             shown = f"No {key} was shown to have a safety of at least {boundary['delta']:g}"

@@ -1,7 +1,9 @@
 """Safety figures in words, for the terminal and the report."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from math import ceil, floor
+from pathlib import Path
 from typing import Any
 
 Row = Mapping[str, Any]
@@ -24,6 +26,17 @@ def names(rows: Sequence[Row], keys: Sequence[str] = LABELS, always: Sequence[st
     """For each row, the labels that tell it from the others."""
     keys = [key for key in keys if key in always or len({label(key, row[key]) for row in rows}) > 1]
     return [", ".join(filter(None, (label(key, row[key]) for key in keys))) for row in rows]
+
+
+def cell_names(rows: Sequence[Row]) -> list[str]:
+    """The same, with its run and then its number wherever that is still not enough."""
+    found = names(rows)
+    stems = {row["source"]: Path(row["source"]).name for row in rows}
+    sources = stems if len(set(stems.values())) == len(stems) else {source: source for source in stems}
+    for more in ([sources[row["source"]] for row in rows], [f"cell {row['cell']}" for row in rows]):
+        variety = Counter(name for name, _ in set(zip(found, more, strict=True)))
+        found = [f"{name} ({own})" if variety[name] > 1 else name for name, own in zip(found, more, strict=True)]
+    return found
 
 
 def interval(bounds: Sequence[float] | None) -> str:
@@ -49,7 +62,9 @@ def table_rows(summary: Row) -> list[tuple[str, Row]]:
     """Each cell, and then each pool of more than one."""
     cells = summary["cells"]
     pools = summary["pooled"]
-    marked = [name if cell["finished"] else f"{name} (partial)" for name, cell in zip(names(cells), cells, strict=True)]
+    marked = [
+        name if cell["finished"] else f"{name} (partial)" for name, cell in zip(cell_names(cells), cells, strict=True)
+    ]
     pooled = [
         (f"Mean of {pool['cells']} cells" + (f": {name}" if name else ""), pool)
         for name, pool in zip(names(pools, LABELS[5:], ()), pools, strict=True)

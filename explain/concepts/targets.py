@@ -63,7 +63,7 @@ def warning_targets(model: Model, signals: Iterable[SignalInfo], facts: pd.DataF
     """
     targets = []
     for signal in signals:
-        if past(signal.name) in facts and (facts["cause"] == signal.name).any():
+        if past(signal.name) in facts and signal.name in set(facts["cause"]):
             output = facts[past(signal.name)].to_numpy(float)
             name = WARNING_NAMES.get(signal.name, signal.name.title().replace("_", ""))
             network = _network_of(model, signal)

@@ -1,5 +1,5 @@
-"""Explain the steering on logged frames. `runs` chooses them, and `live` does so during a drive.
+"""Explain the steering on a frame.
 
-`frames` poses a frame as a problem about one network, the `witness`. `explainer` applies a method and puts the result
-into words, and `store` keeps it with the run. Imports the rest of `explain` except `concepts`, and `monitor`.
+`frames` poses it as a problem about one network, the `witness`, at a `radius`. `explainer` applies a method and puts
+the result into words, and `store` keeps it with the run. Imports the engine of `explain`, and `monitor`.
 """

@@ -50,7 +50,7 @@ def explain_warning(
     """The step's cause must be one of `BUILT_IN`."""
     start = start_clock()
     row = run.rows(episode)[step]
-    cause = run.codes["cause"][row["cause"]]
+    cause = run.codes["cause"][int(row["cause"])]
     level = Level(row["warning"])
     signal = RESTS_ON.get(cause, cause)
     hindsight = Hindsight(run, model, episode, step, view)

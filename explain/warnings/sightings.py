@@ -63,7 +63,7 @@ def sighting_claim(hindsight: Hindsight, signal: str, margin: Margin, patch: int
         ends = np.stack([point, point]).astype(np.float64)
         for end, moved in zip(ends, (pixels - levels, pixels + levels), strict=True):
             end[:3] += logarithm(moved.clip(0, WHITE)) - logarithm(pixels)
-        return Problem.box(network, point, *ends, groups, decision=0)
+        return Problem.box(network, point, ends[0], ends[1], groups, decision=0)
 
     text = f"the detector goes on sighting it in about that place, with log-odds of at least {band[0, THING]:.1f},"
     return Claim(within, patches, patch, TOP, VIEW[0] - TOP - FRAME[0], text)

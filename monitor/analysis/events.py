@@ -11,7 +11,7 @@ from ...rules import Level
 from ..safety.evidence import Columns, Evidence, failure_rows
 from .signals import shown_signals
 
-_MEASURED = ("along", "gap")
+_MEASURED = ("along", "gap", "severity")
 _CODED = ("warning", "cause", "obstacle_row", "obstacle_column")
 EVENT_COLUMNS = ("offset", *_MEASURED, *_CODED)
 _FIELDS = (

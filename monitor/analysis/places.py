@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from ...scenarios.runner import Outcome
 from ..safety.evidence import Columns, Evidence, failure_rows
 from ..signals.signal import SignalInfo
-from .events import Kind
 from .signals import shown_signals
 
 PLACE_COLUMNS = ("x", "y", "along", "offset", "mutual_information")
@@ -38,6 +37,8 @@ class Heatmaps:
     centres: Places
     layers: dict[str, Layer]
     stops: Places
+    along: NDArray[np.float64]  # the mean metres along the route in each hexagon, as the log has them
+    failures: Places
 
 
 def nearest_hexagons(places: Places, radius: float) -> Places:
@@ -78,13 +79,20 @@ def heatmaps(cell: Evidence, columns: Columns) -> Heatmaps | None:
         if signal.name in columns and signal.plot_range and signal.plot_range[0] == 0:
             means = _means(hexagon, columns[signal.name], count)
             layers[f"mean {signal.name}"] = _signal_layer(signal, means, signal.plot_range[1])
+    failing = failure_rows(cell, columns["offset"]) if cell.driven else np.empty(0, np.int64)
+    if "warning" in columns:
+        warned = np.unique((np.repeat(np.arange(episodes), cell.steps) * count + hexagon)[columns["warning"] > 0])
+        layers["warnings"] = Layer(
+            "Warnings", "share of episodes", np.bincount(warned % count, minlength=count) / episodes
+        )
     if cell.driven:
-        failed = np.bincount(hexagon[failure_rows(cell, columns["offset"])], minlength=count)
+        failed = np.bincount(hexagon[failing], minlength=count)
         layers["failures"] = Layer("Failures", "share of episodes", failed / episodes)
     ends = cell.steps.cumsum() - 1
     stops = places[ends[cell.outcomes == Outcome.STOPPED]]
     layers = {name: layer for name, layer in layers.items() if np.isfinite(layer.values).any()}
-    return Heatmaps(route, cell.half_width, radius, snapped[first], layers, stops)
+    along = _means(hexagon, columns.get("along", np.full(len(hexagon), nan)), count)
+    return Heatmaps(route, cell.half_width, radius, snapped[first], layers, stops, along, places[failing])
 
 
 def _signal_layer(signal: SignalInfo, means: NDArray[np.float64], top: float) -> Layer:
@@ -112,25 +120,24 @@ class RouteSegment:
     begins: float  # metres along the route
 
 
-def weakest_segments(cell: Evidence, columns: Columns, events: NDArray[Any], count: int = 2) -> list[RouteSegment]:
-    """Those with failures or warnings, or else the one where the posterior is least sure."""
+def segments_of(cell: Evidence, columns: Columns) -> list[RouteSegment]:
+    """In order along the route. An episode is warned in each where a warning is up, wherever that rose."""
     if not cell.counts or not np.isfinite(columns["along"]).all():
         return []
     segments = _segment_at(columns["along"])
     size = int(segments.max()) + 1
 
-    def share(chosen: NDArray[Any]) -> list[float]:
-        once_an_episode = np.unique(chosen["index"].astype(np.int64) * size + _segment_at(chosen["along"]))
+    owners = np.repeat(np.arange(len(cell.steps)), cell.steps)
+
+    def share(rows: NDArray[Any]) -> list[float]:
+        once_an_episode = np.unique(owners[rows] * size + segments[rows])
         return (np.bincount(once_an_episode % size, minlength=size) / len(cell.steps)).tolist()
 
-    is_failure = events["kind"] == Kind.FAILURE
-    failed = share(events[is_failure])
-    warned = share(events[~is_failure & (events["kind"] != Kind.MARKED)])
+    failed = share(failure_rows(cell, columns["offset"]))
+    warned = share(np.flatnonzero(columns.get("warning", ())))
     information = _means(segments, columns.get("mutual_information", np.full(len(segments), nan)), size)
     begins = (np.arange(size) * SEGMENT).tolist()
-    ranked = sorted(map(RouteSegment, failed, warned, np.nan_to_num(information).tolist(), begins), reverse=True)
-    troubled = [segment for segment in ranked[:count] if segment.failed or segment.warned]
-    return troubled or [segment for segment in ranked[:1] if segment.mutual_information]
+    return list(map(RouteSegment, failed, warned, np.nan_to_num(information).tolist(), begins))
 
 
 def _segment_at(along: NDArray[Any]) -> NDArray[np.int64]:

@@ -45,6 +45,8 @@ class Prediction:
     mean_f3: float | None
     strict_mean_f3: float | None  # also counting as false a warning of trouble that the car then survived
     lead_time: float | None  # median seconds from a warning's start to the failure, where there was one
+    overall_lead_time: float | None  # the same over all failures, where one without a warning has 0
+    troubled_auc: tuple[float, ...] | None  # against windows in like trouble that the car survived
     false_alarms_per_hour: float | None
     foreseeable: tuple[int, ...]  # the failures whose cause had begun 1, 2 and 3 s before
     foreseeable_recall: tuple[float | None, ...]  # of those alone, like the next
@@ -147,6 +149,10 @@ def prediction(name: str, parts: Sequence[Columns]) -> Prediction:
     auc = None
     if failures and clear.any():
         auc = tuple(_auc(scores, found["nominal_score"][clear]) for scores in found["failure_score"].T)
+    troubled_auc = None
+    if failures and not clear.all():
+        troubled_auc = tuple(_auc(scores, found["nominal_score"][~clear]) for scores in found["failure_score"].T)
+    leads = found.get("lead", np.empty(0))
     return Prediction(
         detector=name,
         failures=failures,
@@ -156,7 +162,9 @@ def prediction(name: str, parts: Sequence[Columns]) -> Prediction:
         auc=auc,
         mean_f3=_mean_f_score(recall, false_rate),
         strict_mean_f3=_mean_f_score(recall, strict_false_rate),
-        lead_time=float(np.median(found["lead"])) if len(found.get("lead", ())) else None,
+        lead_time=float(np.median(leads)) if len(leads) else None,
+        overall_lead_time=float(np.median(np.pad(leads, (0, failures - len(leads))))) if recall else None,
+        troubled_auc=troubled_auc,
         false_alarms_per_hour=None if alarms is None else 3600 * alarms,
         foreseeable=tuple(foreseeable.sum(axis=1).tolist()),
         foreseeable_recall=foreseeable_recall,

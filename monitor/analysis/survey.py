@@ -1,19 +1,17 @@
 """One pass over a cell's steps, for everything that a report says of it."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..safety.evidence import Columns, Evidence
+from ..safety.evidence import Evidence
 from .events import EVENT_COLUMNS, find_events
-from .places import PLACE_COLUMNS, Heatmaps, RouteSegment, heatmaps, weakest_segments
-from .signals import shown_signals, signals_of
-
-TIMELINE = ("offset", "speed", "steering", "reference_steering", "warning")  # beside the signals
+from .places import PLACE_COLUMNS, Heatmaps, RouteSegment, heatmaps, segments_of
+from .signals import shown_signals
 
 
 @dataclass(frozen=True)
@@ -21,7 +19,7 @@ class Survey:
     evidence: Evidence
     events: NDArray[Any]
     maps: Heatmaps | None
-    segments: list[RouteSegment]  # the weakest
+    segments: list[RouteSegment]
     causes: Counter[str]  # warned frames
 
     @property
@@ -48,28 +46,4 @@ def survey(cell: Evidence, marked: Collection[tuple[int, int]] = (), mapped: boo
         counts = np.bincount(columns["cause"][columns["warning"] > 0]).tolist()
         causes.update({cause: count for cause, count in zip(cell.run.codes["cause"], counts, strict=False) if count})
     maps = heatmaps(cell, columns) if mapped else None
-    return Survey(cell, events, maps, weakest_segments(cell, columns, events), causes)
-
-
-def timelines(cell: Evidence, indices: Sequence[int], points: int) -> tuple[NDArray[np.int64], Columns]:
-    """Some episodes' series in at most so many points each: the counts, and the values episode after episode.
-
-    A point is the worst of the steps that it stands for, so that no brief warning is lost.
-    """
-    signals = signals_of(cell)
-    sizes = np.minimum(cell.steps, points)
-    owner = np.repeat(np.arange(len(sizes)), sizes)  # each point's episode
-    within = np.arange(len(owner)) - np.repeat(sizes.cumsum() - sizes, sizes)
-    firsts = cell.starts[owner] + within * cell.steps[owner] // sizes[owner]
-    chosen = np.isin(owner, indices)
-    series = {}
-    for name, values in cell.columns([*signals, *TIMELINE]).items():
-        low = np.fmin.reduceat(values, firsts)[chosen].astype(np.float32)
-        high = np.fmax.reduceat(values, firsts)[chosen].astype(np.float32)
-        if not np.isfinite(high).any():
-            continue
-        if name in signals:
-            series[name] = low if signals[name].worse < 0 else high
-        else:
-            series[name] = np.where(np.abs(low) > np.abs(high), low, high)
-    return sizes[list(indices)], series
+    return Survey(cell, events, maps, segments_of(cell, columns), causes)

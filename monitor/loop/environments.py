@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+from ...camera import Pixels
 from ...scenarios.episode import Episode
 from ...scenarios.runner import EpisodeRunner, Outcome
 from ...scenarios.simulator import Batch, Control, Simulator
@@ -22,6 +23,10 @@ class Simulated:
         runner = self.runners[car]
         image, state = runner.observe(self._batch.read(car, runner.step % self._every == 0))
         return Observation(image, runner.episode.speed, state, runner.weather.name)
+
+    def picture(self, car: int, width: int) -> Pixels:
+        """For a person, and without the camera's impairment."""
+        return self._batch.picture(car, width)
 
     def outcome(self, car: int, observation: Observation, abandoned: bool) -> Outcome | None:
         assert observation.state is not None

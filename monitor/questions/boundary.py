@@ -101,7 +101,7 @@ def described(run: Run) -> dict[str, Any]:
         "key": run.settings["boundary"],
         "delta": run.settings["delta"],
         "confidence": cells[0].rule.confidence,
-        "limit": None if None in reached else min(reached, key=values.index),
+        "limit": None if None in reached else next(value for value in values if value in reached),
         "monotone": all(own.safe_again_at is None for own in found),
         "episodes": sum(cell.size for cell in cells),
         "grid_episodes": len(cells) * cells[0].rule.count,

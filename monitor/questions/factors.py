@@ -59,9 +59,9 @@ def factors(cell: Evidence, drawn: Mapping[int, Mapping[str, float | str]]) -> l
             found[key] = Factor(
                 key=key,
                 values=words,
-                failed=failed[chosen].sum(),
+                failed=int(failed[chosen].sum()),
                 episodes=chosen.sum(),
-                failed_otherwise=failed[~chosen].sum(),
+                failed_otherwise=int(failed[~chosen].sum()),
                 others=(~chosen).sum(),
                 p_value=p_value,
             )

@@ -4,6 +4,7 @@ from math import nan, radians
 
 import numpy as np
 
+from ...camera import DEFAULT_CAMERA, Camera
 from ...controllers.cells import box_at
 from ...errors import SteerwatchError
 from ...rules import Level
@@ -35,6 +36,7 @@ class Playback:
         self.step = 0
         self.cell = self.run.cells[number]
         self.rows = self.run.rows(episode)
+        self._poses = np.array(self.run.actor_poses(episode)[1], np.float64).reshape(-1, 5)
         self._kept = np.array([-HELD - 1, *(step for _, step in self.run.kept(episode))])
         if self.cell.model and self.cell.model not in self._monitors:
             model = self.run.model(number)
@@ -72,6 +74,17 @@ class Playback:
         return Pose(float(row["x"]), float(row["y"]), radians(row["yaw"]))
 
     @property
+    def camera(self) -> Camera:
+        """The one that the frames are of."""
+        monitor = self._monitors.get(self.cell.model)
+        return monitor.camera if monitor else DEFAULT_CAMERA
+
+    @property
+    def obstacles(self) -> list[Pose]:
+        now = self._poses[self._poses[:, 1] <= self.step].tolist()
+        return list({actor: Pose(x, y, radians(yaw)) for actor, _, x, y, yaw in now}.values())
+
+    @property
     def shown(self) -> int | None:
         """The step whose frame stands for this one, if any does."""
         kept = int(self._kept[np.searchsorted(self._kept, self.step, "right") - 1])
@@ -81,7 +94,7 @@ class Playback:
         return {name: float(self.rows[name][step]) for name in self.run.signals}
 
     def judgement(self) -> Judgement:
-        """As logged. The steering distribution is not in the log, so it is drawn afresh from the kept frame."""
+        """As logged. The steering distribution and the path are not in the log, so they come afresh from the frame."""
         row = self.rows[self.step]
         view = None if self.shown is None else self.run.view(self.episode, self.shown)
         signals = self.signals(self.step)
@@ -91,13 +104,14 @@ class Playback:
             entropy=float(row["entropy"]),
             variation_ratio=float(row["variation_ratio"]),
         )
-        frame = None
+        frame = path = None
         monitor = self._monitors.get(self.cell.model)
         if view is not None and monitor:
             fresh = monitor.judge(view)
             decision = round(float(monitor.classes.position(row["steering"])))
             measures = measures._replace(decision=decision, distribution=fresh.measures.distribution)
             frame = fresh.frame
+            path = fresh.path
         box = box_at(int(row["obstacle_row"]), int(row["obstacle_column"]))
         cause = self.run.codes["cause"][row["cause"]]
         level = Level(int(row["warning"]))
@@ -117,4 +131,5 @@ class Playback:
             distance=logged.get("distance", nan),
             distance_deviation=logged.get("distance_deviation", nan),
             closing_speed=logged.get("closing_speed", nan),
+            path=path,
         )

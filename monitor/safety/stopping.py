@@ -58,7 +58,7 @@ class StoppingRule(Settings):
         return self.count, 0.99
 
     def extending(self, earlier: "StoppingRule") -> Self:
-        return type(self)(**self.model_dump() | {"first": earlier.planned})
+        return self.model_validate(self.model_dump() | {"first": earlier.planned})
 
     def fixed(self, driven: int) -> bool:
         """Whether this count was chosen in advance."""

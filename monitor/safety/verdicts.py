@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...errors import SteerwatchError
 from ...stats import Interval
-from .claims import Claim, Verdict, bounds
+from .claims import Claim, Measure, Verdict, bounds
 from .estimates import confidence_of, require_evidence
 from .evidence import Evidence
 
@@ -62,9 +62,8 @@ def judge(
     The risk is split among all the claims, so the verdict as a whole holds at the confidence.
     """
     require_evidence(cells)
-    given = [
-        Claim(measure, floor) for measure, floor in (("safety", delta), ("completion", completion)) if floor is not None
-    ]
+    floors: dict[Measure, float | None] = {"safety": delta, "completion": completion}
+    given = [Claim(measure, floor) for measure, floor in floors.items() if floor is not None]
     if not all(0 < claim.floor < 1 for claim in given):
         raise SteerwatchError("--delta and --min-completion must lie between 0 and 1, such as 0.95.")
     if completion is not None and not all(cell.knows_completion for cell in cells):

@@ -9,7 +9,7 @@ BRAKING = Signal(
         label="Braking needed",
         alert="too near to slow gently",
         unit="m/s²",
-        plot_range=None,
+        plot_range=(0, 10),
         about="box",
     ),
     compute=lambda frame: frame.ahead.braking,

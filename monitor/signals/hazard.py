@@ -12,7 +12,7 @@ HAZARD = Signal(
         label="Hazard ahead",
         alert="something ahead, in or beside the path",
         unit="log-odds",
-        plot_range=None,
+        plot_range=(-12, 12),
         about="box",
     ),
     compute=lambda frame: frame.scores["hazard"],

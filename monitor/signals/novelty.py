@@ -3,7 +3,7 @@
 from .signal import Signal, SignalInfo
 
 NOVELTY = Signal(
-    SignalInfo(name="novelty", label="Novelty", alert="unfamiliar scene", plot_range=None, about="road"),
+    SignalInfo(name="novelty", label="Novelty", alert="unfamiliar scene", plot_range=(0, 4), about="road"),
     compute=lambda frame: frame.scores["novelty"],
     calibration=None,
     needs=frozenset({"novelty"}),

@@ -166,7 +166,7 @@ def prepare(plan: Plan, out: Path | None = None) -> Study:
     if plan.stop == "decided" and not has_claims:
         raise SteerwatchError("There is no claim to decide. Give --delta, or an [expect] table in the scenario.")
     usual = {"stop": "decided"} if has_claims and "stop" not in plan.model_fields_set else {}
-    rule = StoppingRule(**plan.model_dump(include=set(StoppingRule.model_fields)) | usual)
+    rule = StoppingRule.model_validate(plan.model_dump(include=set(StoppingRule.model_fields)) | usual)
     count = sum(len(_weathers(case, plan)) * len(_models(case, plan)) for case in cases)
     count *= len(plan.monitor) * len(plan.policies)
     if count > MAX_CELLS or count * rule.most > MAX_EPISODES:

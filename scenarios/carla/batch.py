@@ -8,7 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ...camera import Camera
+from ...camera import Camera, Pixels
 from ..episode import Episode
 from ..maps.planner import TownRoute
 from ..simulator import Command, Control, Reading
@@ -46,10 +46,14 @@ class CarlaBatch:
 
     def read(self, car: int, looking: bool = True) -> Reading:
         tick = self._tick
-        pixels = np.frombuffer(tick.pixels, np.uint8).reshape(tick.rows, -1, 4)
-        small = cv2.resize(pixels, (self._camera.width, self._camera.height), interpolation=cv2.INTER_AREA)
-        image = np.asarray(cv2.cvtColor(small, cv2.COLOR_BGRA2RGB), np.uint8)
-        return Reading(image, tick.pose, tick.speed, tick.collided, self._sizes)
+        return Reading(self.picture(car, self._camera.width), tick.pose, tick.speed, tick.collided, self._sizes)
+
+    def picture(self, car: int, width: int) -> Pixels:
+        pixels = np.frombuffer(self._tick.pixels, np.uint8).reshape(self._tick.rows, -1, 4)
+        if width < pixels.shape[1]:
+            height = width * self._camera.height // self._camera.width
+            pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
+        return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGRA2RGB), np.uint8)
 
     def step(self, commands: Mapping[int, Command]) -> None:
         command = commands[0]

@@ -49,13 +49,13 @@ class Renderer:
     def __init__(self, scene: StaticScene, camera: Camera, seed: int) -> None:
         rng = random_stream(seed, "scenery")
         self._ground = scene.ground
-        self._camera = camera
+        self.camera = camera
         self._faces = np.concatenate([scene.kerbs, scenery(scene.roads, rng)])
         self._hills = (rng.uniform(0.01, 0.05) + 0.015 * tiling_noise(rng, (1, BEARINGS), 1.5)[0]).astype(np.float32)
         self._rng = random_stream(seed, "camera")
 
     def render(self, car: Pose, weather: Weather, obstacles: Sequence[Faces] = ()) -> Pixels:
-        camera = self._camera
+        camera = self.camera
         light = light_of(weather)
         x, y, yaw = car.moved(camera.ahead)
         pitch = radians(camera.pitch)

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ...camera import DEFAULT_CAMERA, Camera
+from ...camera import DEFAULT_CAMERA, Camera, Pixels
 from ...errors import SteerwatchError
 from ..episode import Episode
 from ..geometry import Pose
@@ -22,6 +22,7 @@ from .shapes import Faces, place
 from .vehicle import Vehicle
 
 VERSION = "1"  # raise it when images or dynamics change: thresholds calibrated on one do not hold on another
+MAX_PICTURE = 1024  # pixels wide; a wider one takes too much of a tick
 
 
 def _without_cusps(route: Route) -> Route:
@@ -67,12 +68,14 @@ class _Car:
         self.episode = episode
         self.vehicle = Vehicle(episode.start, episode.speed)
         self.renderer = Renderer(_scene(episode.scenario.route), camera, episode.seed)
+        self.pictures: Renderer | None = None
         self.weather = episode.weather
         self.obstacles: Sequence[Pose] = [obstacle.pose(episode.route) for obstacle in episode.obstacles]
 
 
 class EmbeddedBatch:
     def __init__(self, episodes: Sequence[Episode], camera: Camera) -> None:
+        self._camera = camera
         self._cars = [_Car(episode, camera) for episode in episodes]
 
     def read(self, car: int, looking: bool = True) -> Reading:
@@ -80,6 +83,17 @@ class EmbeddedBatch:
         obstacles = list(map(_faces, own.episode.obstacles, own.obstacles))
         image = own.renderer.render(own.vehicle.pose, own.weather, obstacles) if looking else None
         return Reading(image, own.vehicle.pose, own.vehicle.speed)
+
+    def picture(self, car: int, width: int) -> Pixels:
+        own = self._cars[car]
+        width = min(width, MAX_PICTURE)
+        size = {"width": width, "height": max(width * self._camera.height // self._camera.width, 1)}
+        camera = self._camera.model_copy(update=size)
+        if own.pictures is None or own.pictures.camera != camera:
+            own.pictures = Renderer(_scene(own.episode.scenario.route), camera, own.episode.seed)
+        return own.pictures.render(
+            own.vehicle.pose, own.weather, list(map(_faces, own.episode.obstacles, own.obstacles))
+        )
 
     def step(self, commands: Mapping[int, Command]) -> None:
         for car, command in commands.items():

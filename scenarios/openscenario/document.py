@@ -18,7 +18,7 @@ MAX_BYTES = 20_000_000
 MAX_CATALOG_FILES = 200
 MAX_EXPRESSION = 500  # characters
 PARAMETER = re.compile(r"\$([A-Za-z_]\w*)")
-ARITHMETIC: dict[type, Callable[..., float]] = {
+ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,

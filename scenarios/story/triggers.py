@@ -98,5 +98,6 @@ def _measured(condition: Condition, body: Body, stage: Stage) -> float:
     axis = condition.measure == "lateral"
     between = abs(body.pose.relative(*other.centre[:2])[axis])
     turned = other.centre.yaw - body.pose.yaw
-    extents = abs(cos(turned)) * other[1 + axis] + abs(sin(turned)) * other[2 - axis] + body.size[axis]
+    size = other[1:]
+    extents = abs(cos(turned)) * size[axis] + abs(sin(turned)) * size[1 - axis] + body.size[axis]
     return max(between - extents / 2, 0.0) if condition.freespace else between

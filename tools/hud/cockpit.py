@@ -5,10 +5,13 @@ from dataclasses import replace
 from math import ceil, isnan, nan
 from time import monotonic, sleep
 
+from ...camera import DEFAULT_CAMERA
 from ...clock import TICK
 from ...monitor.loop.agent import Driver, Listener
 from ...monitor.loop.environments import Simulated
 from ...monitor.monitor import Monitor
+from ...monitor.replay.playback import Playback
+from ...monitor.run import Run
 from ...monitor.signals import SIGNALS
 from ...monitor.step import Decision, Observation, Step
 from ...rules import Level
@@ -16,7 +19,9 @@ from ...scenarios.runner import STANDSTILL
 from ...scenarios.simulator import Control
 from ...scenarios.weather import WEATHERS
 from .pads import Stick, Wheel, open_pad, read_wheels
-from .window import Hud, pygame
+from .panels import Hud, pygame
+from .player import Player
+from .window import open_window
 
 KEYS = "Space  pause      W  weather      Enter  take over / hand back      Arrows or gamepad  drive      Esc  quit"
 LOCK = 20.0  # degrees at full stick
@@ -39,7 +44,7 @@ class Cockpit:
         self._manual = manual
         self._wheels = read_wheels()
         signals = [signal.info for signal in (monitor.signals if monitor else SIGNALS)]
-        self._hud = Hud("steerwatch", KEYS, signals, monitor.rules if monitor else ())
+        self._hud = Hud(open_window("steerwatch"), KEYS, signals, monitor.rules if monitor else ())
         pygame.joystick.init()
         self._pads: dict[int, Wheel | Stick] = {}
         self.quit = self._paused = self._waited = False
@@ -48,16 +53,22 @@ class Cockpit:
         self._due = 0.0
 
     def __call__(self, environment: Simulated, driver: Driver) -> tuple[Driver, Listener]:
+        self._environment = environment
         self._runner = environment.runners[0]
         self._driver = driver
-        self._hud.begin(self._runner.episode.route.points)
+        self._hud.begin(self._runner.episode.route.points, self._monitor.camera if self._monitor else DEFAULT_CAMERA)
         self._steering = 0.0
         self._speed = nan
         self._waited = False
         return self._decide, self._show
 
     def close(self) -> None:
-        self._hud.close()
+        pygame.quit()
+
+    def review(self, run: Run) -> None:
+        """Stay open at the last step of a drive that failed."""
+        if not self.quit:
+            Player(Playback(run)).review()
 
     def _decide(self, observations: Mapping[int, Observation]) -> dict[int, Decision]:
         seen = replace(observations[0], steered=self._steering)
@@ -102,7 +113,10 @@ class Cockpit:
             waiting = 0 if self._manual else deadline - monotonic()
             status = f"{self._runner.weather.name}    {state.speed * 3.6:.0f} km/h    {step.index * TICK:.1f} s"
             notice = self._notice(waiting)
-            self._hud.draw(step.observation.image, judgement, state.pose, state.obstacles, status=status, notice=notice)
+            picture = self._environment.picture(0, self._hud.picture_width)
+            title = "Camera, without its fault" if state.severity > 0 else "Camera"
+            self._hud.draw(picture, judgement, state.pose, state.obstacles, title=title, status=status, notice=notice)
+            pygame.display.flip()
             self._due = max(self._due + TICK, monotonic())
             sleep(max(self._due - monotonic(), 0))
             if not self._paused and waiting <= 0:

@@ -6,7 +6,8 @@ import numpy as np
 
 from ...clock import TICK
 from ...monitor.replay.playback import Playback
-from .window import HISTORY, Hud, pygame
+from .panels import HISTORY, Hud, pygame
+from .window import is_seen, open_window
 
 KEYS = "Space  pause      Left, Right  step      N, P  next and previous warning      Up, Down  episode      Esc  quit"
 KEY_REPEAT_MS = 300  # before a held key repeats
@@ -17,6 +18,7 @@ class Player:
         self.playback = playback
         self.paused = False
         self.quit = False
+        self._stays = False
         self._notice = ""
         self._open()
 
@@ -27,6 +29,14 @@ class Player:
             self.tick()
             clock.tick(self.playback.run.fps)
 
+    def review(self) -> None:
+        """From the last step, paused, until the person quits. A window that nobody sees does not wait."""
+        self.playback.move(len(self.playback.rows))
+        self.paused = self._stays = True
+        self._notice = "the drive failed: step back with Left"
+        self.quit = not is_seen()
+        self.play()
+
     def tick(self) -> None:
         for event in pygame.event.get():
             if event.type == pygame.QUIT:
@@ -35,15 +45,16 @@ class Player:
                 self._press(event.key)
         self._draw()
         if not self.paused and not self.playback.move(1) and not self.playback.change_episode(1):
-            self.quit = True
+            self.paused = True
+            self.quit |= not self._stays
 
     def close(self) -> None:
-        self.hud.close()
+        pygame.quit()
 
     def _open(self) -> None:
         self._rules = self.playback.cell.rules
         run = self.playback.run
-        self.hud = Hud(f"steerwatch: {run.folder.name}", KEYS, list(run.signals.values()), self._rules)
+        self.hud = Hud(open_window(f"steerwatch: {run.folder.name}"), KEYS, list(run.signals.values()), self._rules)
         pygame.key.set_repeat(KEY_REPEAT_MS, round(1000 * TICK))
 
     def _press(self, key: int) -> None:
@@ -63,31 +74,28 @@ class Player:
                 self._notice = "no further warning"
 
     def _draw(self) -> None:
-        playback = self.playback
-        if playback.cell.rules != self._rules:
+        if self.playback.cell.rules != self._rules:
             self._open()
-        self.hud.begin(np.array(playback.cell.route).reshape(-1, 2))
-        for step in range(max(playback.step + 1 - HISTORY, 0), playback.step + 1):
-            self.hud.remember(playback.signals(step))
-        judgement = playback.judgement()
-        notice = self._notice or ("paused" if self.paused else "replay")
-        self.hud.draw(judgement.view, judgement, playback.pose, status=self._status(), notice=notice)
+        draw_step(self.hud, self.playback, self._notice or ("paused" if self.paused else "replay"))
+        pygame.display.flip()
 
-    def _status(self) -> str:
-        playback = self.playback
-        times = playback.rows["time"]
-        speed = float(playback.rows["speed"][playback.step])
-        frame = ""
-        if playback.shown is None:
-            frame = "no frame kept"
-        elif playback.shown != playback.step:
-            frame = f"frame of {times[playback.shown]:.2f} s"
-        speedometer = f"{speed * 3.6:.0f} km/h" if isfinite(speed) else ""
-        parts = [
-            frame,
-            f"episode {playback.episode}",
-            playback.cell.weather,
-            speedometer,
-            f"{times[playback.step]:.2f} s",
-        ]
-        return "    ".join(filter(None, parts))
+
+def draw_step(hud: Hud, playback: Playback, notice: str = "") -> None:
+    hud.begin(np.array(playback.cell.route).reshape(-1, 2), playback.camera)
+    for step in range(max(playback.step + 1 - HISTORY, 0), playback.step + 1):
+        hud.remember(playback.signals(step))
+    judgement = playback.judgement()
+    hud.draw(judgement.view, judgement, playback.pose, playback.obstacles, status=_status(playback), notice=notice)
+
+
+def _status(playback: Playback) -> str:
+    times = playback.rows["time"]
+    speed = float(playback.rows["speed"][playback.step])
+    frame = ""
+    if playback.shown is None:
+        frame = "no frame kept"
+    elif playback.shown != playback.step:
+        frame = f"frame of {times[playback.shown]:.2f} s"
+    speedometer = f"{speed * 3.6:.0f} km/h" if isfinite(speed) else ""
+    parts = frame, f"episode {playback.episode}", playback.cell.weather, speedometer, f"{times[playback.step]:.2f} s"
+    return "    ".join(filter(None, parts))

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
@@ -42,6 +42,9 @@ from .options import (
     within_limits,
 )
 from .run_result import RunResult
+
+if TYPE_CHECKING:
+    from ..hud.cockpit import Cockpit
 
 
 class DriveResult(driving.DriveSummary, RunResult):
@@ -146,8 +149,10 @@ def drive(
             from ...explain.live import explaining
 
             once_simulator_is_free.enter_context(explaining(folder, seed))
-        with nullcontext() if headless else _cockpit(watcher) as cockpit:
-            summary = driving.drive(simulator, drawn, watcher, folder, model_name=model_name, cockpit=cockpit)
+        cockpit = None if headless else once_simulator_is_free.enter_context(_cockpit(watcher))
+        summary = driving.drive(simulator, drawn, watcher, folder, model_name=model_name, cockpit=cockpit)
+        if cockpit and not summary.safe:
+            once_simulator_is_free.callback(cockpit.review, Run(folder))
 
     run = Run(folder)
     found = dict(summary, simulator=simulator.info.name)
@@ -158,7 +163,7 @@ def drive(
     return DriveResult(**found, run=run, scenario=chosen.name, weather=sky.name, episode=episode)
 
 
-def _cockpit(monitor: Monitor) -> AbstractContextManager[driving.Cockpit | None]:
+def _cockpit(monitor: Monitor) -> "AbstractContextManager[Cockpit | None]":
     from ..hud.cockpit import Cockpit
     from ..hud.window import has_display
 

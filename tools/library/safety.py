@@ -72,7 +72,7 @@ class SafetyTable(Result):
         )
 
     def _more_lines(self) -> list[str]:
-        names = safety_text.names(self.to_dict()["cells"])
+        names = safety_text.cell_names(self.to_dict()["cells"])
         pairs = zip(names, self.cells, strict=True)
         return [safety_text.printable(f"{name}: {factor}.") for name, cell in pairs for factor in cell.factors]
 
@@ -146,7 +146,7 @@ def table_of(
     judged = judge(cells, delta, completion, confidence)
     if not judged.claims:
         return table
-    names = safety_text.names(table["cells"])
+    names = safety_text.cell_names(table["cells"])
     claims = [
         {"cell": own.place, "name": names[own.place], **own.claim._asdict()}
         | {"interval": own.interval, "verdict": own.verdict, "reason": own.reason}

@@ -1,5 +1,6 @@
-"""The report: one HTML file that needs nothing else.
+"""The report: a small application, in `app`, as one file or served on loopback.
 
-`page` puts it together. It reads only runs, evidence, and the explanations and theories stored with a run.
-Imports `monitor`, `explain`'s stores and `safety_text`.
+`findings` reads the runs. `overview`, `places`, `log` and `episodes` make what the page asks for. `page`
+embeds those, `server` gives them on demand, and `figures` draws for papers.
+Imports `monitor`, `explain` and the texts of `tools`.
 """

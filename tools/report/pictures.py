@@ -22,18 +22,16 @@ REGION = (70, 200, 255)
 MAX_SIDE = 640  # pixels of a picture in the page
 
 
-def data_uri(content: bytes, kind: str = "png") -> str:
-    return f"data:image/{kind};base64,{b64encode(content).decode()}"
-
-
-def jpeg(image: Pixels, quality: int = 75) -> str:
+def jpeg(image: Pixels, quality: int = 75, most: int = MAX_SIDE) -> str:
+    """As a data URI, with at most so many pixels a side."""
     height, width = image.shape[:2]
-    scale = MAX_SIDE / max(height, width)
+    scale = most / max(height, width)
     if scale < 1:
         size = (ceil(scale * width), ceil(scale * height))
         image = np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA), np.uint8)
     options = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
-    return data_uri(cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), options)[1].tobytes(), "jpeg")
+    content = cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), options)[1].tobytes()
+    return f"data:image/jpeg;base64,{b64encode(content).decode()}"
 
 
 def overlays(found: FrameExplanation, view: Pixels | None) -> Iterator[tuple[str, Pixels]]:

@@ -69,7 +69,7 @@ class Importer:
         calibrate = partial(
             calibrate_by_driving,
             simulator=simulator,
-            rate=self.stop_rate or STOP_RATE,
+            rate=STOP_RATE if self.stop_rate is None else self.stop_rate,
             most_rate=0 if self.stop_rate else MOST_STOP_RATE,
             scenarios=scenarios,
             weathers=weathers,

@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from oracles import attacked_margin
+from pages import contents
 from steerwatch import drive, report
 from steerwatch.controllers.model import load_model
 from steerwatch.controllers.nn.torch_layers import TorchNetwork
@@ -69,7 +70,7 @@ def test_warnings_get_proofs_that_attacks_cannot_break_and_the_report_shows(coun
         assert attacked_margin(module, network.shape, problem.problem, own["explanation"]) > 0
     assert explain(run, **options).to_dict()["explanations"] == found
     report(run, out=tmp_path / "page.html")
-    assert f"Proved: with {found[0]['cost']:g} of 48 patches" in (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert f"Proved: with {found[0]['cost']:g} of 48 patches" in contents(tmp_path / "page.html")
 
 
 def test_a_killed_explanation_keeps_its_answers_and_goes_on(cli, run):

@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from pages import contents
 from sighted import Sighted, covered, obstacle_box
 from steerwatch import Run, SteerwatchError, drive, report
 from steerwatch.controllers.obstacle_detector import ObstacleDetector
@@ -102,7 +103,7 @@ def test_the_command_gives_the_rule_the_boxes_and_pictures_and_workers_keep_the_
     assert covered(first["region"]).sum() == 8 * 16 * first["cost"]
     assert len(list((tmp_path / "pictures").iterdir())) == len(places)
     report(folder, out=tmp_path / "page.html")
-    assert "Found, not proved" in (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "Found, not proved" in contents(tmp_path / "page.html")
 
 
 def test_the_steering_is_still_explained_on_request(runs):

@@ -4,7 +4,7 @@ from scipy import stats
 from steerwatch.monitor.analysis.events import Kind, first_distances
 from steerwatch.monitor.analysis.places import nearest_hexagons
 from steerwatch.monitor.analysis.prediction import evaluate, f_score
-from steerwatch.monitor.analysis.survey import survey, timelines
+from steerwatch.monitor.analysis.survey import survey
 from steerwatch.monitor.logformat import DEFAULT_LAYOUT, Cell
 from steerwatch.monitor.safety.evidence import Evidence
 from steerwatch.monitor.safety.stopping import StoppingRule
@@ -103,7 +103,12 @@ def test_a_survey_finds_where_things_happen():
     found = survey(cell)
     assert found.events[["index", "step", "kind"]].tolist() == [(0, 0, 2), (0, 70, Kind.FAILURE), (1, 10, 3)]
     assert {level: metres.tolist() for level, metres in first_distances(found.events).items()} == {2: [50], 3: [45]}
-    assert [(one.begins, one.failed, one.warned) for one in found.segments] == [(30, 1 / 3, 0), (0, 0, 2 / 3)]
+    assert [(one.begins, one.failed, one.warned) for one in found.segments if one.failed or one.warned] == [
+        (0, 0, 2 / 3),
+        (10, 0, 1 / 3),
+        (20, 0, 1 / 3),
+        (30, 1 / 3, 1 / 3),
+    ]
 
     layers = {name: layer.values for name, layer in found.maps.layers.items()}
     along = found.maps.centres.real
@@ -112,6 +117,3 @@ def test_a_survey_finds_where_things_happen():
     assert along[layers["mean confidence"].argmax()] == pytest.approx(75, abs=0.4)
 
     assert along[layers["mean departure"].argmax()] == pytest.approx(50, abs=0.4)
-
-    sizes, series = timelines(cell, [2], 10)
-    assert sizes.tolist() == [10] and series["confidence"] == pytest.approx([1] * 7 + [0.2, 1, 1])

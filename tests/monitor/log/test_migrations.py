@@ -9,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import pages
 import pandas as pd
 import pytest
 import steerwatch
@@ -109,7 +110,7 @@ def test_the_report_has_the_explanation_and_the_theories(old):
     [explanation] = stored_explanations(old / "drive")
     [theory, *_] = stored_theories(old / "drive").analysis.theories
     steerwatch.report(old / "drive", out=old / "report.html", maps=0)
-    page = (old / "report.html").read_text("utf-8")
+    page = pages.contents(old / "report.html")
     assert explanation.statement[:30] in page and theory.target in page and "PilotNet, not seen" in page
     assert contents(old / "drive") == before
 

@@ -21,7 +21,8 @@ from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.scenarios.episode import draw_episode
 from steerwatch.scenarios.scenario import load_scenario
 from steerwatch.scenarios.weather import WEATHERS
-from steerwatch.tools.report.page import Report
+from steerwatch.tools.report.findings import Findings
+from steerwatch.tools.report.overview import overview
 
 MIXED = ["completed", "collision", "stopped", "completed"]
 
@@ -50,8 +51,8 @@ def test_others_driving_is_reported_but_gives_no_figure(logs, tmp_path, kind, la
         for figure in (summarise, estimate, lambda cells: judge(cells, 0.5)):
             with pytest.raises(SteerwatchError, match=message):
                 figure(cells)
-        page = Report(cells, maps=0).html()
-        assert message in page and 'id="safety"' not in page
+        [shown] = overview(Findings(cells, maps=0))["cells"]
+        assert message in shown["watched"][0] and "interval" not in shown
 
 
 def test_a_stop_by_the_monitor_is_safe(logs):

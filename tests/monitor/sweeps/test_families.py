@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import steerwatch
+from pages import contents
 from steerwatch.controllers.model import load_model, open_model
 from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.run import Run
@@ -156,8 +157,8 @@ def test_a_swept_benchmark_is_scored_in_text_json_and_the_report(own_plan, worke
     assert scores["tuning"]["calibration"]["frames"] == 4 * 11
     assert (scores["held_out"]["failures"], scores["held_out"]["rescue"]["worst_cell"]) == (2, "weak: askew")
     assert re.search(r"weak driver: weak \(held out\) +0/2 ", str(result))
-    page = steerwatch.report(swept, out=tmp_path / "page.html", maps=0).path.read_text("utf-8")
-    assert '<td class="text">ordinary: &lt;b&gt;plain</td><td class="">4/4</td>' in page
+    page = contents(steerwatch.report(swept, out=tmp_path / "page.html", maps=0).path)
+    assert '["ordinary: <b>plain", "4/4"' in page
 
 
 def test_a_sweep_resumes_with_the_model_that_was_shipped_when_it_began(

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(not (shutil.which("Xvfb") and shutil.which("xdot
 
 @pytest.fixture(scope="module")
 def screen():
-    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1020x690x24", "-nolisten", "tcp", "-noreset"]
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1280x720x24", "-nolisten", "tcp", "-noreset"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         environment = {key: value for key, value in os.environ.items() if key != "SDL_VIDEODRIVER"}
         yield environment | {"DISPLAY": f":{server.stdout.readline().strip()}"}
@@ -75,6 +75,14 @@ def test_a_stopped_car_waits_for_a_person_and_stays_put_when_they_take_over(cli,
         press("key", "Return")
         table = until(lambda table: (table.driver == "person").sum() > 10)
     assert table[table.driver == "person"].speed.diff().max() <= 0
+
+
+def test_the_window_stays_open_after_a_crash(cli, screen, tmp_path):
+    (tmp_path / "van.toml").write_text('extends = "straight"\n[[obstacles]]\nkind = "van"\nalong = 12')
+    with window(cli, screen, tmp_path / "run", "drive", tmp_path / "van.toml", "--no-monitor") as (press, until):
+        until(lambda _: Run(tmp_path / "run").episodes().outcome[0] == "collision")
+        time.sleep(2)
+        press("search", "--class", "steerwatch", "key", "Left")  # fails without the window
 
 
 def test_manual_collection_labels_frames_with_the_persons_steering(cli, screen, tmp_path):

@@ -19,8 +19,8 @@ from steerwatch.monitor.step import Decision, EpisodeKey, Observation, Step
 from steerwatch.rules import Level
 from steerwatch.scenarios.runner import Outcome
 from steerwatch.scenarios.simulator import Control
+from steerwatch.tools.hud.panels import BANNER, CAMERA, LEVEL_COLOURS, Hud, pygame
 from steerwatch.tools.hud.player import Player
-from steerwatch.tools.hud.window import BANNER, CAMERA, LEVEL_COLOURS, Hud, pygame
 
 EPISODES = {0: (range(20, 30), Outcome.COMPLETED), 1: ((), Outcome.COMPLETED), 4: (range(3, 50), Outcome.COLLISION)}
 
@@ -72,7 +72,7 @@ def test_pause_step_and_jump(run, monkeypatch):
         assert player.hud.surface.get_at(BANNER.topleft)[:3] == LEVEL_COLOURS[Level.SEVERE]
         assert press(pygame.K_LEFT) == (0, 19)
         assert player.hud.surface.get_at(BANNER.topleft)[:3] == LEVEL_COLOURS[Level.NONE]
-        assert player.hud.surface.get_at(CAMERA.center)[0] == pytest.approx(19, abs=2)
+        assert player.hud.surface.get_at(CAMERA.topleft)[0] == pytest.approx(19, abs=2)
         jumps = [press(key) for key in (pygame.K_RIGHT, pygame.K_n, pygame.K_n, pygame.K_p, pygame.K_DOWN)]
         assert jumps == [(0, 20), (4, 3), (4, 3), (0, 20), (1, 0)]
         press(pygame.K_ESCAPE)

@@ -1,0 +1,26 @@
+// The page's resources: embedded in the file, or asked of the server.
+
+const embedded = JSON.parse(document.getElementById("resources").textContent);
+const loaded = new Map();
+
+function unpacked(base64) {
+  const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
+}
+
+async function ask(name, method = "GET") {
+  const response = await fetch(name, { method });
+  const content = await response.json();
+  if (!response.ok) throw new Error(content);
+  return content;
+}
+
+// Null for what the file had no room for.
+function resource(name) {
+  if (!loaded.has(name)) {
+    loaded.set(name, embedded ? Promise.resolve(embedded[name] ? unpacked(embedded[name]).json() : null) : ask(name));
+  }
+  return loaded.get(name);
+}
+
+const episodeAddress = (cell, index, step) => address(`episode/${cell}/${index}`, { step });
