@@ -115,8 +115,10 @@ def find_numbered_columns(log: Path, rows: list[Row], needs_images: bool = False
             f"{log} lists no images. Each row needs an image's name and then its steering; or give it a header such "
             "as `frame,steering`, and put it beside its video."
         )
-    if list(map(plain, table.names)) == DEEP_PICAR:
-        return RecordingColumns(table, image, MeasuredColumn(2, degrees(1)), MeasuredColumn(0), None)
+    names = list(map(plain, table.names))
+    if set(DEEP_PICAR) <= set(names):
+        stamps, _, wheel = map(names.index, DEEP_PICAR)
+        return RecordingColumns(table, image, MeasuredColumn(wheel, degrees(1)), MeasuredColumn(stamps), None)
     steering = _named(table, STEERING_NAMES, ANGLE_UNITS) or _unnamed_steering(table, 1, udacity=False)
     time = _named(table, TIME_NAMES, TIME_UNITS)
     return RecordingColumns(table, image, steering, time, _named(table, SPEED_NAMES, SPEED_UNITS))

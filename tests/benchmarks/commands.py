@@ -14,7 +14,7 @@ from time import perf_counter
 
 import numpy as np
 import pandas as pd
-from steerwatch import calibrate, collect, drive, export, replay, report, safety, sweep, train
+from steerwatch import calibrate, collect, drive, export, replay, report, safety, search, sweep, train
 from steerwatch.tools.library.check import check
 from steerwatch.tools.library.concepts import concepts
 from steerwatch.tools.library.explain import explain
@@ -60,6 +60,12 @@ def jobs(size):
             lambda out: sweep("stub.toml", episodes=episodes, out=out),
         ),
         "export": ("export sweep --out OUT.csv", lambda out: export("sweep", out=out.with_suffix(".csv"))),
+        "mcap": ("export sweep --out OUT.mcap", lambda out: export("sweep", out=out.with_suffix(".mcap"))),
+        "video": ("export drive --out OUT.mp4", lambda out: export("drive", out=out.with_suffix(".mp4"))),
+        "search": (
+            f"search stub.toml --vary speed=20..60 --episodes {2 * drives} --out OUT",
+            lambda out: search("stub.toml", vary="speed=20..60", episodes=2 * drives, out=out),
+        ),
         "safety": ("safety sweep", lambda _: safety("sweep")),
         "report": ("report sweep --out OUT.html", lambda out: report("sweep", out=out)),
     }

@@ -12,6 +12,7 @@ from itertools import cycle
 import pandas as pd
 import psutil
 import pytest
+from playwright.sync_api import sync_playwright
 from steerwatch.monitor.log.writer import RunWriter
 from steerwatch.monitor.logformat import LogChunk
 from steerwatch.monitor.run import Run
@@ -111,4 +112,15 @@ def test_safety_on_10000_imported_episodes(cli, large, tmp_path):
 def test_report_on_10000_episodes(cli, large, tmp_path):
     result, seconds, _ = measured(cli, "report", large, "--out", tmp_path / "report.html")
     print(f"{result['bytes'] / 1e6:.1f} MB")
-    assert result["bytes"] <= 20e6 and seconds <= 30
+    with sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
+        openings = []
+        for _ in range(3):
+            page = browser.new_context().new_page()
+            began = time.perf_counter()
+            page.goto(f"file://{result['path']}")
+            page.wait_for_selector("body[aria-busy=false]")
+            openings.append(time.perf_counter() - began)
+            page.close()
+    print("It opens in", ", ".join(f"{own:.2f}" for own in openings), "s")
+    assert result["bytes"] <= 20e6 and seconds <= 30 and sorted(openings)[1] < 2

@@ -15,6 +15,7 @@ from ...monitor.replay.mounts import mount_of
 from ...progress import Progress, silent
 from ...scenarios.backends import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_SIMULATOR, open_simulator
 from ...scenarios.scenario import load_scenario
+from ...training.calibration.conformal import units_needed
 from ...training.importing.opening import opened
 from ...training.importing.pipeline import Importer
 from .arguments import Location, ModelSource, Name, OneOrMore, as_list, as_model, as_path
@@ -109,6 +110,8 @@ def import_network(
     scale = SteeringClasses().limit if steering_scale is None else steering_scale
     if not 0 < abs(scale) <= MOST_SCALE:
         raise SteerwatchError(f"--steering-scale must be a number other than 0, within {MOST_SCALE}, not {scale}.")
+    if stop_rate is not None:
+        units_needed(stop_rate)
     path = as_path(out)
     require_new(path)
     given = [networks] if callable(networks) else as_list(networks)

@@ -81,6 +81,12 @@ def test_a_video_is_read_from_any_place(tmp_path, name, codec):
             STEERING,
             20,
         ),
+        (
+            "wheel,frame,ts_micro,remark",
+            [f"{value},{n + 1},{START + 50 * n},dry" for n, value in enumerate(STEERING)],
+            STEERING,
+            20,
+        ),
     ],
 )
 def test_a_table_steers_its_video(tmp_path, header, rows, steering, fps):

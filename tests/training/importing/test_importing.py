@@ -132,6 +132,7 @@ def test_sampled_weights_steer_as_sampled_logits_do(imported):
         ({"steering_scale": 57.3}, r"2\.\d times as far"),
         ({"crop": "0,0.5"}, "does not follow"),
         ({"crop": "0.9,0.5"}, "--crop"),
+        ({"stop_rate": 0}, "rate of needless stops"),
         ({"range": "1"}, "two numbers"),
         ({"colour": None, "check": False}, "Give --colour"),
     ],
