@@ -27,6 +27,7 @@ PARTS = np.array([(0, 24, 0, 32), (13, 24, 0, 32), (0, 24, 0, 14), (0, 24, 18, 3
 LEAST_SPREAD = 1.0  # grey levels, among the coarse blocks of an image that shows anything
 LEAST_DETAIL = np.array([0.0, 0.2, 0.6, 0.6, 0.4])  # of each part; bare asphalt and a night sky have little
 BARE_SHARE = 0.25  # a covered part has at most this share of another's detail; in fog or darkness all have little
+NIGHT = (20.0, 60.0)  # grey levels: the most of a black sky, and of the road that headlamps light under it
 BARS = 10.0  # detail from side to side, where there is none from top to bottom
 MOST_NOISE = 15.0**2  # a stronger grain counts as part of the picture
 NOISE_DOUBT = 0.4  # how far off the measure of noise may be
@@ -86,6 +87,8 @@ class CameraWatch:
         if spread < LEAST_SPREAD:
             return "blank"
         bare = (most_detail < LEAST_DETAIL) & (most_detail < BARE_SHARE * np.maximum(detail[1:].max(), across))
+        if bare[UPPER] and _is_night(self._thumbnails[slot]):
+            bare[UPPER] = False
         if bare.any():
             return "test_pattern" if bare[UPPER] and bare[LOWER] and across[UPPER] > BARS else "covered"
         if abs(speed) < MOVING:
@@ -112,6 +115,11 @@ class CameraWatch:
             return "frozen"
         # A part is given longer: it may be a plain stretch of verge, or come to rest just before the whole does.
         return "covered" if self._still_for.max() >= 2 * self._held else ""
+
+
+def _is_night(thumbnail: Floats) -> bool:
+    sky, road = (thumbnail[top:bottom].mean() for top, bottom, _, _ in PARTS[[UPPER, LOWER]])
+    return sky < NIGHT[0] and road < NIGHT[1]
 
 
 @compiler(fastmath=True, error_model="numpy")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from math import ceil, floor
+from operator import eq
 
 from .safety_text import LABELS, Row, aligned, figures, label, names, printable
 
@@ -60,10 +61,13 @@ def signed(difference: float, bounds: Sequence[float]) -> str:
     return f"{difference:+.3f} ({floor(bounds[0] * 1000) / 1000:+.3f} to {ceil(bounds[1] * 1000) / 1000:+.3f})"
 
 
-def sides(row: Row) -> list[str]:
-    """The names of its two controllers."""
-    found = names([row["first"], row["second"]], LABELS[5:], ())
-    return found if all(found) else [row[side]["source"] for side in ("first", "second")]
+def sides(rows: Sequence[Row]) -> list[tuple[str, str]]:
+    """The names of each one's two controllers, by what tells any of them apart."""
+    controllers = [row[side] for row in rows for side in ("first", "second")]
+    found = names(controllers, LABELS[5:], ())
+    if any(map(eq, found[::2], found[1::2])):
+        found = [", ".join(filter(None, (name, own["source"]))) for name, own in zip(found, controllers, strict=True)]
+    return list(zip(found[::2], found[1::2], strict=True))
 
 
 def finding(row: Row) -> str:
@@ -79,8 +83,9 @@ def finding(row: Row) -> str:
 
 def comparison_text(compared: Row) -> str:
     groups: dict[tuple[str, ...], list[Row]] = {}
-    for row in (*compared["pairs"], *compared["overall"]):
-        groups.setdefault(tuple(sides(row)), []).append(row)
+    every = [*compared["pairs"], *compared["overall"]]
+    for row, controllers in zip(every, sides(every), strict=True):
+        groups.setdefault(controllers, []).append(row)
     parts = []
     for (first, second), rows in groups.items():
         pairs = [row for row in rows if "conditions" in row]

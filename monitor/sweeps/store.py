@@ -95,7 +95,7 @@ def _difference(theirs: Any, ours: Any, name: str = "") -> str:
     if isinstance(theirs, dict) and isinstance(ours, dict):
         key = next(key for key in theirs | ours if theirs.get(key) != ours.get(key))
         return _difference(theirs.get(key), ours.get(key), key)
-    is_long = any(isinstance(value, tuple | list | dict) for value in (theirs, ours))
+    is_long = any(isinstance(value, tuple | list | dict) and len(str(value)) > 40 for value in (theirs, ours))
     return f"other {name}" if is_long else f"{name} was {theirs}, now {ours}"
 
 

@@ -46,14 +46,16 @@ class CarlaBatch:
 
     def read(self, car: int, looking: bool = True) -> Reading:
         tick = self._tick
-        return Reading(self.picture(car, self._camera.width), tick.pose, tick.speed, tick.collided, self._sizes)
+        return Reading(self._image(self._camera.width), tick.pose, tick.speed, tick.collided, self._sizes)
 
     def picture(self, car: int, width: int) -> Pixels:
+        return self._image(min(width, OVERSAMPLING * self._camera.width))
+
+    def _image(self, width: int) -> Pixels:
         pixels = np.frombuffer(self._tick.pixels, np.uint8).reshape(self._tick.rows, -1, 4)
-        if width < pixels.shape[1]:
-            height = width * self._camera.height // self._camera.width
-            pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
-        return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGRA2RGB), np.uint8)
+        height = max(width * self._camera.height // self._camera.width, 1)
+        resized = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
+        return np.asarray(cv2.cvtColor(resized, cv2.COLOR_BGRA2RGB), np.uint8)
 
     def step(self, commands: Mapping[int, Command]) -> None:
         command = commands[0]

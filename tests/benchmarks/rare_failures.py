@@ -25,7 +25,7 @@ from steerwatch.scenarios.scenario import scenario_from
 from steerwatch.scenarios.varying import with_values
 from steerwatch.scenarios.weather import WEATHERS
 
-MOST = 200  # episodes; a search that has found nothing by then counts as having taken so many
+MOST = 50  # episodes; a search that has found nothing by then counts as having taken so many
 THEIRS = "random", "halton", "ce", "mab"
 STRAIGHT = {"points": [[0, 0], [22, 0]]}
 BEND = {"points": [[0, 0, 0], [6, 0, 0], [18, 4.4, 40], [23, 8.6, 40]]}
@@ -123,6 +123,7 @@ def summarise(counts):
         rate = sum(count < MOST for count in each["random"]) / sum(each["random"])
         figures = ", ".join(f"{name} {mean:.0f}" for name, mean in means.items())
         print(f"{problem}, {len(each['search'])} seeds: {rate:.2%} fail at random; {figures}; {ratios[-1]:.1f} times")
+        print("  Cut off:", ", ".join(f"{name} {own.count(MOST)}" for name, own in each.items()))
     print(f"Fewer than their best, in the geometric mean: {geometric_mean(ratios):.1f} times")
 
 

@@ -56,6 +56,15 @@ def test_a_car_that_drives_and_then_stands_raises_nothing(weather):
     assert not any(faults(*filmed(weather)))
 
 
+@pytest.mark.parametrize(("weather", "fault"), [("ClearNight", ""), ("ClearNoon", "covered")])
+def test_a_black_sky_is_a_cover_by_day_alone(weather, fault):
+    images, speeds = filmed(weather)
+    darker = [(255 * (image / 255) ** 1.7).astype(np.uint8) for image in images[:30]]
+    for image in darker:
+        image[:48] = 0
+    assert set(faults(darker, speeds)) == {fault}
+
+
 def test_a_standing_picture_is_frozen_unless_the_speedometer_agrees():
     images = [filmed()[0][-1]] * 30
     assert not any(faults(images, [0.0] * 30))

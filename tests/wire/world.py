@@ -124,11 +124,11 @@ class Scenery(Renderer):
             self._centre = car.pose
             self._faces = self._all[np.hypot(*(self._all[:, 0, :2] - car.pose[:2]).T) < 140]
         width, height, fov = (float(camera.attributes[key]) for key in ("image_size_x", "image_size_y", "fov"))
-        self._camera = _camera(int(width), int(height), fov, camera.pose.x, camera.z, camera.pitch)
+        self.camera = _camera(int(width), int(height), fov, camera.pose.x, camera.z, camera.pitch)
         cloud, _, puddles, _, _, sun, fog, fog_distance, *_ = weather
         rain, dust = (camera.on_lens.get(name, 0) for name in ("rain", "dust"))
         sky = Weather("", max(cloud, 0), rain, max(puddles, 0), sun, max(fog, 0), fog_distance, dust)
-        scene = self._camera, car.pose, sky, [(other.id, other.pose) for other in others]
+        scene = self.camera, car.pose, sky, [(other.id, other.pose) for other in others]
         if scene != self._last_scene:  # it stays the same for most of an episode's warm-up
             self._last_scene = scene
             self._last_image = self.render(car.pose, sky, [_faces(other) for other in others])

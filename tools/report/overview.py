@@ -134,10 +134,8 @@ def _comparisons(findings: Findings) -> Iterator[dict[str, Any]]:
     }
     pairs, _ = comparison.compare(cells, False, max(cell.rule.confidence for cell in cells))
     rows = [pair.model_dump() for pair in pairs]
-    for row, name in zip(
-        rows, safety_text.names([row["conditions"] for row in rows], safety_text.LABELS[:5]), strict=True
-    ):
-        first, second = question_text.sides(row)
+    names = safety_text.names([row["conditions"] for row in rows], safety_text.LABELS[:5])
+    for row, name, (first, second) in zip(rows, names, question_text.sides(rows), strict=True):
         sources = row["first"]["source"], row["second"]["source"]
         differing = [
             [*own["outcomes"], *(where[key] for key in zip(sources, own["episodes"], strict=True)), *own["episodes"]]

@@ -91,10 +91,15 @@ def test_the_detector_keeps_its_stored_name_and_is_described_in_plain_words(anal
 
 def test_a_signal_that_only_the_run_knows_of_gets_a_target(model):
     signals = [SignalInfo(name="lane_loss", label="Lane loss", alert="no lane"), *(signal.info for signal in SIGNALS)]
-    targets = warning_targets(model, signals, pd.DataFrame({"cause": ["", "lane_loss", "obscured", "blank"]}))
+    facts = {
+        "cause": ["", "lane_loss", "obscured", "blank"],
+        "past obscured": [0, 0, 1, 0],
+        "past lane_loss": [0, 1, 0, 0],
+    }
+    targets = warning_targets(model, signals, pd.DataFrame(facts))
     assert [(target.name, target.network, target.output.tolist()) for target in targets] == [
         ("WarnsOfObscuredView", DETECTOR, [0, 0, 1, 0]),
-        ("WarnsOfLaneLoss", "PilotNet", [0, 1, 0, 0]),
+        ("WarnsOfLaneLoss", "lane", [0, 1, 0, 0]),
     ]
 
 
@@ -121,7 +126,7 @@ def test_stored_theories_are_absent_or_whole(analysis, runs, tmp_path, damage):
 def test_batched_networks_agree_with_those_that_drove(runs, model):
     run = Run(runs[0])
     views = [view for _, view in run.views(0)]
-    [readout] = read_out(model, [views], [DETECTOR])
+    [readout] = read_out(model, [views], iter(()), [DETECTOR])
     assert readout.features[40] == pytest.approx(model.features(model.card.preprocessing.frame(views[40])), abs=1e-3)
     _, decided = sampled_steering(model, readout.features, 62, np.random.default_rng(0))
     assert (decided == run.rows()["steering"]).mean() > 0.8
@@ -139,7 +144,7 @@ def test_every_member_is_read_and_each_sample_steers_by_one_of_them(runs, model)
     members = steering_by(blind, len(last.bias), 5), steering_by((*early, last), len(last.bias), 15)
     mixture = replace(model, members=members)
     views = [view for _, view in Run(runs[0]).views(0)][:5]
-    [readout] = read_out(mixture, [views], [])
+    [readout] = read_out(mixture, [views], iter(()), [])
     expected = np.array([mixture.features(model.card.preprocessing.frame(view)) for view in views])
     assert readout.features == pytest.approx(expected, abs=1e-3)
     assert list(readout.layers[PILOT].values())[-1] == pytest.approx(expected, rel=2e-3, abs=1e-3)
@@ -175,8 +180,8 @@ def test_a_moving_obstacle_is_where_the_log_says(tmp_path, model):
     run = expert_run(tmp_path / "run", "crossing", every=1)
     labels = gather([run], model).labels == 1
     gap = run.rows()["gap"]
-    assert labels["PedestrianNear"][gap < 19].all()
-    assert not labels["PedestrianNear"][gap > 21].any()
+    assert labels["PedestrianNear"][gap < 24].all()
+    assert not labels["PedestrianNear"][gap > 26].any()
     assert labels["ObstacleInPath"][gap < 3].all()
 
 
@@ -189,7 +194,7 @@ def test_carla_gives_the_same_concepts(tmp_path, model, carla_server):
     labels = gather([run], model).labels == 1
     gap = run.rows()["gap"]
     assert labels["ObstacleNear"].iloc[[0, -1]].tolist() == [False, True]
-    assert gap[labels["ObstacleNear"]].max() == pytest.approx(19, abs=2.5)
+    assert gap[labels["ObstacleNear"]].max() == pytest.approx(24, abs=2.5)
     assert labels[["WetRoad", "LowSun"]].all(axis=None)
     assert not labels[["RoadBendsLeft", "RoadBendsRight", "Rain"]].any(axis=None)
 

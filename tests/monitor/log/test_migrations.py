@@ -111,7 +111,7 @@ def test_the_report_has_the_explanation_and_the_theories(old):
     [theory, *_] = stored_theories(old / "drive").analysis.theories
     steerwatch.report(old / "drive", out=old / "report.html", maps=0)
     page = pages.contents(old / "report.html")
-    assert explanation.statement[:30] in page and theory.target in page and "PilotNet, not seen" in page
+    assert explanation.statement[:30] in page and theory.target in page and '"PilotNet", "not seen"' in page
     assert contents(old / "drive") == before
 
 

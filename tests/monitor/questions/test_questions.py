@@ -121,6 +121,9 @@ def test_two_controllers_are_paired_within_a_run_and_across_two(van, tmp_path):
     assert steerwatch.compare([on, off]).pairs[0].interval == pytest.approx([-end for end in pair.interval[::-1]])
     with pytest.raises(SteerwatchError, match="No two controllers"):
         steerwatch.compare(on)
+    both = {"monitor": None, "on_and_off": True, "policy": ["calibrated", "thesis"], "episodes": 1}
+    text = str(steerwatch.compare(steerwatch.sweep(van, out=tmp_path / "four", **options | both)))
+    assert len({line for line in text.splitlines() if ", less " in line}) == 6  # a table for every two of the four
 
 
 def test_axes_are_read_as_people_type_them():

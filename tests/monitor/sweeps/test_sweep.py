@@ -13,6 +13,7 @@ from dataclasses import replace
 import psutil
 import pytest
 import steerwatch
+from filelock import FileLock
 from steerwatch.controllers.model import load_model
 from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.run import Run
@@ -22,7 +23,6 @@ from steerwatch.monitor.sweeps.forecast import forecast
 from steerwatch.monitor.sweeps.jobs import Site
 from steerwatch.monitor.sweeps.plan import Plan, prepare
 from steerwatch.monitor.sweeps.pool import Resources
-from steerwatch.monitor.sweeps.store import claimed
 from steerwatch.monitor.sweeps.sweep import Shift, sweep
 
 
@@ -146,7 +146,7 @@ def test_only_the_same_sweep_resumes(reference, study, tmp_path):
     replace(model, card=model.card.model_copy(update={"seed": 99})).save(tmp_path / "shipped.safetensors")
     changes = {
         "model was": {"models": str(tmp_path / "shipped.safetensors")},
-        "error was 0.2, now 0.1": {"error": 0.1},
+        "error was 0.2, now 0.3": {"error": 0.3},
         "weather was ClearNoon": {"weathers": "WetNoon"},
         "noise was": {"noise": 0.5},
         "seed was": {"seed": 1},
@@ -155,7 +155,7 @@ def test_only_the_same_sweep_resumes(reference, study, tmp_path):
     for message, keys in changes.items():
         with pytest.raises(SteerwatchError, match=message):
             sweep(study(**keys), folder, Shift())
-    with claimed(study(), "embedded", folder), pytest.raises(SteerwatchError, match="Another sweep"):
+    with FileLock(folder / "sweep.lock"), pytest.raises(SteerwatchError, match="Another sweep"):
         sweep(study(), folder, Shift())
     with pytest.raises(SteerwatchError, match="already exists"):
         sweep(study(), tmp_path, Shift(Resources([Site(allow_mismatch=True)])))

@@ -198,7 +198,7 @@ def test_explanations_are_of_the_users_network(folder, imported, tmp_path):
 def test_concepts_read_the_users_network(imported):
     model = load_model(imported)
     views = [picture(steering, np.random.default_rng(1)) for steering in (-0.4, 0.3)]
-    [readout] = read_out(model, [views], ["PilotNet"])
+    [readout] = read_out(model, [views], iter(()), ["PilotNet"])
     [layers] = readout.layers.values()
     assert {name: values.shape for name, values in layers.items()} == {"dense1": (2, 6)}
     assert sampled_steering(model, readout.features, 20, np.random.default_rng(0))[1].tolist() == [-8, 6]
