@@ -27,8 +27,10 @@ PARTS = np.array([(0, 24, 0, 32), (13, 24, 0, 32), (0, 24, 0, 14), (0, 24, 18, 3
 LEAST_SPREAD = 1.0  # grey levels, among the coarse blocks of an image that shows anything
 LEAST_DETAIL = np.array([0.0, 0.2, 0.6, 0.6, 0.4])  # of each part; bare asphalt and a night sky have little
 BARE_SHARE = 0.25  # a covered part has at most this share of another's detail; in fog or darkness all have little
-NIGHT = (20.0, 60.0)  # grey levels: the most of a black sky, and of the road that headlamps light under it
-FADING = 0.9  # their light fades with distance: at the picture's middle, to at most this share
+BLACK_SKY = 20.0  # grey levels at most, like the next two
+DARK_ROAD = 35.0
+LIT_ROAD = 60.0  # by headlamps, whose light fades with distance
+FADING = 0.9  # the share of it that is left at the picture's middle, at most
 BARS = 10.0  # detail from side to side, where there is none from top to bottom
 MOST_NOISE = 15.0**2  # a stronger grain counts as part of the picture
 NOISE_DOUBT = 0.4  # how far off the measure of noise may be
@@ -120,7 +122,8 @@ class CameraWatch:
 
 def _is_night(thumbnail: Floats) -> bool:
     sky, road = (thumbnail[top:bottom].mean() for top, bottom, _, _ in PARTS[[UPPER, LOWER]])
-    return sky < NIGHT[0] and road < NIGHT[1] and thumbnail[len(thumbnail) // 2].mean() < FADING * road
+    fades = thumbnail[len(thumbnail) // 2].mean() < FADING * road
+    return sky < BLACK_SKY and road < (LIT_ROAD if fades else DARK_ROAD)
 
 
 @compiler(fastmath=True, error_model="numpy")
