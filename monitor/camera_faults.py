@@ -27,10 +27,9 @@ PARTS = np.array([(0, 24, 0, 32), (13, 24, 0, 32), (0, 24, 0, 14), (0, 24, 18, 3
 LEAST_SPREAD = 1.0  # grey levels, among the coarse blocks of an image that shows anything
 LEAST_DETAIL = np.array([0.0, 0.2, 0.6, 0.6, 0.4])  # of each part; bare asphalt and a night sky have little
 BARE_SHARE = 0.25  # a covered part has at most this share of another's detail; in fog or darkness all have little
-BLACK_SKY = 20.0  # grey levels at most, like the next two
-DARK_ROAD = 35.0
-LIT_ROAD = 60.0  # by headlamps, whose light fades with distance
-FADING = 0.9  # the share of it that is left at the picture's middle, at most
+BLACK_SKY = 20.0  # grey levels at most, like the next
+LIT_ROAD = 80.0  # by headlamps
+DUSK = 2.0  # seconds in which a sky may lose half of its light; a cover is quicker
 BARS = 10.0  # detail from side to side, where there is none from top to bottom
 MOST_NOISE = 15.0**2  # a stronger grain counts as part of the picture
 NOISE_DOUBT = 0.4  # how far off the measure of noise may be
@@ -67,6 +66,7 @@ class CameraWatch:
         self._thumbnails = np.empty((MEMORY, *THUMBNAIL), np.float32)
         self._odometers = np.empty(MEMORY)
         self._odometer = 0.0
+        self._sky = 0.0  # its brightness of late
         self._count = 0
         self._repeats = 0
         self._still_for = np.zeros(len(PARTS), np.int64)
@@ -90,8 +90,10 @@ class CameraWatch:
         if spread < LEAST_SPREAD:
             return "blank"
         bare = (most_detail < LEAST_DETAIL) & (most_detail < BARE_SHARE * np.maximum(detail[1:].max(), across))
-        if bare[UPPER] and _is_night(self._thumbnails[slot]):
-            bare[UPPER] = False
+        sky, road = (self._thumbnails[slot, top:bottom] for top, bottom, _, _ in PARTS[[UPPER, LOWER]].tolist())
+        self._sky = max(cv2.mean(sky)[0], self._sky * 0.5 ** (self._tick / DUSK))
+        if bare[UPPER] and self._sky < BLACK_SKY and road.mean() < LIT_ROAD:
+            bare[UPPER] = False  # it is night
         if bare.any():
             return "test_pattern" if bare[UPPER] and bare[LOWER] and across[UPPER] > BARS else "covered"
         if abs(speed) < MOVING:
@@ -118,12 +120,6 @@ class CameraWatch:
             return "frozen"
         # A part is given longer: it may be a plain stretch of verge, or come to rest just before the whole does.
         return "covered" if self._still_for.max() >= 2 * self._held else ""
-
-
-def _is_night(thumbnail: Floats) -> bool:
-    sky, road = (thumbnail[top:bottom].mean() for top, bottom, _, _ in PARTS[[UPPER, LOWER]])
-    fades = thumbnail[len(thumbnail) // 2].mean() < FADING * road
-    return sky < BLACK_SKY and road < (LIT_ROAD if fades else DARK_ROAD)
 
 
 @compiler(fastmath=True, error_model="numpy")

@@ -56,13 +56,16 @@ def test_a_car_that_drives_and_then_stands_raises_nothing(weather):
     assert not any(faults(*filmed(weather)))
 
 
-@pytest.mark.parametrize(("weather", "fault"), [("ClearNight", ""), ("ClearNoon", "covered")])
-def test_a_black_sky_is_a_cover_by_day_alone(weather, fault):
+@pytest.mark.parametrize(
+    ("weather", "gamma", "first", "fault"),
+    [("ClearNight", 1.7, 0, ""), ("ClearNoon", 1.7, 5, "covered"), ("ClearNoon", 0.8, 0, "covered")],
+)
+def test_a_black_sky_is_a_cover_by_day_alone(weather, gamma, first, fault):
     images, speeds = filmed(weather)
-    darker = [(255 * (image / 255) ** 1.7).astype(np.uint8) for image in images[:30]]
-    for image in darker:
+    toned = [(255 * (image / 255) ** gamma).astype(np.uint8) for image in images[:30]]
+    for image in toned[first:]:
         image[:48] = 0
-    assert set(faults(darker, speeds)) == {fault}
+    assert set(faults(toned, speeds)[first:]) == {fault}
 
 
 def test_a_standing_picture_is_frozen_unless_the_speedometer_agrees():
