@@ -121,6 +121,8 @@ def test_report_on_10000_episodes(cli, large, tmp_path):
             page.goto(f"file://{result['path']}")
             page.wait_for_selector("body[aria-busy=false]")
             openings.append(time.perf_counter() - began)
+            page.wait_for_selector(".js-plotly-plot")
+            print(f"Its first plot is there after {time.perf_counter() - began:.2f} s")
             page.close()
     print("It opens in", ", ".join(f"{own:.2f}" for own in openings), "s")
     assert result["bytes"] <= 20e6 and seconds <= 30 and sorted(openings)[1] < 2

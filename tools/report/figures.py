@@ -160,7 +160,7 @@ def _heatmap(maps: Heatmaps, layer: str, colours: str, top: float, name: str) ->
         along = np.concatenate([[0], np.abs(np.diff(maps.route)).cumsum()])
         for metres in np.arange(0, along[-1], 10 * np.ceil(along[-1] / 60)):
             at = (maps.route + 1.3 * across)[np.searchsorted(along, metres)]
-            axes.annotate(f"{metres:g} m", (at.real, at.imag), ha="center", va="top", fontsize=5)
+            axes.annotate(f"{metres:g} m", (at.real, at.imag), ha="center", va="top", fontsize=5, annotation_clip=False)
     axes.set(aspect=1, title=f"{title}: {_short(name, 44)}")
     axes.autoscale_view()
     axes.margins(0.03, 0.1)

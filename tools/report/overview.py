@@ -23,6 +23,7 @@ from .findings import Findings
 from .places import numbers
 from .verdict import attention, never_arrived, verdict
 
+NAMED = 3  # sources, in the title
 MOST_COMPARED = 400  # cells; every two of one condition are a pair
 MOST_DIFFERING = 200  # episodes of a pair
 MOST_DOTS = 300  # of a cell, in a plot
@@ -40,7 +41,7 @@ def overview(findings: Findings, live: bool = False) -> dict[str, Any]:
     summary = findings.summary
     sources = [Path(source).name for source in dict.fromkeys(cell.source for cell in findings.cells)]
     return {
-        "title": ", ".join(sources)[:300],
+        "title": ", ".join(sources[:NAMED])[:200] + f" and {len(sources) - NAMED} more" * (len(sources) > NAMED),
         "made": f"steerwatch {version('steerwatch')}, {datetime.now():%Y-%m-%d %H:%M}",
         "live": live,
         "tone": tone,

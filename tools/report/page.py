@@ -22,6 +22,7 @@ from .places import cell_view
 
 APP = Path(__file__).with_name("app")
 SCRIPTS = "dom", "data", "plots", "tables", "overview", "cell", "episode", "questions", "main"
+LIBRARIES = {"tables": ("itables", "html", "dt_bundle.js"), "plots": ("plotly", "package_data", "plotly.min.js")}
 EPISODES_BYTES = 10_000_000  # before base64, so that the file stays within 20 MB
 OTHERS_BYTES = 4_000_000  # the most of those for episodes that did not fail
 MAX_OTHERS = 1500  # episodes
@@ -56,16 +57,15 @@ def _from_package(package: str, *parts: str) -> str:
 
 def html(title: str, resources: Mapping[str, bytes] | None) -> bytes:
     """Without `resources`, the page asks its server for them."""
-    tables = _from_package("itables", "html", "dt_bundle.js")
-    own = "\n".join((APP / f"{name}.js").read_text("utf-8") for name in SCRIPTS)
-    scripts = {"plotly": _from_package("plotly", "package_data", "plotly.min.js"), "app": own}
+    script = "\n".join((APP / f"{name}.js").read_text("utf-8") for name in SCRIPTS)
+    libraries = {name: gzip.compress(_from_package(*where).encode(), 6, mtime=0) for name, where in LIBRARIES.items()}
     environment = Environment(loader=FileSystemLoader(APP), autoescape=True, undefined=StrictUndefined)
     text = environment.get_template("page.html").render(
         title=title,
         styles=[_from_package("itables", "html", "dt_bundle.css"), (APP / "page.css").read_text("utf-8")],
-        scripts=scripts,
-        hashes=[b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts.values()],
-        tables=b64encode(gzip.compress(tables.encode(), mtime=0)).decode(),
+        script=script,
+        hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        libraries={name: b64encode(content).decode() for name, content in libraries.items()},
         resources=resources and {name: b64encode(content).decode() for name, content in resources.items()},
     )
     return text.encode("utf-8", "replace")

@@ -128,6 +128,7 @@ def test_the_first_screen_has_the_verdict_and_names_stay_text(report, visit):
     assert "In 1 cell the car never arrived" in page.inner_text(".verdict")
     assert page.locator("#attention li").first.inner_text().startswith(f"{NAME}, ClearNoon, monitor off: 4 collided")
     assert column(page, "cells", "Interval") == ["0.376 to 1.000", "0.000 to 0.624"]  # 0.02 ** (1 / 4)
+    assert "share that arrived" in page.text_content(".js-plotly-plot:has(.legend)")
     assert column(page, "cells", "Remark") == ["never arrived", ""]
     assert "<b>, calibrated policy, embedded simulator: 4 failures" in visit(report["path"], "monitor").inner_text(
         "main"

@@ -4,8 +4,15 @@ const embedded = JSON.parse(document.getElementById("resources").textContent);
 const loaded = new Map();
 
 function unpacked(base64) {
-  const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length).map((_, at) => text.charCodeAt(at));
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
+}
+
+// The address of a library that the page holds.
+async function library(name) {
+  const code = await unpacked(document.getElementById(name).textContent).blob();
+  return URL.createObjectURL(new Blob([code], { type: "text/javascript;charset=utf-8" }));
 }
 
 async function ask(name, method = "GET") {

@@ -39,6 +39,7 @@ async function render() {
     if (!Object.hasOwn(VIEWS, view) || (["cell", "episode"].includes(view) && !index.cells[numbers[0]])) {
       throw new Error("This report has no such view.");
     }
+    if (!["", "log"].includes(view)) await plotly();
     leave = await VIEWS[view](main, index, query, ...numbers.map(Number));
     document.title = `${main.querySelector("h1").textContent} · steerwatch`;
   } catch (error) {

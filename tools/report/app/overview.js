@@ -57,7 +57,9 @@ function safetySection(main, index, cells) {
     xaxis: axis("probability", { range: [-0.03, 1.03] }),
     yaxis: rowAxis(shown.map((cell) => cell.name)),
   };
-  plot(main, "Safety and completion of each cell", traces, layout, (place) => go(address(`cell/${place}`)));
+  const holder = add(main, "div", { style: `height: ${layout.height}px` });
+  const open = (place) => go(address(`cell/${place}`));
+  plotly().then(() => holder.isConnected && plot(holder, "Safety and completion of each cell", traces, layout, open));
   if (shown.length < cells.length) note(main, `The plot has ${shown.length} of ${cells.length} cells, the weakest among them.`);
   table(main, "cells", [
     ["Cell", (cell) => cell.name, (_, cell) => cellLink(index, cell.place)],

@@ -11,6 +11,10 @@ const axis = (title, more = {}) => ({
   ...more,
 });
 
+// It takes longer to start than all else, so the first screen does not wait for it.
+let plotting;
+const plotly = () => (plotting ??= library("plots").then((src) => new Promise((load) => add(document.head, "script", { src, load }))));
+
 // `pick` gets the `customdata` of a point that is clicked, and the point.
 function plot(parent, label, traces, layout, pick) {
   const element = add(parent, "div", { role: "img", "aria-label": label });

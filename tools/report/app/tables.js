@@ -1,7 +1,6 @@
 // DataTables, whose search, order and page are part of the address.
 
-const library = await unpacked(document.getElementById("tables").textContent).text();
-const { jQuery } = await import(URL.createObjectURL(new Blob([library], { type: "text/javascript" })));
+const { jQuery } = await import(await library("tables"));
 const DataTable = jQuery.fn.dataTable;
 const PAGE = 15;
 let tables = [];
