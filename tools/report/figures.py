@@ -196,9 +196,9 @@ def _approaches(findings: Findings) -> Iterator[Drawn]:
         cell = findings.cells[place]
         if cell.run and cell.cell.scenario and cell.cell.scenario.obstacles and cell.counts and len(tables) < 6:
             table = pd.DataFrame(cell.columns(["gap", *OF_APPROACH]))
-            metres = (table.pop("gap") // STRETCH + 0.5) * STRETCH
+            table["metres"] = (table.pop("gap") // STRETCH + 0.5) * STRETCH
             tables.append(
-                (place, table.groupby(metres[metres < APPROACH].rename("metres")).quantile(np.array([0.25, 0.5, 0.75])))
+                (place, table.query(f"metres < {APPROACH}").groupby("metres").quantile(np.array([0.25, 0.5, 0.75])))
             )
     for name in OF_APPROACH:
         lines = [
