@@ -22,7 +22,7 @@ COMMANDS = {
     "import": "Make a model of your own steering network: give it a posterior and the detector, and calibrate it.",
     "calibrate": "Set a model's warning thresholds from nominal driving.",
     "replay": "Run the monitor over a recording or an earlier run, or play a run as it was logged.",
-    "export": "Write a run's steps as a table.",
+    "export": "Write a run as a table or as MCAP for Foxglove, or an episode as a video.",
     "sweep": "Drive many episodes under many conditions. The same command resumes after an interruption.\n\n"
     "With claims the exit status is as for safety.",
     "boundary": "Find the furthest value of a parameter at which the car is safe with a given probability.",

@@ -49,6 +49,10 @@ class Evidence:
     risk: float = 0.0  # that its sweep allowed each of those
 
     @property
+    def is_of_boundary(self) -> bool:
+        return bool(self.run and self.run.settings.get("boundary"))
+
+    @property
     def tally(self) -> Tally:
         return Counter(self.outcomes.tolist()) + Counter({UNDECIDED: self.missing})
 

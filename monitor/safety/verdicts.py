@@ -48,7 +48,7 @@ class SafetyVerdict:
 
 def own_claims(cell: Evidence) -> tuple[Claim, ...]:
     """A boundary's cells are tested, but it claims none of them."""
-    return () if cell.run and cell.run.settings.get("boundary") else cell.claims
+    return () if cell.is_of_boundary else cell.claims
 
 
 def judge(

@@ -11,6 +11,7 @@ from ...explain.concepts.results import stored_theories
 from ...explain.driving.store import FrameExplanation, stored_explanations
 from ...monitor.analysis.prediction import evaluate, predictable
 from ...monitor.analysis.survey import Survey, survey
+from ...monitor.questions.factors import Factor, factors_of
 from ...monitor.safety.estimates import summarise
 from ...monitor.safety.evidence import Evidence
 from ...monitor.safety.repeats import counted_once
@@ -25,7 +26,7 @@ class Findings:
 
     def __init__(self, cells: Sequence[Evidence], maps: float = inf, progress: Progress = silent) -> None:
         self.runs = {cell.source: cell.run for cell in cells if cell.run}
-        self.cells = [cell for cell in counted_once(cells) if cell.size or not _is_boundary(cell)]
+        self.cells = [cell for cell in counted_once(cells) if cell.size or not cell.is_of_boundary]
         self.names = cell_names([{**cell.labels, "source": cell.source, "cell": cell.number} for cell in self.cells])
         self.counting = [place for place, cell in enumerate(self.cells) if cell.counts]
         self.summary = summarise([self.cells[place] for place in self.counting]) if self.counting else None
@@ -49,7 +50,7 @@ class Findings:
 
     def is_unfinished(self, place: int) -> bool:
         """A boundary leaves cells open on purpose."""
-        return not self.cells[place].finished and not _is_boundary(self.cells[place])
+        return not self.cells[place].finished and not self.cells[place].is_of_boundary
 
     def _soundness(self, place: int) -> tuple[float, float]:
         row = self.rows.get(place)
@@ -61,6 +62,11 @@ class Findings:
         return {(cell.source, cell.number): place for place, cell in enumerate(self.cells)}
 
     @cached_property
+    def factors(self) -> dict[int, list[Factor]]:
+        """Of each cell that counts."""
+        return dict(zip(self.counting, factors_of([self.cells[place] for place in self.counting]), strict=True))
+
+    @cached_property
     def predictions(self) -> list[dict[str, Any]]:
         groups: dict[tuple[Any, ...], list[Evidence]] = defaultdict(list)
         for cell in filter(predictable, self.cells):
@@ -70,7 +76,3 @@ class Findings:
             | {"detectors": list(map(asdict, evaluate(own)))}
             for own in groups.values()
         ]
-
-
-def _is_boundary(cell: Evidence) -> bool:
-    return bool(cell.run and cell.run.settings.get("boundary"))

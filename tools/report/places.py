@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...monitor.analysis.places import SEGMENT, Heatmaps
-from ...monitor.questions.factors import factors_of
 from ...monitor.safety.logged import FAILED
 from ...scenarios.route import Lanes, distances_along
 from .advice import collect_command
@@ -45,7 +44,7 @@ def cell_view(findings: Findings, place: int) -> dict[str, Any]:
         "segments": list(map(asdict, survey.segments)),
         "segment": SEGMENT,
         "weakest": [asdict(own) | {"command": collect_command(cell, own)} for own in troubled],
-        "factors": [f"{str(own)[0].upper()}{str(own)[1:]}." for own in factors_of([cell])[0]] if cell.counts else [],
+        "factors": [f"{str(own)[0].upper()}{str(own)[1:]}." for own in findings.factors.get(place, ())],
         "command": collect_command(cell) if cell.counts else "",
         "notes": cell.notes,
     }
