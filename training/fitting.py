@@ -17,7 +17,8 @@ from ..controllers.posteriors.dropout import Dropout
 from ..controllers.posteriors.posterior import Posterior
 from ..progress import Progress, silent
 from .data.dataset import Dataset
-from .detector.fit import DetectorNet, fit_detector
+from .detector.fit import fit_detector
+from .detector.network import DetectorNet
 from .fit_posterior import fit_ensemble, fit_vi
 from .hmc import fit_hmc
 from .jobs import Job, run_jobs

@@ -35,7 +35,7 @@ FIELD = 256  # pixels a side of a random texture
 
 class Example(NamedTuple):
     pixels: Pixels
-    horizon: float
+    horizon: np.float32
     labels: Floats
     obscured: Floats  # (rows, columns): how far each cell is
     is_spoilt: np.float32  # so that nothing is asked of it but that
@@ -62,7 +62,7 @@ def example(road: Pixels, path: Floats, rng: Generator) -> Example:
     if is_spoilt:
         pixels, veil = spoil(pixels, moved.horizon, strip.focal_length * SHARP_CAMERA.above, rng)
         obscured[:] = np.clip((cv2.resize(veil, GRID[::-1], interpolation=cv2.INTER_AREA) - 0.35) / 0.35, 0, 1)
-    return Example(pixels, moved.horizon, labels, obscured, np.float32(is_spoilt))
+    return Example(pixels, np.float32(moved.horizon), labels, obscured, np.float32(is_spoilt))
 
 
 def _about_path(strip: Strip, path: Floats, chance: float) -> int:
@@ -82,7 +82,7 @@ def _painted(
     groups = (
         STANDING[rng.integers(len(STANDING), size=int(MOST_STANDING * count**0.7))],
         np.full(int(4.5 * shadows), OVERHEAD),
-        np.full(int(2.5 * marks**2), MARK),
+        np.full(int(3.5 * marks**1.5), MARK),
     )
     standing, overhead, flat = (scattered(kinds, path, distances, light["towards_sun"], rng) for kinds in groups)
     fine = 2 if strip.shrink > 1 or smooth < 0.4 else 1  # cameras differ in how they sample an edge
@@ -135,8 +135,13 @@ def _cluttered(pixels: Pixels, horizon: float, rng: Generator) -> Pixels:
     return cluttered
 
 
+def _tone_curve(gamma: float) -> Pixels:
+    """A look-up table that leaves a mid grey as it is."""
+    return np.minimum(110 * (np.arange(256) / 110) ** gamma + 0.5, 255).astype(np.uint8)
+
+
 def _other_camera(pixels: Pixels, rng: Generator) -> Pixels:
-    recolour, rain, soft = rng.random(3).tolist()
+    recolour, rain, soft, curve = rng.random(4).tolist()
     if rain < 0.12:  # which must lie over the things too
         starts = rng.uniform((0, -10), (COLUMNS, SIZE[0]), (rng.integers(3, 20), 2))
         streaks = np.stack([starts, starts + np.outer(rng.uniform(3, 22, len(starts)), (0.2, 1))], 1).astype(np.int32)
@@ -144,6 +149,8 @@ def _other_camera(pixels: Pixels, rng: Generator) -> Pixels:
         pixels = np.asarray(cv2.addWeighted(pixels, 0.92 - rain, wet, 0.08 + rain, 0), np.uint8)
     if recolour < 0.2:
         pixels = np.asarray(cv2.transform(pixels, np.eye(3) + rng.uniform(-0.09, 0.09, (3, 3))), np.uint8)
+    if curve < 0.25:  # towards deep shadows, or flat ones
+        pixels = np.asarray(cv2.LUT(pixels, _tone_curve(0.7 * 2.7 ** (4 * curve))), np.uint8)
     if soft < 0.05:
         pixels = np.asarray(cv2.GaussianBlur(pixels, (3, 3), 0.5 + 4 * soft), np.uint8)
     elif soft < 0.07:  # a camera with half the pixels each way

@@ -53,6 +53,18 @@ def _asphalt(pixels: Pixels, placed: Placements, view: View, rng: Generator) -> 
 
 
 @compiled
+def _mark(pixels: Pixels, rng: Generator) -> NDArray[np.float64]:
+    """By which a flat mark scales each colour. A repair may be grey on any road, and sunlight is warmer than shade."""
+    light = np.exp(rng.uniform(np.log(0.45), np.log(2.4)))
+    kind = rng.random()
+    if kind < 0.25:
+        road = np.array([pixels[-6:, :, channel].mean() + 3 for channel in range(3)])
+        return light**0.6 * road.mean() / road
+    warmth = rng.uniform(0, 0.6) * np.log(light) if kind < 0.6 else 0.0
+    return light * np.exp(warmth * np.array([1, 0.3, -1]))
+
+
+@compiled
 def layer_of(
     pixels: Pixels,
     standing: Placements,
@@ -88,7 +100,7 @@ def layer_of(
     view.focal /= fine
 
     shade = light.ambient * (1 + rng.uniform(0, 0.15) * np.array([-1, 0, 1]))
-    mark = np.exp(rng.uniform(np.log(0.45), np.log(2.4)))
+    mark = _mark(pixels, rng)
     gain, added, own = np.zeros((3, 3, rows, columns), np.float32)
     nearest = np.zeros((rows, columns), np.float32)
     share = 1 / fine**2
@@ -104,8 +116,8 @@ def layer_of(
                     gain[channel, down, across] -= share
             elif mirrored_nearness[row, sample] or not (sunlit[row, sample] and bare[row, sample]):
                 reflected = gloss if mirrored_nearness[row, sample] else 0
-                kept = (1 - reflected) * (1 if bare[row, sample] else mark)
                 for channel in range(3):
+                    kept = (1 - reflected) * (1 if bare[row, sample] else mark[channel])
                     if reflected:  # elsewhere `mirrored` was never written
                         added[channel, down, across] += share * mirroring * min(mirrored[channel, row, sample], 255)
                     gain[channel, down, across] += share * (kept * (1 if sunlit[row, sample] else shade[channel]) - 1)

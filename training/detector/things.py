@@ -115,8 +115,11 @@ def _overhead(rng: Generator) -> list[Points]:
 
 
 def _mark(rng: Generator) -> list[Points]:
-    """A cover, a repair, a line across the road, or stripes."""
-    kind = rng.random()
+    """A cover, a repair, a line across the road, stripes, or dashes along it."""
+    kind = rng.uniform(-0.3, 1)
+    if kind < 0:
+        length, width, apart = rng.uniform((0.1, 0.04, 0.8), (0.7, 0.16, 1.8)).tolist()
+        return [part((0, 0.001), (length, width), at=(apart * dash, 0))[-1] for dash in range(-1, 3)]
     if kind < 0.35:
         return part((0, 0.001), (0.3, 0.3), round_=True)[-2:]
     if kind < 0.6:
