@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike
 from ..progress import Progress, silent
 from ..stats import chernoff_samples
 from .bayesian import BayesianNetwork, Sample
+from .clock import start_clock
 from .estimates import ProbabilityEstimate, estimate
 from .problem import Problem
 from .search.anytime import Search, checked_timeout, just_below
 from .search.ensemble import Ensemble
 from .search.explanation import Explanation, Features
 from .verify.relaxation import SharedBounds
-from .verify.verifier import Verifier, start_clock
+from .verify.verifier import Verifier
 
 CHOOSING = 0.6  # of the time; the rest goes to fresh samples
 HEAD_START = 5  # a member's first sample has nothing to start from, and gets this many shares of time

@@ -11,12 +11,12 @@ from pydantic import BeforeValidator, FailFast, Field
 
 from ..errors import SteerwatchError
 from ..settings import Settings, checked
+from .clock import start_clock
 from .decisions import as_classifier, steering_of
 from .networks.network import MAX_NEURONS, Network
 from .networks.onnx_file import load_onnx
 from .ore import check_bias, explain
 from .problem import Problem
-from .verify.verifier import start_clock
 
 MAX_CASE_BYTES = 50_000_000
 MAX_KEYS = 1000

@@ -7,13 +7,11 @@ from ..controllers.imported.graphs import read_onnx, steering_output
 from ..controllers.imported.networks import FEWEST_CLASSES
 from ..controllers.imported.stated import StatedForm, flags_of
 from ..controllers.preprocessing import SteeringClasses
-from ..errors import SteerwatchError
 from ..monitor.replay.image_files import read_image
 from ..monitor.signals.measures import TOLERANCE
 from .cases import Case
 from .driving.inputs import WHITE, Inputs
 from .driving.radius import USUAL
-from .driving.store import Radius
 from .networks.onnx_file import network_of
 
 _CLASSES = SteeringClasses()
@@ -21,11 +19,9 @@ BAND = (TOLERANCE + 0.5) * _CLASSES.spacing  # degrees either way, within which 
 
 
 def image_case(
-    network: Path, image: Path, stated: StatedForm, scale: float | None, patch: int, eps: Radius
+    network: Path, image: Path, stated: StatedForm, scale: float | None, patch: int, eps: float | None
 ) -> tuple[Case, dict[str, Any]]:
     """And what was assumed. `eps` is of full brightness. An output of one or two values is taken to be the steering."""
-    if eps == "least":
-        raise SteerwatchError("--eps least is for a run's frames. Give a number.")
     model = read_onnx(network)
     form = stated.with_file(model).forms()[0]
     inputs = Inputs(form)

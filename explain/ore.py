@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
+from .clock import start_clock
 from .problem import Problem
 from .search.anytime import Search, checked_timeout
 from .search.explanation import Explanation
-from .verify.verifier import VerificationResult, Verifier, start_clock
+from .verify.verifier import VerificationResult, Verifier
 
 
 def explain(

@@ -11,9 +11,9 @@ from ...monitor.signals.measures import TOLERANCE
 from ...progress import Progress, silent
 from ..bayesian import BayesianNetwork
 from ..bore import BayesianExplanation, explain_bayesian, robustness
+from ..clock import start_clock
 from ..ore import check_bias, explain
 from ..search.explanation import Explanation
-from ..verify.verifier import start_clock
 from .frames import FrameProblem, frame_problem
 from .inputs import WHITE, Inputs
 from .store import REVISION, DecisionSummary, ExplainConfig, FrameExplanation, patch_numbers, side_of

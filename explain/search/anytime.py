@@ -16,12 +16,12 @@ from ...errors import SteerwatchError
 from ..networks.network import Doubles, Mask
 from ..verify.verifier import MAX_EFFORT, VerificationResult, Verifier
 from .explanation import Explanation, Features, features_of
-from .hitting_sets import HittingSets, members
+from .hitting_sets import HittingSets
 
 MAX_COLLECTION = 10_000
 MAX_COST = 1e100  # so that no sum or ratio of costs overflows
 SAME_COST = 1e-12  # relative: sums of the same costs differ by rounding
-SET_WORK = 3000  # one set looked at by the hitting-set search, in multiplications
+SET_WORK = 100  # one set looked at by the hitting-set search, in multiplications
 WORK_ALLOWANCE = 500  # sets by which a round of that search may exceed twice the last, and not count as harder
 MOST_UNDECIDED = 3  # sets at one level of effort, before a search turns to something else
 
@@ -60,6 +60,7 @@ class Search:
         self._included_cost = self.cost(self._included)
 
         self.best = ~excluded
+        self._best_cost = self.cost(self.best)
         self.proved: set[Features] = set() if excluded.any() else {features_of(self.best)}
         self.lower = self._included_cost
         self.deadline = 0.0
@@ -68,8 +69,7 @@ class Search:
 
         verifier.attacker.descend(problem.point, (problem.low, problem.high), steps=4)
         self._blame = problem.by_feature(abs(verifier.attacker.gradient) * (problem.high - problem.low))
-        self._elements = self._ranked(self._optional)
-        self._sets = HittingSets(self.costs[self._elements].tolist())
+        self._sets = HittingSets(self.costs, self._ranked(self._optional))
         self._work_done = {self._lower_cost(): 0.0, self._raise_bound(): 1.0}  # by each search that goes on
 
     def cost(self, fixed: Mask) -> float:
@@ -77,7 +77,7 @@ class Search:
 
     @property
     def optimal(self) -> bool:
-        return self.lower >= just_below(self.cost(self.best))
+        return self.lower >= just_below(self._best_cost)
 
     def run(self, deadline: float, every: bool = False, hints: Iterable[Features] = ()) -> Explanation:
         """`hints` are sets to try first, such as those of similar networks."""
@@ -89,13 +89,13 @@ class Search:
                 raise NoExplanation(verdict)
         for fixed in sorted(map(self.verifier.problem.mask, hints), key=self.cost):
             permitted = (fixed == self._included)[~self._optional].all()
-            if permitted and self.cost(fixed) <= just_above(self.cost(self.best)):
+            if permitted and self.cost(fixed) <= just_above(self._best_cost):
                 self.test(fixed)
         while self._work_done and not self.optimal and time.monotonic() < deadline:
             self._take_turn()
         complete = every and self.optimal and self._enumerate()
         self._seconds += time.monotonic() - start
-        cost = self.cost(self.best)
+        cost = self._best_cost
         lower = cost if self.optimal else self.lower
         collection = tuple(sorted(self.proved))
         best = features_of(self.best)
@@ -112,9 +112,10 @@ class Search:
         self._verdicts[key] = (effort if in_time else tried), verdict
         if verdict.counterexample is not None:
             self._learn(verdict.counterexample)
-        elif verdict.robust and self.cost(fixed) <= just_above(self.cost(self.best)):
-            if self.cost(fixed) < just_below(self.cost(self.best)):
+        elif verdict.robust and self.cost(fixed) <= just_above(self._best_cost):
+            if self.cost(fixed) < just_below(self._best_cost):
                 self.best = fixed.copy()
+                self._best_cost = self.cost(fixed)
                 self.proved.clear()
             self.proved.add(features_of(fixed))
         return verdict
@@ -129,9 +130,8 @@ class Search:
     def _unbroken(self) -> Features:
         """Of the sets left undecided, the cheapest that no counterexample since, nor a last attack, breaks."""
         undecided = (np.frombuffer(key, bool) for key, (_, verdict) in self._verdicts.items() if verdict.undecided)
-        for fixed in sorted((fixed for fixed in undecided if self.cost(fixed) < self.cost(self.best)), key=self.cost):
-            bits = self._bits(fixed)
-            if all(bits & moved for moved in self._sets.family) and self.verifier.attacker.attack(fixed) is None:
+        for fixed in sorted((fixed for fixed in undecided if self.cost(fixed) < self._best_cost), key=self.cost):
+            if self._sets.all_hit_by(fixed) and self.verifier.attacker.attack(fixed) is None:
                 return features_of(fixed)
         return features_of(self.best)
 
@@ -154,11 +154,8 @@ class Search:
         moved = self.verifier.attacker.sparsify(suspect)
         if moved is None:
             return False
-        self._sets.family.append(self._bits(moved))
+        self._sets.add(moved)
         return True
-
-    def _bits(self, features: Mask) -> int:
-        return int.from_bytes(np.packbits(features[self._elements], bitorder="little").tobytes(), "little")
 
     def _with(self, features: Sequence[int]) -> Mask:
         fixed = self._included.copy()
@@ -186,8 +183,8 @@ class Search:
         order = self._ranked(self._optional)
         totals = self._included_cost + np.cumsum([0, *self.costs[order]])
         too_few = int(np.searchsorted(totals, just_below(self.lower))) - 1
-        enough = int(np.searchsorted(totals, just_below(self.cost(self.best))))
-        improved_before = self.cost(self.best) < just_below(totals[-1])
+        enough = int(np.searchsorted(totals, just_below(self._best_cost)))
+        improved_before = self._best_cost < just_below(totals[-1])
         count = enough - 1 if improved_before else enough // 6
         while enough - too_few > 1:
             verdict = self.test(self._with(order[:count]), effort)
@@ -215,11 +212,11 @@ class Search:
 
     def _candidates(self, budget: float, restarts: int = 2) -> Iterator[Mask | None]:
         """The hitting sets within a budget that attacks cannot break, and None wherever the caller may pause."""
-        for bits in self._sets.search(budget - self._included_cost):
-            if bits is None:
+        for chosen in self._sets.search(budget - self._included_cost):
+            if chosen is None:
                 yield None
                 continue
-            fixed = self._with([self._elements[k] for k in members(bits)])
+            fixed = chosen | self._included
             broken = any(map(self._learn, self.verifier.attacker.suspects(fixed, restarts, self.deadline)))
             yield None if broken else fixed
 
@@ -229,7 +226,7 @@ class Search:
         previous = 0
         effort = 0
         while effort < MAX_EFFORT:
-            ceiling = self.cost(self.best)  # the cheapest set that is not refuted
+            ceiling = self._best_cost  # the cheapest set that is not refuted
             budget = max(min(self.lower + step, ceiling * (1 - 2 * SAME_COST)), self.lower * (1 + SAME_COST / 4))
             work_before = self._sets.work
             unrefuted: list[tuple[float, Mask]] = []  # sets at the lower bound, and how near their proofs came
@@ -268,7 +265,7 @@ class Search:
         """Find every optimal set. Returns whether that was finished."""
         for effort in range(MAX_EFFORT):
             unsure = False
-            for fixed in self._candidates(just_above(self.cost(self.best))):
+            for fixed in self._candidates(just_above(self._best_cost)):
                 if time.monotonic() > self.deadline or len(self.proved) >= MAX_COLLECTION:
                     return False
                 unsure |= fixed is not None and self.test(fixed, effort).undecided

@@ -1,84 +1,229 @@
 """Minimum hitting sets over a family that grows while it is searched.
 
 An outside solver starts again after every counterexample and needs whole-number costs. This search carries on where it
-was. Sets are the bits of an integer, and the lowest bit is tried first.
+was. Inside, a set is a row of 64-bit words, and its lowest bit is tried first.
 """
 
 import math
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
+from ...compiling import compiler
+from ..networks.network import Doubles, Indices, Mask
+
+Words = NDArray[np.int64]
+
 NODE_WORK = 20  # a node of the search costs as much as looking at so many sets
-WORK_BETWEEN_PAUSES = 20_000
+WORK_BETWEEN_PAUSES = 200_000
+FOUND, PAUSED, CRAMPED, ENDED = range(4)  # why the compiled search returned
+CHOSEN, AVAILABLE = range(2)  # a node's two sets of elements
+# A node lists the sets that its parent missed, from FIRST to LAST in `lists`, and writes its own list at OWN.
+# Neither has the sets from SEEN on.
+FIRST, LAST, OWN, SEEN = range(4)
 
-
-def members(bits: int) -> Iterator[int]:
-    while bits:
-        lowest = bits & -bits
-        yield lowest.bit_length() - 1
-        bits ^= lowest
+compiled = compiler(error_model="numpy", no_cfunc_wrapper=True)
 
 
 class HittingSets:
-    def __init__(self, costs: Sequence[float]) -> None:
-        self.costs = list(costs)
-        self.family: list[int] = []
+    """Sets are masks over all that have `costs`. Only the `elements` may be chosen, and are tried in their order."""
+
+    def __init__(self, costs: Doubles, elements: Sequence[int]) -> None:
         self.budget = 0.0
         """May be lowered during a search."""
         self.beyond = math.inf
         """After a search: the least that a hitting set can cost, if it holds none of the sets that were yielded."""
         self.work = 0
-        self._by_cost: dict[float, int] = {}
-        for element in sorted(range(len(costs)), key=self.costs.__getitem__):
-            self._by_cost[costs[element]] = self._by_cost.get(costs[element], 0) | 1 << element
+        self._features = len(costs)
+        self._elements = np.array(elements, np.int64)
+        self._costs = costs[self._elements]
+        self._family = np.zeros((64, len(elements) // 64 + 1), np.int64)
+        self._count = 0
 
-    def cost(self, bits: int) -> float:
-        return math.fsum(self.costs[element] for element in members(bits))
+    def add(self, members: Mask) -> None:
+        if self._count == len(self._family):
+            self._family = np.concatenate([self._family, np.zeros_like(self._family)])
+        _pack(members, self._elements, self._family[self._count])
+        self._count += 1
 
-    def search(self, budget: float) -> Iterator[int | None]:
+    def all_hit_by(self, chosen: Mask) -> bool:
+        return bool((self._family[: self._count] & self._packed(chosen)).any(1).all())
+
+    def search(self, budget: float) -> Iterator[Mask | None]:
         """Yield every minimal hitting set within the budget, and None now and then so that the caller can pause.
 
-        A caller who rejects a set appends to `family` a set that it misses, and the search goes on from there.
+        A caller who rejects a set adds a set that it misses, and the search goes on from there.
         """
         self.budget = budget
         self.beyond = math.inf
-        everything = (1 << len(self.costs)) - 1
-        # Chosen elements, their cost, those still available, the sets not hit, how much of `family` that list has seen.
-        stack: list[tuple[int, float, int, list[int], int]] = [(0, 0.0, everything, [], 0)]
-        pause = self.work
-        while stack:
-            chosen, spent, available, missed, seen = stack.pop()
-            missed = [bits & available for bits in missed + self.family[seen:] if not bits & chosen]
-            seen = len(self.family)
-            self.work += len(missed) + NODE_WORK
-            if self.work > pause:
-                pause = self.work + WORK_BETWEEN_PAUSES
+        most = len(self._elements) + 2
+        nodes = np.zeros((most, 2, self._family.shape[1]), np.int64)
+        nodes[0, AVAILABLE] = self._packed(np.ones(self._features, bool))
+        stack = nodes, np.zeros(most), np.zeros((most, 4), np.int64)
+        lists = np.empty(1024, np.int64)
+        depth = 1
+        while depth:
+            count = self._count
+            family = self._family[:count]
+            why, depth, beyond, work = _search(family, self._costs, float(self.budget), *stack, depth, lists)
+            self.beyond = min(self.beyond, beyond)
+            self.work += work
+            if why == CRAMPED:
+                lists = np.concatenate([lists, lists])
+            elif why == PAUSED:
                 yield None
-            missed.sort(key=int.bit_count)
-            if missed and not missed[0]:  # a set that nothing available can hit
-                continue
-            least = spent + self._packing(missed, self.budget - spent)
-            if least > self.budget:
-                self.beyond = min(self.beyond, least)
-            elif not missed:
-                yield chosen
-                if len(self.family) > seen:
-                    stack.append((chosen, spent, available, [], seen))
-            else:
-                if missed[0].bit_count() == 1:  # every set of one element forces it
-                    taken = sum({bits for bits in missed if bits.bit_count() == 1})
-                else:  # branch on an element of the smallest set
-                    taken = missed[0] & -missed[0]
-                    stack.append((chosen, spent, available ^ taken, missed, seen))
-                stack.append((chosen | taken, spent + self.cost(taken), available ^ taken, missed, seen))
+            elif why == FOUND:
+                yield _unpacked(nodes[depth, CHOSEN], self._elements, np.zeros(self._features, bool))
+                depth += self._count > count  # its node is still there, to go on from
 
-    def _packing(self, missed: list[int], room: float) -> float:
-        """Sets that share no element need one each."""
-        used = 0
-        total = 0.0
-        for bits in missed:
-            if not bits & used:
-                used |= bits
-                total += next(cost for cost, elements in self._by_cost.items() if elements & bits)
-                if total > room:
-                    break
-        return total
+    def _packed(self, members: Mask) -> Words:
+        words = np.zeros(self._family.shape[1], np.int64)
+        _pack(members, self._elements, words)
+        return words
+
+
+@compiled
+def _pack(members: Mask, elements: Indices, words: Words) -> None:
+    for bit in range(len(elements)):
+        words[bit >> 6] |= np.int64(members[elements[bit]]) << (bit & 63)
+
+
+@compiled
+def _unpacked(words: Words, elements: Indices, members: Mask) -> Mask:
+    for bit in range(len(elements)):
+        members[elements[bit]] = words[bit >> 6] >> (bit & 63) & 1
+    return members
+
+
+@compiled
+def _bit_count(word: int) -> int:
+    """The compiler makes one instruction of this."""
+    count = 0
+    while word:
+        word &= word - 1
+        count += 1
+    return count
+
+
+@compiled
+def _search(
+    family: Words,
+    costs: Doubles,
+    budget: float,
+    nodes: Words,
+    spent: Doubles,
+    spans: Indices,
+    depth: int,
+    lists: Indices,
+) -> tuple[int, int, float, int]:
+    """Goes on from a stack of that `depth`. Gives why it stopped, the depth, a bound for `beyond`, and its work."""
+    beyond = np.inf
+    work = 0
+    while depth:
+        top = depth - 1
+        first, last, own, seen = spans[top]
+        listed = last - first + len(family) - seen
+        if own + listed > len(lists):
+            return CRAMPED, depth, beyond, work
+        if work > WORK_BETWEEN_PAUSES:
+            return PAUSED, depth, beyond, work
+        depth = top
+        work += listed + NODE_WORK
+        chosen = nodes[top, CHOSEN]
+        available = nodes[top, AVAILABLE]
+        missed = _missed(family, chosen, available, lists[first:last], seen, lists[own:])
+        least = spent[top] + _packing(family, missed, available, costs, budget - spent[top])
+        if least > budget:
+            beyond = min(beyond, least)
+            continue
+        end = own + len(missed)
+        spans[top] = own, end, own, len(family)
+        if not len(missed):
+            return FOUND, depth, beyond, work
+        depth += 1
+        for number in missed:  # every set of one element forces it
+            if _size(family[number], chosen):
+                continue
+            if _size(family[number], available) > 1:
+                break
+            spent[top] += _take(family[number], chosen, available, costs)
+        if _size(family[missed[0]], chosen):
+            continue
+        # Branch on an element of the smallest set: first with it, and then without.
+        for word in range(len(chosen)):
+            nodes[depth, CHOSEN, word] = chosen[word]
+        spent[depth] = spent[top] + _take(family[missed[0]], nodes[depth, CHOSEN], available, costs)
+        for word in range(len(chosen)):
+            nodes[depth, AVAILABLE, word] = available[word]
+        spans[depth] = own, end, end, len(family)
+        depth += 1
+    return ENDED, 0, beyond, work
+
+
+@compiled
+def _size(members: Words, among: Words) -> int:
+    size = 0
+    for word in range(len(among)):
+        size += _bit_count(members[word] & among[word])
+    return size
+
+
+@compiled
+def _missed(family: Words, chosen: Words, available: Words, listed: Indices, seen: int, room: Indices) -> Indices:
+    """The sets that `chosen` misses, those with the fewest `available` first. It may write over `listed`."""
+    found = np.empty((len(listed) + len(family) - seen, 2), np.int64)
+    starts = np.zeros(64 * len(chosen) + 1, np.int64)
+    count = 0
+    for place in range(len(found)):
+        number = listed[place] if place < len(listed) else seen + place - len(listed)
+        hit = size = 0
+        for word in range(len(chosen)):
+            hit |= family[number, word] & chosen[word]
+            size += _bit_count(family[number, word] & available[word])
+        if not hit:
+            found[count] = number, size
+            starts[size + 1] += 1
+            count += 1
+    for size in range(1, len(starts)):
+        starts[size] += starts[size - 1]
+    for place in range(count):
+        room[starts[found[place, 1]]] = found[place, 0]
+        starts[found[place, 1]] += 1
+    return room[:count]
+
+
+@compiled
+def _packing(family: Words, missed: Indices, available: Words, costs: Doubles, room: float) -> float:
+    """Sets that share no element need one each."""
+    used = np.zeros(len(available), np.int64)
+    total = 0.0
+    for number in missed:
+        shared = 0
+        for word in range(len(used)):
+            shared |= family[number, word] & used[word]
+        if shared:
+            continue
+        cheapest = np.inf
+        for word in range(len(used)):
+            bits = family[number, word] & available[word]
+            used[word] |= bits
+            while bits:
+                cheapest = min(cheapest, costs[64 * word + _bit_count(~bits & bits - 1)])
+                bits &= bits - 1
+        total += cheapest
+        if total > room:
+            break
+    return total
+
+
+@compiled
+def _take(members: Words, chosen: Words, available: Words, costs: Doubles) -> float:
+    """Choose the first of them that is available, if any is. Gives its cost."""
+    for word in range(len(chosen)):
+        bits = members[word] & available[word]
+        if bits:
+            chosen[word] |= bits & -bits
+            available[word] ^= bits & -bits
+            return costs[64 * word + _bit_count(~bits & bits - 1)]
+    return 0.0

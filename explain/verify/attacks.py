@@ -7,7 +7,7 @@ import numpy as np
 
 from ...controllers.nn.layers import Floats
 from ..networks.curves import height, slope_at
-from ..networks.network import Mask
+from ..networks.network import Indices, Mask
 from ..networks.packing import START, WINDOWS, Packed, pack
 from ..networks.passes import (
     HALF,
@@ -141,6 +141,66 @@ def _descend(
     return float(best), 2 * step + 2
 
 
+@kernel
+def _put_back(
+    net: Packed,
+    table: Floats,
+    allowed: Mask,
+    owner: Indices,
+    centre: Floats,
+    low: Floats,
+    high: Floats,
+    point: Floats,
+    moved: Mask,
+) -> int:
+    """Bring a suspect `point`'s features back to the `centre`, and mark those still `moved`. Returns the passes."""
+    gradient, trial, least, most = np.empty((4, len(point)), np.float32)
+    for n in range(len(point)):
+        moved[owner[n]] |= point[n] != centre[n]
+    use = np.zeros(len(moved))  # infinite for a feature that is back, or could not be put back even alone
+    order = np.empty(0, np.int64)
+    most_at_once = len(moved)
+    margin = 0.0
+    count = needed = passes = 0
+    fewer = np.empty(len(moved), np.bool_)
+    while needed < MOST_NEEDED:
+        for feature in range(len(moved)):
+            fewer[feature] = moved[feature]
+        for place in range(count):
+            fewer[order[place]] = False
+        for n in range(len(point)):
+            trial[n] = point[n]
+            least[n] = low[n] if fewer[owner[n]] else centre[n]
+            most[n] = high[n] if fewer[owner[n]] else centre[n]
+        reached, spent = _descend(
+            net, table, allowed, signed(LEADER), least, most, trial, gradient, signed(3), 0.4, 0.2
+        )
+        passes += spent
+        if reached < 0:
+            margin = reached
+            for feature in range(len(moved)):
+                moved[feature] = fewer[feature]
+                use[feature] = 0 if moved[feature] and use[feature] < np.inf else np.inf
+            for n in range(len(point)):
+                point[n] = trial[n]
+                use[owner[n]] += gradient[n] * (centre[n] - point[n])
+            order = np.argsort(use)
+        elif count > 1:
+            most_at_once = count // 2
+        elif count:
+            use[order[0]] = np.inf
+            order = order[1:]
+            needed += 1
+        if not len(order) or use[order[0]] == np.inf:
+            break
+        count = 1
+        given_up = use[order[0]]
+        while count < min(most_at_once, len(order)) and given_up + use[order[count]] < -margin:
+            given_up += use[order[count]]
+            count += 1
+    return passes
+
+
 class Attacker:
     """Attacks one problem many times, starting from what worked before."""
 
@@ -220,32 +280,12 @@ class Attacker:
         """Put features back, the least useful first, while the decision stays changed. Returns those still moved:
         every robust set holds one of them. None if the suspect is no counterexample."""
         problem = self.problem
-        point = suspect
-        moved = at_first = problem.by_feature(point != problem.point) > 0
-        margin, _ = self.descend(point, (point, point), 0)
-        gradient = self.gradient.copy()
-        most_at_once = problem.features
-        needed = np.zeros_like(moved)  # features that could not be put back even alone
-        while margin < 0 and np.count_nonzero(needed) < MOST_NEEDED:
-            spare = np.flatnonzero(moved & ~needed)
-            if not spare.size:
-                break
-            use = problem.by_feature(gradient * (problem.point - point))[spare]
-            order = np.argsort(use)
-            affordable = int((np.cumsum(use[order]) < -margin).sum())
-            count = min(max(affordable, 1), most_at_once)
-            fewer = moved.copy()
-            fewer[spare[order[:count]]] = False
-            reached, found = self.descend(point, problem.limits(~fewer), 3, 0.4, blur=0.2)
-            if reached < 0:
-                margin = reached
-                point = found
-                moved = fewer
-                gradient = self.gradient.copy()
-            elif count > 1:
-                most_at_once = count // 2
-            else:
-                needed[spare[order[0]]] = True
+        point = suspect.copy()
+        moved = np.zeros(problem.features, bool)
+        box = problem.low, problem.high
+        self.passes += _put_back(
+            self._net, self._table, self._allowed, problem.owner, problem.point, *box, point, moved
+        )
         if problem.holds_at(point) is False:
             return moved
-        return at_first if problem.holds_at(suspect) is False else None
+        return problem.by_feature(suspect != problem.point) > 0 if problem.holds_at(suspect) is False else None

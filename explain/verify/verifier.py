@@ -6,12 +6,11 @@ import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
 from ...controllers.nn.layers import Floats
-from ..networks.network import Doubles, Indices, Mask, Network
+from ..networks.network import Doubles, Indices, Mask
 from ..problem import Problem
 from .attacks import Attacker
 from .bounds import AFTER, CHORD, MEAN
@@ -201,17 +200,3 @@ def _halves(state: Floats, unstable: Indices, sides: Indices, duals: Floats) -> 
         half_duals = duals.copy()
         half_duals[split] = coefficient * ((side > 0) - slope)
         yield half_sides, half_duals
-
-
-@cache
-def _compile() -> None:
-    network = Network.taking(1).dense([[1.0]]).relu().dense([[1.0]], -0.5).relu().dense([[0.0], [1.0]], [2.0, 0.0])
-    verifier = Verifier(Problem.ball(network, [0.0], 1.0))
-    verifier.check(np.zeros(1, bool))
-    verifier._relaxation.blame()
-
-
-def start_clock() -> float:
-    """`time.monotonic`, once the compiled code is ready. Compiling after an install is not charged to a timeout."""
-    _compile()
-    return time.monotonic()

@@ -14,12 +14,12 @@ from ...monitor.run import Run
 from ...monitor.signals import SIGNALS
 from ...rules import Level, Rule
 from ..bayesian import BayesianNetwork
+from ..clock import start_clock
 from ..driving.explainer import MARGIN, ORE_TIMEOUT, FrameExplainer, fewest_text, steering_text
 from ..driving.inputs import WHITE, Inputs
 from ..driving.radius import levels_for
 from ..driving.store import REVISION, Counterfactual, ExplainConfig, FrameExplanation, patch_numbers
 from ..ore import explain
-from ..verify.verifier import start_clock
 from .claims import Claim, Margin, NoClaim
 from .counterfactual import counterfactual
 from .lanes import lane_claim

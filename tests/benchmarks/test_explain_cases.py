@@ -12,10 +12,11 @@ import numpy as np
 import pytest
 from marabou import Marabou
 from pysat.examples.hitman import Hitman
+from steerwatch.explain.clock import start_clock
 from steerwatch.explain.networks.onnx_file import load_onnx
 from steerwatch.explain.ore import explain
 from steerwatch.explain.problem import Problem
-from steerwatch.explain.verify.verifier import Verifier, start_clock
+from steerwatch.explain.verify.verifier import Verifier
 
 SECONDS = 60
 
@@ -81,11 +82,11 @@ def test_the_cases(outside_data):
         for known in {size, case["optimal_size"]} - {None}:
             assert ours.optimal and ours.cost == known
         if size is None:
-            solved.append(ours.optimal)
+            solved.append(ours.seconds if ours.optimal else np.inf)
         elif theirs > 1:
             speedups.append(theirs / ours.seconds)
     print(
-        f"{geometric_mean(speedups):.0f}x on {len(speedups)} cases; {sum(solved)} of {len(solved)} unsolved ones solved"
+        f"{geometric_mean(speedups):.0f}x on {len(speedups)}; {len(solved)} open ones within {max(solved):.1f} s"
     )
-    assert geometric_mean(speedups) >= 10
-    assert np.mean(solved) >= 0.5
+    assert geometric_mean(speedups) >= 40
+    assert max(solved) <= 15

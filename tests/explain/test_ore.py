@@ -11,7 +11,7 @@ from steerwatch.explain.networks.network import Network
 from steerwatch.explain.ore import check_bias, explain, repair
 from steerwatch.explain.problem import Problem
 from steerwatch.explain.search.anytime import NoExplanation
-from steerwatch.explain.search.hitting_sets import HittingSets, members
+from steerwatch.explain.search.hitting_sets import HittingSets
 
 SEEDS = range(10)
 
@@ -78,10 +78,19 @@ def test_hitting_sets_match_brute_force(seed):
     family = [set(rng.choice(8, rng.integers(1, 4), replace=False).tolist()) for _ in range(6)]
     subsets = (chosen for size in range(9) for chosen in combinations(range(8), size))
     least, expected = cheapest([chosen for chosen in subsets if all(own & set(chosen) for own in family)], costs)
-    search = HittingSets(costs.tolist())
-    search.family += [sum(1 << element for element in own) for own in family]
-    assert tuple(sorted(tuple(members(bits)) for bits in search.search(least) if bits is not None)) == expected
-    assert all(bits is None for bits in search.search(least - 0.5))
+    places = np.sort(rng.choice(150, 8, replace=False))  # across the words of a set
+    spread = np.ones(150)
+    spread[places] = costs
+    search = HittingSets(spread, rng.permutation(150))
+    found = []
+    for chosen in search.search(least):  # it is told of a set only once it has missed it
+        own = set() if chosen is None else set(np.flatnonzero(chosen[places]).tolist())
+        if missed := [other for other in family if not other & own]:
+            search.add(np.isin(np.arange(150), places[list(missed[0])]))
+        else:
+            found.append(tuple(sorted(own)))
+    assert tuple(sorted(found)) == expected
+    assert all(chosen is None for chosen in search.search(least - 0.5))
     assert least - 0.5 < search.beyond <= least
 
 

@@ -133,6 +133,7 @@ def explain(
 
             config = checked(ExplainConfig, _given(patch=patch, eps=for_both.pop("eps", None)), "explain")
             stated = StatedForm.of_flags(colour, range, crop)
+            assert config.eps != "least"
             case, assumed = image_case(path, source, stated, steering_scale, config.patch, config.eps)
         else:
             case, assumed = read_case(source), {}

@@ -12,11 +12,12 @@ from onnx import TensorProto, helper, numpy_helper
 from scipy.special import softmax
 from steerwatch.errors import SteerwatchError
 from steerwatch.explain.cases import explain_case, read_case
+from steerwatch.explain.clock import start_clock
 from steerwatch.explain.networks.onnx_file import load_onnx
 from steerwatch.explain.networks.onnx_layers import READERS
 from steerwatch.explain.ore import check_bias
 from steerwatch.explain.problem import Problem
-from steerwatch.explain.verify.verifier import Verifier, start_clock
+from steerwatch.explain.verify.verifier import Verifier
 
 ODD_NUMBERS = [-2, -1, 0, 1, 1, 2, 2, 3, 4, 7, 400, 10**5, 2**31, 2**62]
 

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 from oracles import holds_throughout, random_layers
+from steerwatch.explain.clock import start_clock
 from steerwatch.explain.networks.network import Network
 from steerwatch.explain.problem import Problem
 from steerwatch.explain.verify.relaxation import Relaxation
-from steerwatch.explain.verify.verifier import Verifier, start_clock
+from steerwatch.explain.verify.verifier import Verifier
 
 
 def near_the_edge(seed, classes, tolerance):
