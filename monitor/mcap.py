@@ -9,7 +9,6 @@ from math import cos, isfinite, radians, sin
 from pathlib import Path
 from typing import Any
 
-import cv2
 import foxglove
 from foxglove import channels, messages
 
@@ -53,7 +52,7 @@ class _Topics:
         sizes = {actor: size for actor, _, *size in actors}
         moves = sorted(poses, key=lambda pose: -pose[1])
         placed = {}
-        views = run.views(episode)
+        views = run.pngs(episode)
         view = next(views, None)
         now = self._start
         for values in rows.tolist():
@@ -62,8 +61,7 @@ class _Topics:
             known = {name: value for name, value in row.items() if isfinite(value)}
             self._signals.log(known | {name: names[row[name]] for name, names in run.codes.items()}, log_time=now)
             if view and view[0] == row["step"]:
-                png = cv2.imencode(".png", cv2.cvtColor(view[1], cv2.COLOR_RGB2BGR))[1].tobytes()
-                image = messages.CompressedImage(timestamp=_stamp(now), frame_id="car", data=png, format="png")
+                image = messages.CompressedImage(timestamp=_stamp(now), frame_id="car", data=view[1], format="png")
                 self._camera.log(image, log_time=now)
                 view = next(views, None)
             while moves and moves[-1][1] <= row["step"]:

@@ -185,12 +185,16 @@ class Run:
     def view(self, episode: int, step: int) -> Pixels | None:
         """The RGB view at a step, if it was kept."""
         found = self._log.query("SELECT png FROM frames WHERE episode = ? AND step = ?", [int(episode), int(step)])
-        return self._decode(found[0][0]) if found else None
+        return self._decode(self._checked(found[0][0])) if found else None
 
     def views(self, episode: int) -> Iterator[tuple[int, Pixels]]:
         """Each kept view of an episode, with its step."""
+        return ((step, self._decode(png)) for step, png in self.pngs(episode))
+
+    def pngs(self, episode: int) -> Iterator[tuple[int, bytes]]:
+        """The same, as they are stored."""
         for _, step, png in self._log.paged("frames", ["episode", "step"], ["png"], BLOBS_A_PAGE, episode):
-            yield step, self._decode(png)
+            yield step, self._checked(png)
 
     def clips(self, episode: int) -> list[range]:
         """The steps of each unbroken series of frames, which are evenly spaced.
@@ -217,12 +221,15 @@ class Run:
                 clips.setdefault(episode, []).append(reached)
         return clips
 
+    def _checked(self, png: object) -> bytes:
+        if not (isinstance(png, bytes) and png.startswith(PNG_START) and len(png) > len(PNG_START) + 8):
+            raise damaged(self.folder, "a frame is damaged")
+        if max(struct.unpack_from(">II", png, len(PNG_START))) > MAX_SIDE:
+            raise damaged(self.folder, f"a frame has over {MAX_SIDE:,} pixels a side")
+        return png
+
     def _decode(self, png: bytes) -> Pixels:
-        image = None
-        if isinstance(png, bytes) and png.startswith(PNG_START) and len(png) > len(PNG_START) + 8:
-            if max(struct.unpack_from(">II", png, len(PNG_START))) > MAX_SIDE:
-                raise damaged(self.folder, f"a frame has over {MAX_SIDE:,} pixels a side")
-            image = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR)
+        image = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR)
         if image is None:
             raise damaged(self.folder, "a frame is damaged")
         return np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2RGB), np.uint8)
