@@ -50,7 +50,7 @@ def read_out(
             own = (
                 [model.features(model.card.preprocessing.frame(view)) for view in views] if model.imported else features
             )
-            layers[LANE] = {"lane": _lane_units(model, own, list(islice(speeds, len(views))))}
+            layers[LANE] = _lane_layers(model, own, list(islice(speeds, len(views))))
         if detector is not None and model.detector:
             seen = map(model.detector.camera.resample, views)
             patches = np.stack([np.concatenate(list(model.detector.inputs(image)), axis=1) for image in seen])
@@ -59,13 +59,17 @@ def read_out(
         yield Readout(layers, features)
 
 
-def _lane_units(model: Model, features: Iterable[Floats], speeds: list[float]) -> Activations:
-    """The members' joint reading and its size, how much they differ, how unsure they are, and the speedometer."""
+def _lane_layers(model: Model, features: Iterable[Floats], speeds: list[float]) -> dict[str, Activations]:
+    """How much the members differ and how unsure they are; then their joint reading, its size, and the speedometer.
+
+    They are kept apart, or a place in the lane would be read from doubt, and be named as the cause of any.
+    """
     readings, deviations = np.moveaxis(np.array(list(map(model.lanes, features))), 2, 0)
     joint = readings.mean(1) / UNITS
     doubts = np.log([readings.std(1) + LEAST_DOUBT, deviations.mean(1)])
     # A low speed follows from a warning, and must not pass for its cause.
-    return np.column_stack([joint, abs(joint), *doubts, np.fmax(speeds, ASSUMED_SPEED)]).astype(np.float16)
+    reading = np.column_stack([joint, abs(joint), np.fmax(speeds, ASSUMED_SPEED)])
+    return {"doubt": np.hstack(list(doubts)).astype(np.float16), "lane": reading.astype(np.float16)}
 
 
 def _trunk_reader(model: Model) -> Callable[[list[Pixels]], tuple[dict[str, Activations], Floats]]:

@@ -85,8 +85,6 @@ def test_the_cases(outside_data):
             solved.append(ours.seconds if ours.optimal else np.inf)
         elif theirs > 1:
             speedups.append(theirs / ours.seconds)
-    print(
-        f"{geometric_mean(speedups):.0f}x on {len(speedups)}; {len(solved)} open ones within {max(solved):.1f} s"
-    )
+    print(f"{geometric_mean(speedups):.0f}x on {len(speedups)}; {len(solved)} open ones within {max(solved):.1f} s")
     assert geometric_mean(speedups) >= 40
     assert max(solved) <= 15

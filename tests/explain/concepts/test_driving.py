@@ -12,7 +12,7 @@ from steerwatch.errors import SteerwatchError
 from steerwatch.explain.concepts import driving
 from steerwatch.explain.concepts.frames import gather
 from steerwatch.explain.concepts.networks import read_out, sampled_steering
-from steerwatch.explain.concepts.results import DETECTOR, PILOT, THEORIES_FILE, stored_theories
+from steerwatch.explain.concepts.results import DETECTOR, LANE, PILOT, THEORIES_FILE, stored_theories
 from steerwatch.explain.concepts.targets import warning_targets
 from steerwatch.explain.concepts.wording import describe
 from steerwatch.monitor.analysis.reference import right_steering
@@ -241,3 +241,18 @@ def test_a_run_too_short_for_a_theory_is_refused(tmp_path):
     expert_run(tmp_path / "run", BENDS, every=20)
     with pytest.raises(SteerwatchError, match="too few or too alike"):
         driving.run_theories([tmp_path / "run"])
+
+
+def test_a_place_in_the_lane_is_read_without_the_doubt_about_it():
+    model = load_model()
+    view = np.random.default_rng(0).integers(256, size=(*model.camera.shape, 3), dtype=np.uint8)
+
+    def read():
+        return next(read_out(model, [[view]], iter([8.0]), [LANE])).layers[LANE]
+
+    sure = read()
+    lanes = type(model).lanes
+    with patch.object(type(model), "lanes", lambda *given: lanes(*given) * np.float32([[1], [3]])):
+        unsure = read()
+    assert np.array_equal(sure["lane"], unsure["lane"])
+    assert (unsure["doubt"] - sure["doubt"]).max() == pytest.approx(np.log(3), abs=0.01)
