@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from ..camera import MAX_SIDE, Pixels
 from ..controllers.model import Model, load_model
 from ..errors import SteerwatchError
+from .ahead import mapped_ahead
 from .faults import alerts
 from .log.migrations import StoredLog, format_2_actors, read_cell
 from .log.queries import LogReader, damaged
@@ -189,7 +190,7 @@ class Run:
 
     def views(self, episode: int) -> Iterator[tuple[int, Pixels]]:
         """Each kept view of an episode, with its step."""
-        return ((step, self._decode(png)) for step, png in self.pngs(episode))
+        return mapped_ahead(lambda kept: (kept[0], self._decode(kept[1])), self.pngs(episode))
 
     def pngs(self, episode: int) -> Iterator[tuple[int, bytes]]:
         """The same, as they are stored."""

@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from math import degrees, isnan, nan
 from time import monotonic
@@ -34,7 +35,7 @@ class _Pending:
     """What has not gone to the sink yet."""
 
     rows: list[tuple[Any, ...]] = field(default_factory=list)
-    frames: dict[int, bytes] = field(default_factory=dict)
+    frames: dict[int, Future[bytes]] = field(default_factory=dict)
     actors: list[Actor] = field(default_factory=list)
     poses: list[ActorPose] = field(default_factory=list)
     drawn: Mapping[str, float | str] = field(default_factory=dict)
@@ -110,14 +111,16 @@ class Recorder:
             column: {name: code for code, name in enumerate(names)} for column, names in self._layout.codes.items()
         }
         self._open: dict[EpisodeKey, _OpenEpisode] = defaultdict(_OpenEpisode)
+        self._encoder = ThreadPoolExecutor(1)  # a PNG takes about as long as judging its frame
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for key, episode in self._open.items():
-            if episode.pending.rows and not self._whole:
-                self._flush(key, episode, None)
+        with self._encoder:
+            for key, episode in self._open.items():
+                if episode.pending.rows and not self._whole:
+                    self._flush(key, episode, None)
 
     def __call__(self, step: Step) -> None:
         episode = self._open[step.key]
@@ -134,7 +137,7 @@ class Recorder:
         for index, view in views:
             if self._whole_size and not self._whole_size(step):
                 view = DEFAULT_CAMERA.resample(view)
-            pending.frames[index] = cv2.imencode(".png", cv2.cvtColor(view, cv2.COLOR_RGB2BGR))[1].tobytes()
+            pending.frames[index] = self._encoder.submit(_png, cv2.cvtColor(view, cv2.COLOR_RGB2BGR))
         is_due = len(pending.rows) >= FLUSH_STEPS or monotonic() - pending.since > FLUSH_SECONDS
         if step.outcome or (is_due and not self._whole):
             self._flush(step.key, episode, step.outcome)
@@ -143,9 +146,10 @@ class Recorder:
 
     def _flush(self, key: EpisodeKey, episode: _OpenEpisode, outcome: Outcome | None) -> None:
         pending = episode.pending
+        frames = {index: png.result() for index, png in pending.frames.items()}
         episode.pending = _Pending()
         rows = np.array(pending.rows, self._layout.row)
-        self._sink(LogChunk(key, rows, pending.frames, outcome, pending.actors, pending.poses, pending.drawn))
+        self._sink(LogChunk(key, rows, frames, outcome, pending.actors, pending.poses, pending.drawn))
 
     def _row(self, step: Step) -> tuple[Any, ...]:
         """In the order of `CORE_COLUMNS`, `LATER_COLUMNS` and the signals."""
@@ -186,6 +190,10 @@ class Recorder:
             *((judgement.distance, judgement.distance_deviation, judgement.closing_speed) if judgement else [nan] * 3),
             *[signals.get(name, nan) for name in self._signals],
         )
+
+
+def _png(bgr: cv2.typing.MatLike) -> bytes:
+    return cv2.imencode(".png", bgr)[1].tobytes()
 
 
 def _view(step: Step) -> list[tuple[int, Pixels]]:

@@ -1,8 +1,6 @@
 """Runs and recordings alike, as clips of consecutive frames."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import pairwise
@@ -19,6 +17,7 @@ from ...scenarios.geometry import Pose
 from ...scenarios.runner import Outcome, State
 from ...scenarios.scenario import RouteSpec
 from ...scenarios.simulator import SimulatorInfo
+from ..ahead import mapped_ahead
 from ..origins import origin_of
 from ..run import Run, is_run
 from ..step import Observation
@@ -30,7 +29,6 @@ from .timing import LEAST_FPS, MOST_FPS, Timing
 
 STILLS_FPS = 1.0  # so slow that one frame is enough for any rule
 FAILING = 5.0  # seconds before a collision, or leaving the safe set, that are not nominal driving
-READ_AHEAD = 8  # frames
 
 Views = Callable[[Pictures, range], Iterator[Pixels]]  # some of them, as the model is to get them
 
@@ -133,7 +131,8 @@ def open_footage(
     shape = max(camera.shape, SHARP_CAMERA.shape)
 
     def views(pictures: Pictures, rows: range) -> Iterator[Pixels]:
-        return _ahead(map(mount.rectified, pictures.read(rows)) if mount else pictures.read(rows, shape))
+        images = map(mount.rectified, pictures.read(rows)) if mount else pictures.read(rows, shape)
+        return mapped_ahead(lambda _: next(images), rows)
 
     if stills and (fps or scale):
         raise SteerwatchError("--stills have no frame rate and no steering. Leave out --fps and --steering-scale.")
@@ -142,15 +141,6 @@ def open_footage(
     given = {"steering-scale": scale, "fps": fps, **(mount.model_dump() if mount else {})}
     flags = tuple(f"--{name}={value:g}" for name, value in given.items() if value is not None)
     return replace(_from_recording(path, scale, classes or SteeringClasses(), fps, views), flags=flags)
-
-
-def _ahead(images: Iterator[Pixels]) -> Iterator[Pixels]:
-    """Another core decodes the next few while these are judged."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = deque(pool.submit(next, images, None) for _ in range(READ_AHEAD))
-        while (image := coming.popleft().result()) is not None:
-            coming.append(pool.submit(next, images, None))
-            yield image
 
 
 def _from_stills(path: Path, views: Views) -> Footage:

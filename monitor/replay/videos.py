@@ -60,8 +60,9 @@ class Video:
             is_shrunk = shape and (frame.height if turns % 2 else frame.width) > shape[1]
             height, width = shape[:: -1 if turns % 2 else 1] if shape and is_shrunk else (None, None)
             image = converter.reformat(frame, width, height, "rgb24", interpolation="AREA", threads=1).to_ndarray()
+            if row == rows[-1]:
+                self._paused = rows.stop, decoded
             yield np.ascontiguousarray(np.rot90(image, turns), np.uint8)
-        self._paused = rows.stop, decoded
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[Any, Any]]:
@@ -80,7 +81,7 @@ class Video:
         from av.error import FFmpegError  # pyright: ignore[reportMissingModuleSource]
 
         with self._opened() as (container, stream):
-            stream.codec_context.thread_type = "AUTO"  # decoding costs more than judging, so it needs both cores
+            stream.cctx.thread_type = "AUTO"  # decoding costs more than judging, so it needs both cores
             if first > NEAR:  # some formats can only be sought roughly
                 container.seek(int(self._stamps[first - NEAR // 2]), stream=stream)
             for packet in container.demux(stream):

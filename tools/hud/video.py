@@ -21,6 +21,7 @@ def write_video(playback: Playback, out: Path, progress: Progress) -> int:
         stream = video.add_stream("h264", Fraction(run.fps).limit_denominator(1001), {"preset": "veryfast"})
         stream.cctx.width, stream.cctx.height = SIZE
         stream.cctx.pix_fmt = "yuv420p"
+        stream.cctx.thread_type = "FRAME"  # so that one frame is encoded while the next is drawn
         for step in range(steps):
             playback.step = step
             draw_step(hud, playback, "" if playback.cell.monitor else "the monitor only watched")
