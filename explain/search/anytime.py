@@ -23,6 +23,10 @@ MAX_COST = 1e100  # so that no sum or ratio of costs overflows
 SAME_COST = 1e-12  # relative: sums of the same costs differ by rounding
 SET_WORK = 100  # one set looked at by the hitting-set search, in multiplications
 WORK_ALLOWANCE = 500  # sets by which a round of that search may exceed twice the last, and not count as harder
+# Sets that the search offers next are much like the last few, so a counterexample rules out most of them if it spares
+# the features of those. A feature's *worth* is a running share of the offers that had it.
+RECENCY = 0.1  # the weight of the newest
+LEAST_WORTH = 0.03
 MOST_UNDECIDED = 3  # sets at one level of effort, before a search turns to something else
 
 
@@ -69,6 +73,7 @@ class Search:
 
         verifier.attacker.descend(problem.point, (problem.low, problem.high), steps=4)
         self._blame = problem.by_feature(abs(verifier.attacker.gradient) * (problem.high - problem.low))
+        self._worth = np.full(problem.features, LEAST_WORTH)
         self._sets = HittingSets(self.costs, self._ranked(self._optional))
         self._work_done = {self._lower_cost(): 0.0, self._raise_bound(): 1.0}  # by each search that goes on
 
@@ -151,7 +156,7 @@ class Search:
 
     def _learn(self, suspect: Floats) -> bool:
         """Add the features that a counterexample moves to the sets that must be hit. Returns whether it was one."""
-        moved = self.verifier.attacker.sparsify(suspect)
+        moved = self.verifier.attacker.sparsify(suspect, self._worth)
         if moved is None:
             return False
         self._sets.add(moved)
@@ -217,6 +222,7 @@ class Search:
                 yield None
                 continue
             fixed = chosen | self._included
+            self._worth += RECENCY * (chosen + LEAST_WORTH - self._worth)
             broken = any(map(self._learn, self.verifier.attacker.suspects(fixed, restarts, self.deadline)))
             yield None if broken else fixed
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...controllers.nn.layers import Floats
 from ..networks.curves import height, slope_at
-from ..networks.network import Indices, Mask
+from ..networks.network import Doubles, Indices, Mask
 from ..networks.packing import START, WINDOWS, Packed, pack
 from ..networks.passes import (
     HALF,
@@ -150,6 +150,7 @@ def _put_back(
     centre: Floats,
     low: Floats,
     high: Floats,
+    worth: Doubles,
     point: Floats,
     moved: Mask,
 ) -> int:
@@ -184,7 +185,7 @@ def _put_back(
             for n in range(len(point)):
                 point[n] = trial[n]
                 use[owner[n]] += gradient[n] * (centre[n] - point[n])
-            order = np.argsort(use)
+            order = np.argsort(use / worth)
         elif count > 1:
             most_at_once = count // 2
         elif count:
@@ -276,15 +277,16 @@ class Attacker:
         downhill = np.where(self.gradient > 0, self.problem.low, self.problem.high)
         self.memory[:] = [np.where(fixed[self.problem.owner], downhill, point), *self.memory[: REMEMBERED - 1]]
 
-    def sparsify(self, suspect: Floats) -> Mask | None:
-        """Put features back, the least useful first, while the decision stays changed. Returns those still moved:
-        every robust set holds one of them. None if the suspect is no counterexample."""
+    def sparsify(self, suspect: Floats, worth: Doubles | None = None) -> Mask | None:
+        """Put features back, the least useful for their `worth` first, while the decision stays changed. Returns those
+        still moved: every robust set holds one of them. None if the suspect is no counterexample."""
         problem = self.problem
         point = suspect.copy()
         moved = np.zeros(problem.features, bool)
         box = problem.low, problem.high
+        worth = np.ones(problem.features) if worth is None else worth
         self.passes += _put_back(
-            self._net, self._table, self._allowed, problem.owner, problem.point, *box, point, moved
+            self._net, self._table, self._allowed, problem.owner, problem.point, *box, worth, point, moved
         )
         if problem.holds_at(point) is False:
             return moved
