@@ -35,7 +35,8 @@ RATE = 5e-3
 DETECTOR_RATE = 6e-3
 CONTINUED_RATE = 5e-4
 CONTINUED_DETECTOR_RATE = 1e-3
-ADAPTING_STEPS = 2500
+ADAPTING_STEPS = 2500  # on stills
+MOST_CONTINUED_STEPS = 5000  # of a detector that has been trained
 PLENTY_OF_ROADS = 4000  # with fewer images of them, the detector takes fewer steps
 VI_STEPS = 2500
 ENSEMBLE_STEPS = 4000
@@ -88,7 +89,8 @@ def fit(
     if keep_trunk or not (recipe.detector_steps and len(data.roads)):
         run_jobs(jobs, "Training the networks", progress)
     else:
-        steps = round(effort * recipe.detector_steps * min(len(data.roads) / PLENTY_OF_ROADS, 1))
+        most = MOST_CONTINUED_STEPS if isinstance(detector, ObstacleDetector) else recipe.detector_steps
+        steps = round(effort * min(recipe.detector_steps * min(len(data.roads) / PLENTY_OF_ROADS, 1), most))
         job = _detector_job(data, card.seed, device, start, steps)
         detector, *_ = run_jobs([job, *jobs], "Training the networks", progress)
 

@@ -32,9 +32,9 @@ from .fitting import adapt_detector, fit
 from .recipes import RECIPES, Recipe
 
 EVERY = 3  # steps between the frames that are collected, because neighbours are near copies
-# To adapt a model on a slow simulator. With the 52 drives of calibration at this rate, that is under 20 minutes.
+# To adapt a model on a slow simulator. With the 37 drives of calibration at this rate, that is under 20 minutes.
 ADAPTING_DRIVES = 34
-ADAPTED_STOP_RATE = 0.025
+ADAPTED_STOP_RATE = 0.035
 MOST_ADAPTED_STOP_RATE = 0.1  # so few drives cannot afford a single fault at the lower rate
 HELD_OUT = 0.06  # of collected drives, for validation
 HELD_OUT_OF_DATA = 0.3  # of given data, for validation and calibration
