@@ -17,7 +17,6 @@ SHAPE = (4, *SIZE)  # of the network's input
 CELL = 8  # pixels a side for each output
 GRID = (SIZE[0] // CELL, SIZE[1] // CELL)
 ROW_UNIT = 15.0  # pixels below the horizon, for an input of 1
-ROAD_ROWS = slice(SIZE[0] * 2 // 3, None)  # by which the road's brightness is judged
 _ROWS = np.arange(SIZE[0], dtype=np.float32)[:, None]
 
 
@@ -59,6 +58,6 @@ def strip_input(pixels: Pixels, horizon: float) -> Floats:
     """Log ratios to the road's brightness, which a change of light leaves alone, and each row's place."""
     values = np.empty((SHAPE[0], *pixels.shape[:2]), np.float32)
     cv2.LUT(np.concatenate(cv2.split(pixels)), LOGARITHMS, values[:3].reshape(-1, pixels.shape[1]))
-    values[:3] -= cv2.mean(values[1, ROAD_ROWS])[0]
+    values[:3] -= cv2.mean(values[1, SIZE[0] * 2 // 3 :])[0]
     values[3] = (_ROWS - horizon) / ROW_UNIT - 1
     return values

@@ -24,13 +24,6 @@ def choose_device(name: str = "auto") -> torch.device:
     return torch.device(name)
 
 
-def has_bfloat16(device: torch.device) -> bool:
-    """In its hardware. Elsewhere it is emulated, and slow."""
-    if device.type == "cuda":
-        return torch.cuda.get_device_capability(device)[0] >= 8
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-
-
 def _first_that_works() -> torch.device:
     count = max(torch.cuda.device_count(), 1) if torch.cuda.is_available() else 0
     for device in (torch.device("cuda", index) for index in range(count)):

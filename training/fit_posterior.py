@@ -69,11 +69,9 @@ def fit_ensemble(
         spread = (2 / values.shape[-1]) ** 0.5 if values.ndim > 1 else 0.0
         members[name] = nn.Parameter(spread * torch.randn(MEMBERS, *values.shape, device=values.device))
 
-    def draw(_: float) -> list[Tensor]:
-        return [torch.randint(len(labels), (MEMBERS, MEMBER_BATCH), device=labels.device)]
-
-    def loss(chosen: Tensor) -> Tensor:
+    def loss(_: float) -> Tensor:
+        chosen = torch.randint(len(labels), (MEMBERS, MEMBER_BATCH), device=labels.device)
         return functional.cross_entropy(_logits(dict(members), features[chosen]).mT, labels[chosen])
 
-    descend(members, draw, loss, steps, 0.005, "Training the ensemble", progress)
+    descend(members, loss, steps, 0.005, "Training the ensemble", progress)
     return DeepEnsemble(_layers(dict(members)))

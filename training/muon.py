@@ -16,7 +16,7 @@ ADAM_SIZE = 0.2  # the root mean square of AdamW's steps, for a rate of 1
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, matrices: Iterable[Tensor], rate: Tensor, weight_decay: float, dtype: torch.dtype) -> None:
+    def __init__(self, matrices: Iterable[Tensor], rate: float, weight_decay: float, dtype: torch.dtype) -> None:
         super().__init__(matrices, {"lr": rate, "weight_decay": weight_decay})
         self._dtype = dtype
         self._momenta = [torch.zeros_like(matrix) for matrix in self.param_groups[0]["params"]]
@@ -29,7 +29,7 @@ class Muon(torch.optim.Optimizer):
             momentum.lerp_(matrix.grad, 1 - MOMENTUM)
             direction = _orthogonal(matrix.grad.lerp(momentum, MOMENTUM).to(self._dtype))
             matrix.mul_(1 - group["lr"] * group["weight_decay"])
-            matrix.addcmul_(direction.float(), group["lr"], value=-ADAM_SIZE * sqrt(max(matrix.shape)))
+            matrix.add_(direction, alpha=-group["lr"] * ADAM_SIZE * sqrt(max(matrix.shape)))
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:

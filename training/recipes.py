@@ -33,7 +33,7 @@ DEFAULT = Recipe(
     steps=10_000,
     preprocessing=Preprocessing(top=24),  # at a junction, a network would otherwise steer by the houses
     augment=True,
-    ibp_weight=0.075,
+    ibp_weight=0.15,
     detector_steps=60_000,
 )
 THESIS = Recipe(

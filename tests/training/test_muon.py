@@ -9,10 +9,7 @@ def test_it_steps_as_torchs_own_does(shape, dtype, tolerance):
     torch.manual_seed(0)
     start = torch.randn(shape)
     ours, theirs = start.clone(), start.clone()
-    optimisers = (
-        Muon([ours], torch.tensor(0.01), 0.5, dtype),
-        torch.optim.Muon([theirs], 0.01, 0.5, adjust_lr_fn="match_rms_adamw"),
-    )
+    optimisers = Muon([ours], 0.01, 0.5, dtype), torch.optim.Muon([theirs], 0.01, 0.5, adjust_lr_fn="match_rms_adamw")
     for _ in range(5):
         ours.grad = theirs.grad = torch.randn(shape)
         for optimiser in optimisers:

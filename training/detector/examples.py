@@ -35,7 +35,7 @@ FIELD = 256  # pixels a side of a random texture
 
 class Example(NamedTuple):
     pixels: Pixels
-    horizon: np.float32
+    horizon: float
     labels: Floats
     obscured: Floats  # (rows, columns): how far each cell is
     is_spoilt: np.float32  # so that nothing is asked of it but that
@@ -62,7 +62,7 @@ def example(road: Pixels, path: Floats, rng: Generator) -> Example:
     if is_spoilt:
         pixels, veil = spoil(pixels, moved.horizon, strip.focal_length * SHARP_CAMERA.above, rng)
         obscured[:] = np.clip((cv2.resize(veil, GRID[::-1], interpolation=cv2.INTER_AREA) - 0.35) / 0.35, 0, 1)
-    return Example(pixels, np.float32(moved.horizon), labels, obscured, np.float32(is_spoilt))
+    return Example(pixels, moved.horizon, labels, obscured, np.float32(is_spoilt))
 
 
 def _about_path(strip: Strip, path: Floats, chance: float) -> int:

@@ -1,43 +1,41 @@
 """The examples that were painted lately, from which each batch is drawn."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-import torch
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
 
+from .examples import Example
+
+SIZE = 100_000  # 1 GB
 RIVALS = 3  # for each place in a batch
 UNTRIED = 1.0  # the loss that an example is taken to have at first
 LOSSES = (0.3, 2.3)  # the least and the most that one counts for; some things cannot be seen at all
 
 
 class ExamplePool:
-    """Those that went badly when last drawn come up more often. It lies where `chance` draws."""
+    """Those that went badly when last drawn come up more often."""
 
-    def __init__(self, size: int, chance: torch.Generator) -> None:
-        self.added = 0
-        self._columns: list[Tensor] = []
-        self._losses = torch.empty(size, device=chance.device)
-        self._chance = chance
+    def __init__(self, rng: np.random.Generator) -> None:
+        self._examples: dict[int, Example] = {}
+        self._losses = np.empty(SIZE)
+        self._added = 0
+        self._rng = rng
 
-    def add(self, columns: Sequence[Tensor]) -> None:
-        """Each has a row for each example."""
-        size = len(self._losses)
-        device = self._losses.device
-        if not self._columns:
-            self._columns = [torch.empty(size, *own.shape[1:], dtype=own.dtype, device=device) for own in columns]
-        places = torch.arange(self.added, self.added + len(columns[0]), device=device) % size
-        for kept, own in zip(self._columns, columns, strict=True):
-            kept[places] = own.to(device)
-        self._losses.index_fill_(0, places, UNTRIED)
-        self.added += len(places)
+    def __len__(self) -> int:
+        return len(self._examples)
 
-    def draw(self, count: int) -> tuple[Tensor, ...]:
-        """Their places, and then each column."""
-        held = min(self.added, len(self._losses))
-        rivals = torch.randint(held, (count, RIVALS), generator=self._chance, device=self._losses.device)
-        bids = self._losses[rivals] * torch.rand(rivals.shape, generator=self._chance, device=rivals.device)
-        chosen = rivals.gather(1, bids.argmax(1, keepdim=True))[:, 0]
-        return chosen, *(column.index_select(0, chosen) for column in self._columns)
+    def add(self, examples: Iterable[Example]) -> None:
+        for example in examples:
+            self._examples[self._added % SIZE] = example
+            self._losses[self._added % SIZE] = UNTRIED
+            self._added += 1
 
-    def update(self, chosen: Tensor, losses: Tensor) -> None:
-        self._losses.scatter_(0, chosen, (losses.detach() + LOSSES[0]).clamp(max=LOSSES[1]))
+    def draw(self, count: int) -> tuple[NDArray[np.int64], list[Example]]:
+        rivals = self._rng.integers(len(self), size=(count, RIVALS))
+        bids = self._losses[rivals] * self._rng.random(rivals.shape)
+        chosen = rivals[np.arange(count), bids.argmax(1)]
+        return chosen, [self._examples[place] for place in chosen.tolist()]
+
+    def update(self, chosen: NDArray[np.int64], losses: Sequence[float]) -> None:
+        self._losses[chosen] = np.minimum(np.add(losses, LOSSES[0]), LOSSES[1])

@@ -1,5 +1,7 @@
 """Train one PilotNet from pixels to steering and the lane, as the dropout network on whose trunk a head is inferred."""
 
+from itertools import cycle
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,13 +11,12 @@ from ...controllers.lane import LOG_DEVIATIONS
 from ...controllers.preprocessing import CONTRAST
 from ...monitor.signals.measures import TOLERANCE
 from ...progress import Progress
-from ..descent import descend
+from ..descent import HardExampleSampler, descend
 from .examples import Examples
-from .network import DROPPED, PilotNet
-from .sampler import HardExampleSampler
+from .network import PilotNet
 
 BATCH = 96
-BOUNDED = 4  # frames of a batch, whose bounds are tightened
+BOUNDED = 8  # frames whose bounds are tightened, in every other batch
 RADIUS = 8  # grey levels
 SPARSITY = 2e-5  # the weight of the sum of absolute weights, beside that of the bounds
 HARD = 0.3  # the share of a batch that is drawn by its loss
@@ -34,34 +35,28 @@ def fit_pilotnet(
 ) -> None:
     fitted = np.flatnonzero(~examples.data.held_out)
     sampler = HardExampleSampler(len(fitted), HARD if examples.augment else 0, rng)
-    losses = torch.zeros(BATCH, device=examples.device)  # of the last batch
-    plain = np.empty(0, np.intp)  # its frames that were not faded
+    dropping = torch.Generator(examples.device).manual_seed(int(rng.integers(2**62)))
+    bounding = cycle((True, False))
 
-    def draw(done: float) -> tuple[Tensor, ...]:
-        nonlocal plain
-        sampler.update(plain, losses[: len(plain)].square())
+    def loss(done: float) -> Tensor:
         drawn = rng.permutation(sampler.draw(BATCH))
         batch = examples.batch(fitted[drawn], rng)
-        plain = drawn[: batch.plain]
-        chances = torch.from_numpy(rng.random((BATCH, DROPPED), np.float32)).to(examples.device)
-        # The radius grows gently: at its full size from the start, it is cheapest to ignore the image.
-        radius = torch.tensor(RADIUS * min(max(done - 0.05, 0) / 0.35, 1) ** 2, device=examples.device)
-        return batch.frames, batch.steering, batch.lanes, chances, radius
-
-    def loss(frames: Tensor, steering: Tensor, lanes: Tensor, chances: Tensor, radius: Tensor) -> Tensor:
-        features = network.features(frames)
-        logits = network.logits(features, chances).float()
-        each = functional.kl_div(logits.log_softmax(1), steering, reduction="none").sum(1)
-        losses.copy_(each.detach())
-        total = each.mean() + network.dropout_divergence() / len(fitted)
+        features = network.features(batch.frames)
+        logits = network.logits(features, dropping).float()
+        losses = functional.kl_div(logits.log_softmax(1), batch.steering, reduction="none").sum(1)
+        sampler.update(drawn[: batch.plain], losses[: batch.plain].square())
+        total = losses.mean() + network.dropout_divergence() / len(fitted)
         if network.lane_layers:
-            total = total + _lane_loss(network.lane(features).float(), lanes)
-        if ibp_weight:
-            total = total + ibp_weight * _ibp_loss(network, frames[:BOUNDED], steering[:BOUNDED].argmax(1), radius)
+            total = total + _lane_loss(network.lane(features).float(), batch.lanes)
+        # The radius grows gently: at its full size from the start, it is cheapest to ignore the image.
+        radius = RADIUS * min(max(done - 0.05, 0) / 0.35, 1) ** 2
+        if ibp_weight and radius and next(bounding):
+            labels = batch.steering[:BOUNDED].argmax(1)
+            total = total + ibp_weight * _ibp_loss(network, batch.frames[:BOUNDED], labels, radius)
         return total
 
     outputs = [layer.weight for layer in (network.head[-1], *network.lane_layers[-1:])]
-    descend(network, draw, loss, steps, rate, "Training PilotNet", progress, outputs)
+    descend(network, loss, steps, rate, "Training PilotNet", progress, outputs)
 
 
 def _lane_loss(outputs: Tensor, wanted: Tensor) -> Tensor:
@@ -74,7 +69,7 @@ def _lane_loss(outputs: Tensor, wanted: Tensor) -> Tensor:
     return ((LANE_WEIGHT * size + DEVIATION_WEIGHT * surprise) * known).mean()
 
 
-def _ibp_loss(network: PilotNet, frames: Tensor, labels: Tensor, radius: Tensor) -> Tensor:
+def _ibp_loss(network: PilotNet, frames: Tensor, labels: Tensor, radius: float) -> Tensor:
     """How far interval bounds are from proving that the steering stays within the tolerance of its label."""
     margins = network.margin_upper_bounds(frames, radius / CONTRAST, labels)
     allowed = (torch.arange(margins.shape[1], device=margins.device) - labels[:, None]).abs() <= TOLERANCE

@@ -20,7 +20,6 @@ NVIDIA_CHANNELS = (24, 36, 48, 64, 64)
 # Size, stride and padding. A 64x48 frame is too small to lose a fourth border.
 KERNELS = ((5, 2, 0), (5, 2, 0), (5, 2, 0), (3, 1, 1), (3, 1, 0))
 HEAD = (100, 50, 32, 16)
-DROPPED = sum(HEAD[1:])
 LANE_HEAD = (HEAD[0], 64, 2 * SIZE)
 TEMPERATURE = 0.1  # of concrete dropout's relaxed masks
 
@@ -64,10 +63,10 @@ class PilotNet(nn.Module):
             frames = torch.relu_(convolution(frames))
         return torch.relu(self.last(frames.flatten(1)))
 
-    def logits(self, features: Tensor, chances: Tensor) -> Tensor:
-        """`chances` has a uniform draw for each frame and each of the `DROPPED` units."""
+    def logits(self, features: Tensor, dropping: torch.Generator) -> Tensor:
         values = self.head[0](features)
-        for layer, log_odds, chance in zip(self.head[1:], self.dropout, chances.split(HEAD[1:], 1), strict=True):
+        for layer, log_odds in zip(self.head[1:], self.dropout, strict=True):
+            chance = torch.rand(values.shape, generator=dropping, device=values.device)
             dropped = torch.sigmoid((log_odds + torch.logit(chance, 1e-6)) / TEMPERATURE)
             values = layer(torch.relu(values) * (1 - dropped) / torch.sigmoid(-log_odds))
         return values
@@ -86,9 +85,9 @@ class PilotNet(nn.Module):
         ]
         return torch.stack(terms).sum()
 
-    def margin_upper_bounds(self, frames: Tensor, radius: float | Tensor, labels: Tensor) -> Tensor:
+    def margin_upper_bounds(self, frames: Tensor, radius: float, labels: Tensor) -> Tensor:
         """(frames, classes): interval bounds on each logit less the label's, when every input may move by `radius`."""
-        box = frames, torch.ones_like(frames) * radius
+        box = frames, torch.full_like(frames, radius)
         for layer in self.convolutions:
             assert layer.bias is not None
             convolve = partial(functional.conv2d, stride=layer.stride[0], padding=int(layer.padding[0]))

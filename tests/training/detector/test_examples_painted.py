@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
+import torch
 from steerwatch.camera import SHARP_CAMERA
 from steerwatch.controllers import obstacle_detector as outputs
 from steerwatch.controllers.strips import FAR, GRID, NEAR, SIZE, STRIPS
 from steerwatch.monitor.step import Observation
+from steerwatch.progress import silent
 from steerwatch.scenarios.geometry import Pose
 from steerwatch.scenarios.runner import State
 from steerwatch.training.data.paths import AHEAD, path_ahead
+from steerwatch.training.descent import descend
 from steerwatch.training.detector import examples
 from steerwatch.training.detector.labels import ABSENT, COLUMNS, ENDS, IS_PERSON, PRESENT
 from steerwatch.training.detector.things import HEAP, PERSON, VEHICLE
@@ -75,6 +78,24 @@ def test_the_path_ahead_is_the_lane_and_not_the_experts_wandering():
     path = path_ahead([Observation(None, state=state) for state in states])
     circle = radius * np.column_stack([np.sin(AHEAD / radius), 1 - np.cos(AHEAD / radius)])
     assert path == pytest.approx(np.where(AHEAD[:, None] < 30, circle, np.nan), abs=0.01, nan_ok=True)
+
+
+def test_orthogonal_descent_moves_every_layer_towards_a_teacher():
+    def network():
+        layers = torch.nn.Conv2d(2, 8, 3), torch.nn.Tanh(), torch.nn.Conv2d(8, 1, 1)
+        return torch.nn.Sequential(*layers).to(memory_format=torch.channels_last)
+
+    torch.manual_seed(0)
+    teacher, pupil, inputs = network().requires_grad_(False), network(), torch.randn(64, 2, 5, 5)
+    first = pupil[0].weight.clone()
+
+    def loss(_):
+        return (pupil(inputs).float() - teacher(inputs).float()).square().mean()
+
+    before = loss(0).item()
+    descend(pupil, loss, 200, 0.03, "", silent, [pupil[-1].weight])
+    assert loss(0).item() < 0.02 * before
+    assert (pupil[0].weight - first).abs().mean() > 0.02
 
 
 def test_painting_reads_no_memory_that_it_did_not_write(monkeypatch):
