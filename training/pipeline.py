@@ -35,7 +35,7 @@ EVERY = 3  # steps between the frames that are collected, because neighbours are
 # To adapt a model on a slow simulator. With the 37 drives of calibration at this rate, that is under 20 minutes.
 ADAPTING_DRIVES = 34
 ADAPTED_STOP_RATE = 0.035
-MOST_ADAPTED_STOP_RATE = 0.1  # so few drives cannot afford a single fault at the lower rate
+MOST_ADAPTED_STOP_RATE = 0.15  # so few drives cannot afford a single fault or odd drive at the lower rate
 HELD_OUT = 0.06  # of collected drives, for validation
 HELD_OUT_OF_DATA = 0.3  # of given data, for validation and calibration
 

@@ -108,11 +108,16 @@ def test_the_model_adapted_to_another_look_drives_and_stops(cli, outside_data, t
         print(cli.json("train", *server.flags, "--out", model))
         minutes = (server.state()["frame"] - began) * TICK / 60
         flags = (*server.flags, "--model", model, "--headless")
-        outcomes = {
-            name: [cli.json("drive", name, *flags, "--seed", seed, cwd=tmp_path)["outcome"] for seed in range(6)]
-            for name in ("roundabout", "obstacle")
-        }
+
+        def ends(name, sky):
+            drives = (
+                cli.json("drive", name, *flags, "--weather", weather, "--seed", n, cwd=tmp_path) for n in range(6)
+            )
+            return [own["outcome"] for own in drives]
+
+        outcomes = {"roundabout": ends("roundabout", "ClearNoon")}
+        outcomes |= {weather: ends("obstacle", weather) for weather in ("ClearNoon", "WetSunset", "HardRainNoon")}
     print(f"{minutes:.1f} simulated minutes", outcomes)
     assert minutes <= 20
-    assert outcomes["roundabout"].count("completed") >= 5
-    assert outcomes["obstacle"].count("stopped") >= 5
+    assert outcomes.pop("roundabout").count("completed") >= 5
+    assert min(own.count("stopped") for own in outcomes.values()) >= 5

@@ -48,6 +48,7 @@ from .conformal import (
     remedy_for,
     require_supported,
     severe_rules,
+    unblunted_rate,
     units_needed,
 )
 from .journal import Journal
@@ -84,7 +85,7 @@ def calibrate_by_driving(
 ) -> Model:
     """Drive `scenarios` in `weathers`: by default the practice roads, in the weathers of the model's training.
 
-    Where faults stop too many drives for the `rate`, it is raised as far as they need, up to `most_rate`.
+    Where faults or odd drives are too many for the `rate`, it is raised as far as they need, up to `most_rate`.
     On a slow simulator, finished drives are noted in the folder `keep_in`, and a second try does not repeat them.
     """
     shaping_count, scored_count = _drive_counts(rate, simulator.capabilities.slow)
@@ -134,7 +135,7 @@ def calibrate_by_driving(
             scored = nominal(mild, scored_count, "Calibrating stops", len(shaping))
     except SimulatorError as error:
         raise SimulatorError(f"{error} {journal.kept()}".strip()) from None
-    rate = max(least, least_rate(len(scored), len(faults)))
+    rate = max(least, min(unblunted_rate(shaping, scored, len(faults), signals), most_rate))
     rules = combined(severe_rules(shaping, scored, rate, faults, signals), mild, signals)
     journal.discard()
     origin = origin_of(simulator.info, weathers)

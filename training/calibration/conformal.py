@@ -34,6 +34,7 @@ class Unit(NamedTuple):
 
 MILD_BLOCKS = 0.01  # the share of blocks in which each signal's milder warning may rise; drives have `Tier.rate`
 BASE = 0.06  # the share of units whose peak is past a signal's base
+ODD = 3.0  # a score at which some thresholds near the ends of their signals' ranges
 _ABOVE = 1e-6  # rules fire at their threshold, so it goes just past a nominal peak
 
 
@@ -141,6 +142,38 @@ def mild_rules(
     return tuple(rules)
 
 
+class _Scale(NamedTuple):
+    signal: Signal
+    tier: Tier
+    base: float
+    step: float
+
+
+def _scales(shaping: Sequence[Peaks], signals: Sequence[Signal]) -> list[_Scale]:
+    """Of each signal that can stop the car."""
+    scales = []
+    for signal, tier in _among(signals, shaping[0]):
+        if tier.severe is not None and tier.leaves_stops_to not in shaping[0]:
+            values = [unit[signal.name] for unit in shaping]
+            base = max(_kth_largest(values, BASE), signal.info.worse * tier.severe)
+            # The mean excess of its tail, so that one signal with a long tail does not blunt all the others.
+            excess = sum(value - base for value in values if value > base) / max(BASE * len(values), 1)
+            scales.append(_Scale(signal, tier, base, max(excess, tier.step)))
+    return scales
+
+
+def _scores(units: Sequence[Peaks], scales: Sequence[_Scale]) -> list[float]:
+    return [max(((unit[own.signal.name] - own.base) / own.step for own in scales), default=-inf) for unit in units]
+
+
+def unblunted_rate(
+    shaping: Sequence[Peaks], scored: Sequence[Peaks], faults: int, signals: Sequence[Signal] = SIGNALS
+) -> float:
+    """The lowest at which the odd units are stopped, and do not carry every threshold away with them."""
+    odd = sum(score > ODD for score in _scores(scored, _scales(shaping, signals)))
+    return least_rate(len(scored) - odd, faults + odd)
+
+
 def severe_rules(
     shaping: Sequence[Peaks],
     scored: Sequence[Peaks],
@@ -150,19 +183,8 @@ def severe_rules(
 ) -> tuple[Rule, ...]:
     """`shaping` and `scored` must be different units. `faults` has the cause of each other unit's stop."""
     require_supported(rate, len(scored), faults)
-    scales: list[tuple[Signal, Tier, float, float]] = []
-    for signal, tier in _among(signals, shaping[0]):
-        if tier.severe is not None and tier.leaves_stops_to not in shaping[0]:
-            values = [unit[signal.name] for unit in shaping]
-            base = max(_kth_largest(values, BASE), signal.info.worse * tier.severe)
-            # The mean excess of its tail, so that one signal with a long tail does not blunt all the others.
-            excess = sum(value - base for value in values if value > base) / max(BASE * len(values), 1)
-            scales.append((signal, tier, base, max(excess, tier.step)))
-
-    def score(unit: Peaks) -> float:
-        return max(((unit[signal.name] - base) / step for signal, _, base, step in scales), default=-inf)
-
-    margin = max(_kth_largest([*map(score, scored), *[inf] * len(faults)], rate), 0)
+    scales = _scales(shaping, signals)
+    margin = max(_kth_largest([*_scores(scored, scales), *[inf] * len(faults)], rate), 0)
     return tuple(
         rule for signal, tier, base, step in scales for rule in _rules(signal, tier, Level.SEVERE, base + margin * step)
     )

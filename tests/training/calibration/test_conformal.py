@@ -5,7 +5,14 @@ from steerwatch.errors import SteerwatchError
 from steerwatch.monitor.policy import Alarm
 from steerwatch.monitor.signals import SIGNALS
 from steerwatch.rules import Level
-from steerwatch.training.calibration.conformal import combined, mild_rules, peaks, severe_rules, units_needed
+from steerwatch.training.calibration.conformal import (
+    combined,
+    mild_rules,
+    peaks,
+    severe_rules,
+    unblunted_rate,
+    units_needed,
+)
 
 WORSE = {signal.name: signal.info.worse for signal in SIGNALS}
 
@@ -36,6 +43,17 @@ def test_the_rate_holds_where_faults_stop_some_drives():
             signalled = any(drive[rule.signal] >= WORSE[rule.signal] * rule.threshold for rule in rules)
             stopped.append(signalled or rng.random() < 0.03)
     assert np.mean(stopped) == pytest.approx(0.1, rel=0.1)
+
+
+def test_one_odd_drive_among_few_is_stopped_and_leaves_the_thresholds_within_reach():
+    calm = {"confidence": -0.8, "braking": 2.0, "obscured": 0.1}
+    scored = [calm] * 27 + [calm | {"obscured": 0.99}]
+    assert unblunted_rate([calm] * 9, scored[:-1], 0) == pytest.approx(1 / 28)
+    rate = unblunted_rate([calm] * 9, scored, 1)
+    assert rate == pytest.approx(3 / 30)
+    thresholds = {rule.signal: rule.threshold for rule in severe_rules([calm] * 9, scored, rate, ["covered"])}
+    assert thresholds["braking"] == pytest.approx(5)
+    assert thresholds["confidence"] > 0.2
 
 
 def test_one_signals_long_tail_does_not_blunt_another():
