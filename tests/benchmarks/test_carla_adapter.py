@@ -109,7 +109,7 @@ def test_the_model_adapted_to_another_look_drives_and_stops(cli, outside_data, t
         minutes = (server.state()["frame"] - began) * TICK / 60
         flags = (*server.flags, "--model", model, "--headless")
 
-        def ends(name, sky):
+        def ends(name, weather):
             drives = (
                 cli.json("drive", name, *flags, "--weather", weather, "--seed", n, cwd=tmp_path) for n in range(6)
             )

@@ -8,8 +8,8 @@ from ...controllers.obstacle_detector import OUTPUTS, ObstacleDetector
 from ...controllers.strips import SHAPE
 from ..networks import load_layers, to_conv
 
-# Each hidden layer's channels, size, stride and padding.
-LAYERS = ((32, 4, 2, 1), (32, 3, 2, 1), (48, 4, 2, 1), (48, 3, 1, 1), (32, 3, 1, 1))
+# Each hidden layer's channels, size, stride and padding. A cell sees 36 pixels each way, and a proof takes no more.
+LAYERS = ((32, 4, 2, 1), (32, 3, 2, 1), (48, 4, 2, 1), (80, 3, 1, 1), (96, 1, 1, 0), (48, 1, 1, 0))
 
 
 class DetectorNet(nn.Module):
