@@ -93,3 +93,4 @@ def test_obstacle_warnings(warnings, eps):
     print(f"\neps {eps}: {summary}")
     assert summary["touches: proved set"] >= 0.95
     assert summary["broken"] == 0
+    assert summary["median share"] <= 0.1

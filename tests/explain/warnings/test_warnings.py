@@ -21,7 +21,7 @@ from steerwatch.monitor.replay.hindsight import Hindsight
 from steerwatch.tools.library.explain import explain
 
 TROUBLE = {
-    "barrier": 'extends = "straight"\nhorizon = 2.5\n[[obstacles]]\nkind = "barrier"\nalong = 32\nshade = 0.9',
+    "barrier": 'extends = "straight"\nhorizon = 2.5\n[[obstacles]]\nkind = "barrier"\nalong = 32\nshade = 0.7',
     "askew": 'extends = "straight"\nhorizon = 0.6\nspeed = 50\n[start]\noffset = 0.8\nheading = 16',
     "snow": 'extends = "curves"\nhorizon = 1.5\n[impairment]\nkind = "snow"\nseverity = 1\nonset = 0\nramp = 0.1',
 }
@@ -46,7 +46,7 @@ def test_an_obstacle_warning_points_at_the_obstacle_and_no_attack_clears_it(runs
     found = explained(run, ["obstacle"], timeout=1)
     thing = covered([obstacle_box(run, found.step)])
     assert (found.about, found.proved, found.eps) == ("obstacle", True, 8 / 255)
-    assert found.lower_bound <= len(found.unbroken) <= found.cost <= 25
+    assert found.lower_bound <= len(found.unbroken) <= found.cost <= 15
     assert covered(found.region)[thing].all()
     assert f"{run.rows()['distance'][found.step]:.0f} m ahead" in found.sentence
     sighted = Sighted(run, found.step)
