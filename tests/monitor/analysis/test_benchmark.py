@@ -140,6 +140,8 @@ def test_a_stop_is_needless_unless_the_car_alone_failed_in_that_episode():
     others = cell("harmless", FAILED, "completed", "completed"), cell("camera", "stopped", monitor=True)
     assert counts(scored(monitored, *others).needless_stops) == (1, 2)
     assert counts(scored(monitored).needless_stops) == (2, 3)
+    held_up = cell("harmless", "timeout", "timeout", "completed", monitor=True)
+    assert counts(scored(held_up, cell("harmless", "timeout", "completed", "completed")).needless_stops) == (1, 2)
 
 
 def test_ordinary_drives_with_a_warning_are_counted_once_each():
