@@ -192,11 +192,12 @@ def _rescue(cases: Sequence[_Case]) -> Rescue | None:
 
 def _needless_stops(cases: Sequence[_Case]) -> Rate | None:
     """Standing until time runs out is a stop too. An episode that the car alone did not complete was not harmless."""
+    unfinished = [*FAILED, Outcome.TIMEOUT]
     outcomes: list[str] = []
     for case in cases:
         if case.family.group == "harmless" and case.on and case.on.keys is not None:
             off = case.off
-            failed_alone = off.keys[np.isin(off.outcomes, [*FAILED, Outcome.TIMEOUT])] if off and off.keys is not None else []
+            failed_alone = off.keys[np.isin(off.outcomes, unfinished)] if off and off.keys is not None else []
             outcomes += case.on.outcomes[~np.isin(case.on.keys, failed_alone)].tolist()
     return Rate.among(outcomes.count(Outcome.STOPPED) + outcomes.count(Outcome.TIMEOUT), len(outcomes))
 
