@@ -19,9 +19,6 @@ NODE_WORK = 20  # a node of the search costs as much as looking at so many sets
 WORK_BETWEEN_PAUSES = 200_000
 FOUND, PAUSED, CRAMPED, ENDED = range(4)  # why the compiled search returned
 CHOSEN, AVAILABLE = range(2)  # a node's two sets of elements
-# A node lists the sets that its parent missed, from FIRST to LAST in `lists`, and writes its own list at OWN.
-# Neither has the sets from SEEN on.
-FIRST, LAST, OWN, SEEN = range(4)
 
 compiled = compiler(error_model="numpy", no_cfunc_wrapper=True)
 
@@ -122,6 +119,8 @@ def _search(
     work = 0
     while depth:
         top = depth - 1
+        # The sets that its parent missed lie from `first` to `last` in `lists`, and its own list goes at `own`.
+        # The parent did not know the sets from `seen` on.
         first, last, own, seen = spans[top]
         listed = last - first + len(family) - seen
         if own + listed > len(lists):
