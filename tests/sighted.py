@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from steerwatch.camera import SHARP_CAMERA
 from steerwatch.controllers.nn.torch_layers import TorchNetwork
-from steerwatch.controllers.strips import ROW_UNIT, SIZE, STRIPS
+from steerwatch.controllers.strips import ROW_UNIT, STRIPS
 from steerwatch.explain.warnings.explainer import margin_for
 from steerwatch.explain.warnings.sightings import surest_cell
 from steerwatch.monitor.replay.hindsight import Hindsight
@@ -28,10 +28,11 @@ class Sighted:
     def outputs(self, images):
         """The cell's, for (images, 3, rows, columns) in grey levels."""
         strip = STRIPS[self.place[0]]
-        rows, columns = (slice(at, at + strip.shrink * size) for at, size in zip(strip[:2], SIZE, strict=True))
+        size = strip.shape[1:]
+        rows, columns = (slice(at, at + strip.shrink * own) for at, own in zip(strip[:2], size, strict=True))
         logs = 3 * (functional.avg_pool2d(images[:, :, rows, columns], strip.shrink) + 12).log()
-        logs = logs - logs[:, 1:2, SIZE[0] * 2 // 3 :].mean((2, 3), keepdim=True)
-        below = ((torch.arange(SIZE[0]) - strip.horizon) / ROW_UNIT - 1)[:, None].expand(len(images), 1, *SIZE)
+        logs = logs - logs[:, 1:2, 26:, size[1] // 2 - 64 : size[1] // 2 + 64].mean((2, 3), keepdim=True)
+        below = ((torch.arange(size[0]) - strip.horizon) / ROW_UNIT - 1)[:, None].expand(len(images), 1, *size)
         return self._network(torch.cat([logs, below], 1))[:, :, self.place[1], self.place[2]]
 
     def attacked_margin(self, region, levels, steps=25):

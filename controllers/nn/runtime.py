@@ -21,15 +21,13 @@ def open_session(model: bytes) -> Any:
 
 
 class Runtime:
-    """The same number of inputs in every call, so that a result never depends on what else was in a batch.
+    """One input a call, so that a result never depends on what else was in a batch.
 
     A call returns the last layer's output, before any ReLU, and then each channel's mean activation in
-    every layer listed in `pooled`. Each has a row for each input.
+    every layer listed in `pooled`. Each is a batch of one.
     """
 
-    def __init__(
-        self, layers: Sequence[Layer], shape: tuple[int, ...], pooled: Sequence[int] = (), batch: int = 1
-    ) -> None:
+    def __init__(self, layers: Sequence[Layer], shape: tuple[int, ...], pooled: Sequence[int] = ()) -> None:
         from onnx import TensorProto, helper, numpy_helper
 
         nodes = []
@@ -60,13 +58,13 @@ class Runtime:
         graph = helper.make_graph(
             nodes,
             "layers",
-            [helper.make_tensor_value_info("input", TensorProto.FLOAT, (batch, *shape))],
+            [helper.make_tensor_value_info("input", TensorProto.FLOAT, (1, *shape))],
             [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in self._outputs],
             weights,
         )
         model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 17)])
         self._session = open_session(model.SerializeToString())
-        self._shape = (batch, *shape)
+        self._shape = (1, *shape)
 
     def __call__(self, values: Floats) -> list[Floats]:
         outputs = self._session.run(self._outputs, {"input": values.reshape(self._shape)})

@@ -53,7 +53,7 @@ def read_out(
             layers[LANE] = _lane_layers(model, own, list(islice(speeds, len(views))))
         if detector is not None and model.detector:
             seen = map(model.detector.camera.resample, views)
-            patches = np.stack([np.concatenate(list(model.detector.inputs(image)), axis=1) for image in seen])
+            patches = np.stack([np.concatenate(list(model.detector.inputs(image)), axis=2) for image in seen])
             layers[DETECTOR], _ = read_activations([detector], patches)
             layers[DETECTOR] |= layers.get(LANE, {})  # which places its sightings in the path or beside it
         yield Readout(layers, features)

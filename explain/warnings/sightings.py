@@ -8,7 +8,7 @@ from ...camera import SHARP_CAMERA
 from ...controllers.nn.layers import Conv, Floats
 from ...controllers.obstacle_detector import DEVIATION, FAINTEST, THING, ObstacleDetector, sightings_of
 from ...controllers.preprocessing import FRAME, VIEW
-from ...controllers.strips import FAR, SHAPE, STRIPS, Strip, logarithm
+from ...controllers.strips import FAR, STRIPS, Strip, logarithm
 from ...monitor.replay.hindsight import Hindsight
 from ..decisions import within_band
 from ..driving.inputs import WHITE
@@ -23,20 +23,27 @@ TOP = FAR.top // SHARPER  # rows of a view above the grid, which has one row for
 SURE = 0.3  # the weight of a cell's log-odds beside its signal, in choosing the one that is easiest to prove
 
 
-def surest_cell(hindsight: Hindsight, cells: Floats, signal: str, margin: Margin) -> tuple[Sequence[int], Doubles]:
+def surest_cell(
+    hindsight: Hindsight, cells: Sequence[Floats], signal: str, margin: Margin
+) -> tuple[Sequence[int], Doubles]:
     """The strip, row and column of the one that best keeps the warning up alone, and the band in which it does."""
-    alone = np.full_like(cells, 2 * FAINTEST)
+    alone = [np.full_like(own, 2 * FAINTEST) for own in cells]
 
     def margin_of(place: Sequence[int], outputs: Doubles) -> float:
         strip, row, column = place
-        alone[:, THING] = 2 * FAINTEST
-        alone[strip, :, row, column] = *outputs, cells[strip, DEVIATION, row, column]
+        for own in alone:
+            own[THING] = 2 * FAINTEST
+        alone[strip][:, row, column] = *outputs, cells[strip][DEVIATION, row, column]
         return margin(getattr(hindsight.given_sightings(sightings_of(alone)), signal))
 
     if margin(getattr(hindsight.given_sightings(sightings_of(alone)), signal)) > 0:
         raise NoClaim("the thing is too near to be seen, and is remembered from earlier frames")
-    outputs = np.moveaxis(cells[:, :DEVIATION], 1, -1).astype(np.float64)
-    margins = {place: margin_of(place, outputs[place]) for place in map(tuple, np.argwhere(cells[:, THING] > FAINTEST))}
+    outputs = {
+        (strip, row, column): own[:DEVIATION, row, column].astype(np.float64)
+        for strip, own in enumerate(cells)
+        for row, column in np.argwhere(own[THING] > FAINTEST).tolist()
+    }
+    margins = {place: margin_of(place, own) for place, own in outputs.items()}
     holding = [place for place, own in margins.items() if own > 0]
     if not holding:
         raise NoClaim("no sighting in this frame keeps it up, so it comes from earlier ones")
@@ -51,9 +58,9 @@ def sighting_claim(hindsight: Hindsight, signal: str, margin: Margin, patch: int
     image = detector.camera.resample(hindsight.view)
     place, band = surest_cell(hindsight, detector.maps(image)[0], signal, margin)
     strip = STRIPS[place[0]]
-    network, rows, columns = _one_cell(detector.layers, *place[1:])
+    network, rows, columns = _one_cell(detector.layers, strip, *place[1:])
     network = within_band(network.arranged(network.output.ravel()[:DEVIATION]), band)
-    point = detector.inputs(image)[place[0], :, rows, columns]
+    point = detector.inputs(image)[place[0]][:, rows, columns]
     pixels = np.moveaxis(strip.cut(image)[rows, columns], 2, 0).astype(np.float64)
     patch = max(patch // SHARPER, 1)
     patches, owner = np.unique(np.tile(_patches(strip, patch)[rows, columns].ravel(), 3), return_inverse=True)
@@ -71,14 +78,14 @@ def sighting_claim(hindsight: Hindsight, signal: str, margin: Margin, patch: int
 
 def _patches(strip: Strip, patch: int) -> Indices:
     """The one in which each of the strip's pixels lies."""
-    rows, columns = np.indices(SHAPE[1:]) * strip.shrink
+    rows, columns = np.indices(strip.shape[1:]) * strip.shrink
     across = (strip.left + columns) * FRAME[1] // SHARP_CAMERA.width
     return patch_numbers(patch)[(strip.top + rows) // SHARPER - TOP, across]
 
 
-def _one_cell(layers: Sequence[Conv], row: int, column: int) -> tuple[Network, slice, slice]:
+def _one_cell(layers: Sequence[Conv], strip: Strip, row: int, column: int) -> tuple[Network, slice, slice]:
     """The network of that cell alone, and the rows and columns that it reads."""
-    sizes = [np.array(SHAPE[1:])]
+    sizes = [np.array(strip.shape[1:])]
     for layer in layers[:-1]:
         sizes.append((sizes[-1] + 2 * layer.padding - layer.weight.shape[2:]) // layer.stride + 1)
     first = last = np.array([row, column])
@@ -89,7 +96,7 @@ def _one_cell(layers: Sequence[Conv], row: int, column: int) -> tuple[Network, s
         pads.append(np.maximum([*-first, *last - size + 1], 0).tolist())
         first = np.maximum(first, 0)
         last = np.minimum(last, size - 1)
-    network = Network.taking(SHAPE[0], *(last - first + 1).tolist())
+    network = Network.taking(strip.shape[0], *(last - first + 1).tolist())
     for layer, own in zip(layers, pads[::-1], strict=True):
         network = (network.relu() if network.layers else network).conv(
             layer.weight, layer.bias, (layer.stride,) * 2, own

@@ -1,9 +1,6 @@
 """The log-odds of a person beside the path, whom the car would pass too fast to stop if they stepped out."""
 
-from math import isnan, nan
-
 from ...rules import Level
-from ..traffic.pace import PASSING
 from .signal import Signal, SignalInfo, Tier
 
 HAZARD = Signal(
@@ -19,5 +16,5 @@ HAZARD = Signal(
     calibration=Tier(3, Level.SLOW, mild=0.0),
     needs=frozenset({"hazard"}),
     hysteresis=1.0,
-    speed_limit=lambda frame: nan if isnan(frame.ahead.hazard) else PASSING,
+    speed_limit=lambda frame: frame.ahead.passing_limit,
 )

@@ -15,6 +15,7 @@ MOVING_OFF = 1.5  # and goes on once it may go this fast
 
 PASSING = 9.0  # past a person beside the path
 STEPPING_OUT = 22.0  # the car is down to that speed so far short of them
+LATEST = 12.0  # and, where they are seen late, so far: it can still stop in that on a wet road
 
 compiled = compiler()
 
@@ -42,3 +43,10 @@ def braking_needed(room: float, closing: float) -> float:
 def room_to_pass(speed: float) -> float:
     """The distance from a person beside the path at which the car begins to slow from `speed`."""
     return STEPPING_OUT + (speed**2 - PASSING**2) / (2 * GENTLY)
+
+
+@compiled
+def passing_limit(distance: float, speed: float) -> float:
+    """Before a person beside the path. It is 0 while only hard braking would slow the car in time."""
+    is_late = speed > PASSING + CRAWL and speed**2 - PASSING**2 > 2 * HARD * (distance - LATEST)
+    return 0.0 if is_late else PASSING

@@ -12,7 +12,8 @@ DISTANCE, LEFT, RIGHT, SCORE, DEVIATION = range(5)
 # A track has the first three too. Its evidence adds up the scores. The last three are the filter's covariance.
 # Once *held*, it counts until it is seen beside the path or forgotten, however faint its sightings grow.
 # It has *led* once it was surely in the path and moving away.
-EVIDENCE, HELD, LED, UNSEEN, SPEED, DISTANCE_VARIANCE, COVARIANCE, SPEED_VARIANCE = range(3, 11)
+# Its *peak* is the most evidence that it has had lately.
+EVIDENCE, PEAK, HELD, LED, UNSEEN, SPEED, DISTANCE_VARIANCE, COVARIANCE, SPEED_VARIANCE = range(3, 12)
 
 FORGOTTEN = 1.5  # seconds unseen
 FADING = 0.3  # seconds over which a frame's score fades from the evidence
@@ -23,8 +24,10 @@ HOLDING = 2.5  # the evidence from which a track is held
 LIKELY = 1.0  # and the least that it then has
 FAINTEST = -1.5  # the least log-odds of a sighting that counts
 MISSED = 6.0  # the evidence that a second without a sighting takes away
+PEAK_FADING = 2.0  # evidence a second
 UNSIGHTED = 3.0  # metres from the bumper; a thing further off would show, so the track was of a reflection or has left
 LEADING = 2.0  # m/s
+LEFT_BEHIND = 3.0  # metres short of a vehicle that pulls away, within which a lost track was of that vehicle
 FIRST_SPEED = 5.0  # m/s: the deviation of a new thing's, about standing still
 ACCELERATION = 4.0  # m²/s³: how fast the variance of a speed grows
 ERRING = 1.5  # widens a frame's deviation, since the frames before erred alike
@@ -85,6 +88,7 @@ def advance(tracks: Doubles, speed: float, tick: float) -> None:
             track[COVARIANCE] += tick * track[SPEED_VARIANCE]
             track[SPEED_VARIANCE] += tick * ACCELERATION
             track[UNSEEN] += tick
+            track[PEAK] -= tick * PEAK_FADING
 
 
 @compiled
@@ -97,7 +101,10 @@ def update(tracks: Doubles, things: Doubles, tick: float) -> NDArray[np.int64]:
         index = _nearest(tracks, thing, variance)
         if index < 0:
             index = int(np.argmax((tracks[:, UNSEEN] > 0) * (tracks[:, UNSEEN] * 1e3 + 20 - tracks[:, EVIDENCE])))
-            tracks[index] = thing[DISTANCE], 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, variance, 0.0, FIRST_SPEED**2
+            tracks[index] = 0
+            tracks[index, DISTANCE] = thing[DISTANCE]
+            tracks[index, DISTANCE_VARIANCE] = variance
+            tracks[index, SPEED_VARIANCE] = FIRST_SPEED**2
         else:
             _correct(tracks[index], thing[DISTANCE], variance)
         track = tracks[index]
@@ -106,6 +113,7 @@ def update(tracks: Doubles, things: Doubles, tick: float) -> NDArray[np.int64]:
         # At a low frame rate, one frame still counts for no more than it would at a high one.
         added = WEIGHT * min(tick, 0.1) * min(max(thing[SCORE], SCORES[0]), SCORES[1])
         track[EVIDENCE] = min(max(track[EVIDENCE] * np.exp(-tick / FADING) + added, SCORES[0]), MOST_EVIDENCE)
+        track[PEAK] = max(track[PEAK], track[EVIDENCE])
         track[HELD] = thing[SCORE] > FAINTEST and (track[HELD] > 0 or track[EVIDENCE] >= HOLDING)
         track[LED] = track[LED] > 0 or (track[EVIDENCE] >= MOST_EVIDENCE and least_speed(track) > LEADING)
         followed[number] = index
@@ -114,13 +122,29 @@ def update(tracks: Doubles, things: Doubles, tick: float) -> NDArray[np.int64]:
             track[EVIDENCE] = max(track[EVIDENCE] - MISSED * tick, SCORES[0])
         if track[HELD]:
             track[EVIDENCE] = max(track[EVIDENCE], LIKELY)
+        if is_beneath_sight(track) and _has_pulled_away(track, tracks):
+            track[UNSEEN] = FORGOTTEN
     return followed
 
 
 @compiled
 def is_beneath_sight(track: Doubles) -> bool:
-    """Whether it stood in the path, and is now too near to be seen. Until the car has passed it, it is still there."""
-    return track[HELD] > 0 and 0 < track[UNSEEN] < FORGOTTEN and 0 < track[DISTANCE] < UNSIGHTED
+    """Whether it stood in the path, and is now too near to be seen. Until the car has passed it, it is still there.
+
+    A real thing grows plainer as it nears. One that faded on the way was a trick of the rain.
+    """
+    was_plain = track[HELD] > 0 and track[PEAK] >= HOLDING
+    return was_plain and 0 < track[UNSEEN] < FORGOTTEN and 0 < track[DISTANCE] < UNSIGHTED
+
+
+@compiled
+def _has_pulled_away(lost: Doubles, tracks: Doubles) -> bool:
+    """A vehicle so near shows in pieces, and only some of their tracks go with it."""
+    for track in tracks:
+        is_leaving = track[UNSEEN] == 0 and track[LED] > 0 and least_speed(track) > LEADING / 2
+        if is_leaving and track[DISTANCE] - lost[DISTANCE] < LEFT_BEHIND and _apart(track, lost) == 0:
+            return True
+    return False
 
 
 @compiled

@@ -24,6 +24,7 @@ MOST_DOUBT = 1.0  # of the path's deviation, whose second half widens it; any mo
 
 NOTHING = -12.0  # log-odds
 WARY = 2.0  # added to the log-odds of a person beside the path, since passing one slowly costs little
+SURELY = 1.0  # the log-odds of one for whom the car may brake hard
 CONFIRMED = 7.0  # the evidence from which a thing counts for `braking`, which can stop the car for good
 SETTLED = 0.2  # metres for each unit of evidence; of two tracks on one thing, the older knows its speed
 NEARING = 0.5  # log-odds for each metre by which a thing is near enough to matter
@@ -41,6 +42,7 @@ class Ahead(NamedTuple):
     closing_speed: float = nan  # m/s
     braking: float = nan  # m/s² that are needed to keep clear of everything in the path
     speed_limit: float = nan  # m/s, from which the car can stop gently behind all of it
+    passing_limit: float = nan  # m/s, for the people beside the path
     is_following: bool = False  # a vehicle, closely enough that it hides the lane
 
 
@@ -51,6 +53,7 @@ class TrafficWatch:
         self._tick = 1 / fps
         self._tracks = tracks.no_tracks()
         self._speed = self._cruise = 0.0
+        self._is_following = False
 
     def begin(self, speed: float, cruise: float) -> None:
         """Both in m/s: the speed that the car has, and the one that it would like."""
@@ -64,12 +67,16 @@ class TrafficWatch:
         if not np.isfinite(log_odds.sum() + person.sum() + ends.sum() + deviation.sum()):
             return Ahead(), None
         places = placed(ends, camera.ahead, path)
-        obstacle, hazard, likeliest = _look(self._tracks, log_odds, person, deviation, places, self._cruise, self._tick)
-        distance, spread, closing, braking, limit, is_following = _pressing(self._tracks, self._speed)
+        seen = log_odds, person, deviation, places
+        obstacle, hazard, bystander, likeliest = _look(self._tracks, *seen, self._cruise, self._tick)
+        distance, spread, closing, braking, limit, has_lead = _pressing(self._tracks, self._speed)
+        # A vehicle that has stopped may get a new track, which has never led.
+        self._is_following = has_lead or (self._is_following and distance < HIDING)
         if limit < (pace.CRAWL if self._speed > pace.CRAWL / 2 else pace.MOVING_OFF):
             limit = 0.0
         box = _box(ends[likeliest], camera) if likeliest >= 0 else None
-        return Ahead(obstacle, hazard, distance, spread, closing, braking, limit, is_following), box
+        passing = pace.passing_limit(bystander, self._speed)
+        return Ahead(obstacle, hazard, distance, spread, closing, braking, limit, passing, self._is_following), box
 
 
 def _box(ends: Floats, camera: Camera) -> Box:
@@ -84,8 +91,10 @@ def _box(ends: Floats, camera: Camera) -> Box:
 @compiler(error_model="numpy")
 def _look(
     known: Doubles, log_odds: Floats, person: Floats, deviation: Floats, places: Doubles, cruise: float, tick: float
-) -> tuple[float, float, int]:
-    """Follow the sightings. Gives `obstacle` and `hazard`, and the sighting behind the likelier, or -1."""
+) -> tuple[float, float, float, int]:
+    """Follow the sightings. Gives `obstacle` and `hazard`, the metres to the nearest person who is surely beside the
+    path, and the sighting behind the likelier signal, or -1.
+    """
     aside = np.abs(places[:, LEFT_END] + places[:, RIGHT_END]) / 2  # a piece's ends stray onto shadows
     doubt = np.minimum(places[:, DOUBT], MOST_DOUBT)
     blur = BLUR + doubt / 4
@@ -106,27 +115,29 @@ def _look(
     hazards = np.minimum(beside, NEARING * (pace.room_to_pass(cruise) + NOTICE - places[:, DISTANCE]))
     obstacle = max(obstacles.max(), NOTHING) if len(scores) else NOTHING
     hazard = max(hazards.max(), NOTHING) if len(scores) and cruise > pace.PASSING else NOTHING
+    is_sure = (beside > 0) & (np.minimum(log_odds, person) > SURELY)
+    bystander = np.append(places[is_sure, DISTANCE], inf).min()
     is_sighted = max(obstacle, hazard) > NOTHING
     for track in known:
         if tracks.is_beneath_sight(track):
             obstacle = max(obstacle, track[tracks.EVIDENCE])
     if not is_sighted:
-        return obstacle, hazard, -1
-    return obstacle, hazard, int(obstacles.argmax() if obstacle >= min(hazard, 0) else hazards.argmax())
+        return obstacle, hazard, bystander, -1
+    return obstacle, hazard, bystander, int(obstacles.argmax() if obstacle >= min(hazard, 0) else hazards.argmax())
 
 
 @compiler(error_model="numpy")
 def _pressing(known: Doubles, speed: float) -> tuple[float, float, float, float, float, bool]:
-    """The rest of `Ahead`."""
+    """The rest of `Ahead`, but last whether a near track has led."""
     nearest, spread, closing = inf, nan, nan
     braking = 0.0
     limit = least_rank = inf
-    is_following = False
+    has_lead = False
     for track in known:
         distance = track[tracks.DISTANCE]
         if track[tracks.UNSEEN] >= tracks.FORGOTTEN or distance < 0:
             continue
-        is_following |= track[tracks.LED] > 0 and distance < HIDING
+        has_lead |= track[tracks.LED] > 0 and distance < HIDING
         if track[tracks.EVIDENCE] <= 0:
             continue
         deviation = np.sqrt(track[tracks.DISTANCE_VARIANCE])
@@ -142,4 +153,4 @@ def _pressing(known: Doubles, speed: float) -> tuple[float, float, float, float,
         if track[tracks.EVIDENCE] >= CONFIRMED:
             room = distance - min(pace.LEAST_GAP, pace.SPARED * distance)
             braking = max(braking, pace.braking_needed(room, speed - lead))
-    return nearest, spread, closing, braking, limit, is_following
+    return nearest, spread, closing, braking, limit, has_lead

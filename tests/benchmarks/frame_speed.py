@@ -120,7 +120,8 @@ def peers(model, samples):
             if network.lane_layers:
                 network.lane(features)
         if detector is not None:
-            detector(torch.from_numpy(model.detector.inputs(image)))
+            for strip in model.detector.inputs(image):
+                detector(torch.from_numpy(strip[None]))
         return measures(torch.cat(logits))
 
     return {name: (partial(judge, name), frames) for name, frames in zip(members[0][0], (1, 2, 200), strict=True)}

@@ -9,7 +9,7 @@ import torch
 from captum.attr import IntegratedGradients, Occlusion
 from sighted import Sighted, covered, obstacle_box
 from steerwatch import drive
-from steerwatch.controllers.strips import FAR, NEAR, SIZE
+from steerwatch.controllers.strips import FAR, NEAR
 from steerwatch.explain.driving.store import ExplainConfig
 from steerwatch.explain.runs import choose_frames, explain_run
 from streets import LEFT_BEND, RIGHT_BEND
@@ -24,7 +24,7 @@ SCENARIOS = [
 ]
 PATCH = (8, 16)  # the camera's pixels
 ROWS = slice(FAR.top, FAR.top + 11 * PATCH[0])  # those patches of which the detector reads anything
-assert ROWS.stop - PATCH[0] < NEAR.top + NEAR.shrink * SIZE[0] <= ROWS.stop
+assert ROWS.stop - PATCH[0] < NEAR.top + NEAR.shrink * NEAR.shape[1] <= ROWS.stop
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 from ...camera import SHARP_CAMERA, Pixels
 from ...controllers.nn.layers import Floats
-from ...controllers.strips import FAR, NEAR, SIZE, Strip
+from ...controllers.strips import FAR, NEAR, ROWS, Strip
 from ...scenarios.embedded.light import LIGHT, Light
 from ...scenarios.embedded.raster import VIEW, View
 from ..data.augment import grain, vary
@@ -94,7 +94,7 @@ def _painted(
 
 def _view(strip: Strip) -> View:
     """A camera that has the horizon where the strip has it."""
-    pitch = atan((strip.horizon - SIZE[0] / 2) / strip.focal_length)
+    pitch = atan((strip.horizon - ROWS / 2) / strip.focal_length)
     return np.array([(0, 0, SHARP_CAMERA.above, 1, 0, cos(pitch), sin(pitch), 0, strip.focal_length)], VIEW)[0]
 
 
@@ -119,8 +119,8 @@ def _fields() -> Floats:
 
 
 def _texture(strength: float, rng: Generator) -> Floats:
-    field, top, left = rng.integers((len(_fields()), FIELD - SIZE[0], FIELD - COLUMNS)).tolist()
-    return 1 + np.float32(strength) * _fields()[field, top : top + SIZE[0], left : left + COLUMNS]
+    field, top, left = rng.integers((len(_fields()), FIELD - ROWS, FIELD - COLUMNS)).tolist()
+    return 1 + np.float32(strength) * _fields()[field, top : top + ROWS, left : left + COLUMNS]
 
 
 def _cluttered(pixels: Pixels, horizon: float, rng: Generator) -> Pixels:
@@ -143,7 +143,7 @@ def _tone_curve(gamma: float) -> Pixels:
 def _other_camera(pixels: Pixels, rng: Generator) -> Pixels:
     recolour, rain, soft, curve = rng.random(4).tolist()
     if rain < 0.12:  # which must lie over the things too
-        starts = rng.uniform((0, -10), (COLUMNS, SIZE[0]), (rng.integers(3, 20), 2))
+        starts = rng.uniform((0, -10), (COLUMNS, ROWS), (rng.integers(3, 20), 2))
         streaks = np.stack([starts, starts + np.outer(rng.uniform(3, 22, len(starts)), (0.2, 1))], 1).astype(np.int32)
         wet = cv2.polylines(pixels.copy(), list(streaks), False, (220, 220, 220), int(rng.integers(1, 3)))
         pixels = np.asarray(cv2.addWeighted(pixels, 0.92 - rain, wet, 0.08 + rain, 0), np.uint8)
@@ -154,5 +154,5 @@ def _other_camera(pixels: Pixels, rng: Generator) -> Pixels:
     if soft < 0.05:
         pixels = np.asarray(cv2.GaussianBlur(pixels, (3, 3), 0.5 + 4 * soft), np.uint8)
     elif soft < 0.07:  # a camera with half the pixels each way
-        pixels = np.asarray(cv2.resize(cv2.resize(pixels, None, fx=0.5, fy=0.5), (COLUMNS, SIZE[0])), np.uint8)
+        pixels = np.asarray(cv2.resize(cv2.resize(pixels, None, fx=0.5, fy=0.5), (COLUMNS, ROWS)), np.uint8)
     return pixels

@@ -6,7 +6,7 @@ from ...camera import SHARP_CAMERA, Pixels
 from ...compiling import compiler
 from ...controllers.nn.layers import Floats
 from ...controllers.obstacle_detector import UNIT
-from ...controllers.strips import CELL, SIZE
+from ...controllers.strips import CELL, ROWS
 from ...scenarios.embedded.raster import View
 from .painting import Layer, noise_of, pixel_of
 from .placing import HEIGHT, KIND, LENGTH, WIDTH, YAW, Placements, X, Y
@@ -16,7 +16,7 @@ from .things import PERSON, RIDER
 PRESENT, ABSENT, PLACED, IS_PERSON, ENDS = range(5)
 LABELS = ENDS + 4
 COLUMNS = 64  # of a strip that are learnt from: those about the path, since the rest is mostly scenery
-GRID = (SIZE[0] // CELL, COLUMNS // CELL)
+GRID = (ROWS // CELL, COLUMNS // CELL)
 
 CAMERA_AHEAD = SHARP_CAMERA.ahead
 MARGIN = 2.5  # pixels beside a cell, within which it may report a foot or not

@@ -5,7 +5,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from ...controllers.nn.layers import Conv
 from ...controllers.obstacle_detector import OUTPUTS, ObstacleDetector
-from ...controllers.strips import SHAPE
+from ...controllers.strips import CHANNELS
 from ..networks import load_layers, to_conv
 
 # Each hidden layer's channels, size, stride and padding. A cell sees 36 pixels each way, and a proof takes no more.
@@ -16,7 +16,7 @@ class DetectorNet(nn.Module):
     def __init__(self, start: ObstacleDetector | None = None) -> None:
         super().__init__()
         shapes = list(map(_shape, start.layers[:-1])) if start else LAYERS
-        channels = [SHAPE[0], *(shape[0] for shape in shapes)]
+        channels = [CHANNELS, *(shape[0] for shape in shapes)]
         self.hidden = [nn.Conv2d(before, *shape) for before, shape in zip(channels, shapes, strict=False)]
         self.last = nn.Conv2d(channels[-1], OUTPUTS, 1)
         # A saved detector has its normalisation folded in, and goes on without.

@@ -10,7 +10,7 @@ from pages import contents
 from sighted import Sighted, covered, obstacle_box
 from steerwatch import Run, SteerwatchError, drive, report
 from steerwatch.controllers.obstacle_detector import ObstacleDetector
-from steerwatch.controllers.strips import GRID
+from steerwatch.controllers.strips import STRIPS
 from steerwatch.explain.concepts.results import Analysis, Stored, Theory, TheoryClause
 from steerwatch.explain.driving.store import ExplainConfig, FrameExplanation
 from steerwatch.explain.runs import choose_frames, explain_run
@@ -117,10 +117,10 @@ def test_one_cells_network_gives_that_cell_of_the_whole(runs):
     detector: ObstacleDetector = runs["barrier"].model().detector
     image = runs["barrier"].view(0, 30)
     cells, _ = detector.maps(image)
-    for row, column in product((0, 2, GRID[0] - 1), (0, 1, 8, GRID[1] - 1)):
-        network, rows, columns = _one_cell(detector.layers, row, column)
-        own = network.logits(detector.inputs(image)[1, :, rows, columns])
-        assert own == pytest.approx(cells[1, :, row, column], abs=1e-3)
+    for strip, values, outputs in zip(STRIPS, detector.inputs(image), cells, strict=True):
+        for row, column in product((0, 2, outputs.shape[1] - 1), (0, 1, 8, outputs.shape[2] - 1)):
+            network, rows, columns = _one_cell(detector.layers, strip, row, column)
+            assert network.logits(values[:, rows, columns]) == pytest.approx(outputs[:, row, column], abs=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(5))

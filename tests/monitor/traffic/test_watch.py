@@ -94,6 +94,46 @@ def test_a_thing_too_near_to_be_seen_keeps_the_car_standing_until_it_is_seen_to_
     assert watched(waiting + leaving, speed=0).speed_limit == inf
 
 
+def test_a_thing_that_faded_on_the_way_is_not_taken_to_be_beneath_sight():
+    watch = TrafficWatch(RATE)
+    for step in range(4 * RATE):
+        gap = 12 - step * TICK * 7
+        watch.begin(7 if gap > 2.5 else 0, TOWN)
+        seen = sightings(*[(gap, -0.3, 0.3)] * (step < 2))
+        ahead, _ = watch.see(seen, SHARP_CAMERA, STRAIGHT)
+        assert ahead.speed_limit < 7 or step > RATE
+    assert ahead.speed_limit == inf
+
+
+@pytest.mark.parametrize(("right", "stands"), [(0, False), (1.6, True)])
+def test_a_piece_of_a_vehicle_that_pulls_away_does_not_stay_behind(right, stands):
+    """A thing that the vehicle never covered does."""
+    piece = (2.8, right - 1, right - 0.7)
+    leaving = [[(4.5 + step * TICK * 4, -1, 0.2), *[piece] * (step < 5)] for step in range(10 * RATE)]
+    assert (watched(leaving, speed=0).speed_limit == 0) == stands
+
+
+def test_the_car_goes_on_following_a_vehicle_that_gets_a_new_track():
+    leaving = [[(12 + step * TICK * 5, -0.9, 0.9)] for step in range(RATE)]
+    waiting = [[(7, -0.9, 0.9)]] * 3 * RATE
+    assert watched(leaving + waiting, speed=0).is_following
+    assert not watched(waiting, speed=0).is_following
+    assert not watched(leaving + [[]] * 2 * RATE + waiting, speed=0).is_following
+
+
+@pytest.mark.parametrize(("seen_from", "brakes_hard"), [(45, False), (28, True)])
+def test_a_fast_car_can_stop_for_a_person_at_the_kerb_by_the_latest_place(seen_from, brakes_hard):
+    car = Vehicle(Pose(0, 0, 0), 60 / 3.6)
+    watch = TrafficWatch(RATE)
+    limits = []
+    while (gap := seen_from - car.pose.x) > pace.LATEST:
+        watch.begin(car.speed, 60 / 3.6)
+        limits.append(watch.see(sightings((gap, 2.4, 2.9), person=6), SHARP_CAMERA, STRAIGHT)[0].passing_limit)
+        car.advance(Control(0, limits[-1]), wetness=1)
+    assert car.speed**2 / (2 * 6) < pace.LATEST
+    assert (0 in limits) == brakes_hard
+
+
 @pytest.mark.parametrize(("speed", "person", "warns"), [(14, 6, True), (14, -6, False), (TOWN, 6, False)])
 def test_a_person_at_the_kerb_is_a_hazard_only_at_speed(speed, person, warns):
     ahead = watched([[(25, 2.4, 2.9)]], speed, person=person)

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 import torch
-from steerwatch.camera import SHARP_CAMERA
 from steerwatch.controllers import obstacle_detector as outputs
-from steerwatch.controllers.strips import FAR, GRID, NEAR, SIZE, STRIPS
+from steerwatch.controllers.strips import CELL, FAR, NEAR, ROWS, STRIPS
 from steerwatch.monitor.step import Observation
 from steerwatch.progress import silent
 from steerwatch.scenarios.geometry import Pose
@@ -15,7 +14,7 @@ from steerwatch.training.detector.labels import ABSENT, COLUMNS, ENDS, IS_PERSON
 from steerwatch.training.detector.things import HEAP, PERSON, VEHICLE
 
 STRAIGHT = np.column_stack([AHEAD, 0 * AHEAD]).astype(np.float32)
-GREY = np.full((SIZE[0], COLUMNS, 3), 90, np.uint8)
+GREY = np.full((ROWS, COLUMNS, 3), 90, np.uint8)
 
 
 def painted(monkeypatch, strip, *things, seed=0):
@@ -27,11 +26,12 @@ def painted(monkeypatch, strip, *things, seed=0):
 
 def sighted(strip, labels):
     """What the detector would report, if its cells gave just their labels."""
-    cells = np.full((len(STRIPS), outputs.OUTPUTS, *GRID), -20, np.float32)
-    own = cells[STRIPS.index(strip), :, :, 4:12]  # the middle columns
+    cells = [np.full((outputs.OUTPUTS, ROWS // CELL, each.columns // CELL), -20, np.float32) for each in STRIPS]
+    aside = (strip.columns - COLUMNS) // 2 // CELL
+    own = cells[STRIPS.index(strip)][:, :, aside:-aside]
     own[outputs.THING] = np.where(labels[PRESENT] > 0, 5, -20)
     own[outputs.LEFT_COLUMN : outputs.DEVIATION] = labels[ENDS:]
-    return outputs._sightings(cells, outputs._PLACES, SHARP_CAMERA.on_road(), SHARP_CAMERA.horizon)[2]
+    return outputs.sightings_of(cells).ends
 
 
 @pytest.mark.parametrize(("strip", "ahead"), [(FAR, 16), (FAR, 35), (NEAR, 8), (NEAR, 12)])
@@ -102,6 +102,6 @@ def test_painting_reads_no_memory_that_it_did_not_write(monkeypatch):
     van = VEHICLE, 12, 0, 0, 5, 2.2, 2.6
     for seed in range(6):
         first, _ = painted(monkeypatch, FAR, van, seed=seed)
-        litter = [np.full((3, fine * SIZE[0], fine * COLUMNS + 2), np.nan, np.float32) for fine in (1, 2) * 8]
+        litter = [np.full((3, fine * ROWS, fine * COLUMNS + 2), np.nan, np.float32) for fine in (1, 2) * 8]
         del litter
         assert (painted(monkeypatch, FAR, van, seed=seed)[0] == first).all()
