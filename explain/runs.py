@@ -1,12 +1,11 @@
 """Explain the frames of a logged run, and keep the results with it."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import cast
 
 import numpy as np
-from joblib import Parallel, cpu_count, delayed, parallel_config
+from joblib import cpu_count
 
 from ..camera import Pixels
 from ..controllers.model import Model, load_model
@@ -14,6 +13,7 @@ from ..errors import SteerwatchError
 from ..monitor.analysis.events import rises
 from ..monitor.faults import FAULTS
 from ..monitor.run import Run
+from ..parallel import side_by_side
 from ..progress import Progress, silent
 from .concepts.results import stored_theories
 from .driving.explainer import FrameExplainer
@@ -22,7 +22,6 @@ from .warnings.explainer import BUILT_IN, explain_warning
 
 Place = tuple[int, int]  # episode, step
 BACKGROUND_FRAMES = 8
-IDLE = 5  # seconds after which a worker leaves
 
 
 def choose_frames(
@@ -59,20 +58,17 @@ def explain_run(
     left = list(dict.fromkeys(place for place in places if place not in done))
     workers = min(workers or cpu_count(), len(left))
     if workers > 1:
-        with parallel_config("loky", inner_max_num_threads=1, idle_worker_timeout=IDLE):
-            jobs = (delayed(_explain_in)(run.folder.resolve(), config, *place) for place in left)
-            parallel = Parallel(workers, return_as="generator", batch_size=1)  # pyright: ignore[reportArgumentType]
-            results = cast(Iterator[FrameExplanation], parallel(jobs))
+        calls = (partial(_explain_in, run.folder.resolve(), config, *place) for place in left)
     else:
-        results = (_explain(run, config, *place, progress) for place in left)
-    for count, place in enumerate(places):
-        progress("Explaining frames", count, len(places))
-        if place not in done:
-            done[place] = next(results)
-            store(run.folder, config, done[place])
-        yield done[place].with_rule(theories and theories.applied(*place))
+        calls = (partial(_explain, run, config, *place, progress) for place in left)
+    with side_by_side(calls, workers) as results:
+        for count, place in enumerate(places):
+            progress("Explaining frames", count, len(places))
+            if place not in done:
+                done[place] = next(results)
+                store(run.folder, config, done[place])
+            yield done[place].with_rule(theories and theories.applied(*place))
     progress("Explaining frames", len(places), len(places))
-    next(results, None)
 
 
 def _explain_in(folder: Path, config: ExplainConfig, episode: int, step: int) -> FrameExplanation:

@@ -25,6 +25,7 @@ class Capabilities(NamedTuple):
     slow: bool = False  # about real time, so an interrupted job should keep its drives
     batch_size: int = 1  # the most episodes that it drives at once
     repeatable: bool = False  # the same episode and controls give the same images and poses
+    copyable: bool = False  # a copy of it drives alike in another process
     towns: bool = False  # it has CARLA's towns, and no other roads
 
     def route_of(self, scenario: Scenario) -> RouteSpec:

@@ -20,8 +20,10 @@ from ..monitor.step import Step
 from ..progress import Progress, silent
 from ..scenarios.simulator import Simulator
 from ..settings import choose
-from .calibration.calibrate import calibrate_by_driving, calibrate_on_frames, left_uncalibrated
+from .calibration.by_driving import calibrate_by_driving
 from .calibration.conformal import units_needed
+from .calibration.on_frames import calibrate_on_frames
+from .calibration.watching import left_uncalibrated
 from .data.collection import collect, selected, training_episodes
 from .data.dataset import Dataset, load_dataset
 from .data.flaws import mislabelled

@@ -26,6 +26,10 @@ class Graph:
 
     content: bytes
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without its session, which cannot go to another process."""
+        return Graph, (self.content,)
+
     @cached_property
     def model(self) -> "ModelProto":
         import onnx  # only now, so that reading a model's card stays quick

@@ -30,6 +30,7 @@ class Runtime:
     def __init__(self, layers: Sequence[Layer], shape: tuple[int, ...], pooled: Sequence[int] = ()) -> None:
         from onnx import TensorProto, helper, numpy_helper
 
+        self._made_of = layers, shape, pooled
         nodes = []
         weights = []
         value = "input"
@@ -65,6 +66,10 @@ class Runtime:
         model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 17)])
         self._session = open_session(model.SerializeToString())
         self._shape = (1, *shape)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A session cannot go to another process."""
+        return Runtime, self._made_of
 
     def __call__(self, values: Floats) -> list[Floats]:
         outputs = self._session.run(self._outputs, {"input": values.reshape(self._shape)})

@@ -104,7 +104,7 @@ class EmbeddedBatch:
 
 
 class EmbeddedSimulator:
-    capabilities = Capabilities(batch_size=8, repeatable=True)
+    capabilities = Capabilities(batch_size=8, repeatable=True, copyable=True)
 
     def __init__(self, camera: Camera = DEFAULT_CAMERA) -> None:
         self.info = SimulatorInfo(name="embedded", version=VERSION, vehicle="bicycle", camera=camera)

@@ -19,7 +19,7 @@ from steerwatch import Monitor, load_model, sweep
 from steerwatch.camera import SHARP_CAMERA
 from steerwatch.controllers.nn.runtime import open_session
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
-from steerwatch.training.calibration.calibrate import nominal_episodes
+from steerwatch.training.calibration.by_driving import nominal_episodes
 from steerwatch.training.importing.frames import driven
 from torch import nn
 

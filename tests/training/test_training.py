@@ -14,7 +14,8 @@ from steerwatch.monitor.step import Observation
 from steerwatch.progress import silent
 from steerwatch.scenarios.embedded.simulator import EmbeddedSimulator
 from steerwatch.scenarios.scenario import load_scenario
-from steerwatch.training.calibration.calibrate import calibrate_by_driving, calibrate_on_frames
+from steerwatch.training.calibration.by_driving import calibrate_by_driving
+from steerwatch.training.calibration.on_frames import calibrate_on_frames
 from steerwatch.training.data.collection import collect, random_episodes
 from steerwatch.training.data.dataset import split
 from steerwatch.training.data.repeats import fitted_frames

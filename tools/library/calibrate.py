@@ -16,8 +16,9 @@ from ...progress import Progress, silent
 from ...scenarios.backends import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_SIMULATOR, open_simulator
 from ...scenarios.scenario import load_scenario
 from ...stats import DEFAULT_SAMPLES
-from ...training.calibration.calibrate import calibrate_by_driving, calibrate_on_frames
+from ...training.calibration.by_driving import calibrate_by_driving
 from ...training.calibration.conformal import listed
+from ...training.calibration.on_frames import calibrate_on_frames
 from .arguments import Location, ModelSource, Name, OneOrMore, as_list, as_model, as_path
 from .options import (
     Fov,

@@ -22,7 +22,9 @@ from ...progress import Progress, silent
 from ...scenarios.scenario import Scenario
 from ...scenarios.simulator import Simulator
 from ...settings import checked
-from ..calibration.calibrate import calibrate_by_driving, calibrate_on_frames, left_uncalibrated, nominal_episodes
+from ..calibration.by_driving import calibrate_by_driving, nominal_episodes
+from ..calibration.on_frames import calibrate_on_frames
+from ..calibration.watching import left_uncalibrated
 from .following import Following, followed
 from .frames import divided, driven
 from .laplace import fit_laplace

@@ -23,7 +23,8 @@ from steerwatch.scenarios.embedded.simulator import EmbeddedBatch, EmbeddedSimul
 from steerwatch.scenarios.episode import draw_episode
 from steerwatch.scenarios.scenario import Start, load_scenario
 from steerwatch.scenarios.weather import WEATHERS
-from steerwatch.training.calibration.calibrate import calibrate_by_driving, calibrate_on_frames
+from steerwatch.training.calibration.by_driving import calibrate_by_driving
+from steerwatch.training.calibration.on_frames import calibrate_on_frames
 from steerwatch.training.data.collection import collect, scenario_episodes
 
 SIMULATOR = EmbeddedSimulator()

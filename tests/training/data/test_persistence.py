@@ -8,7 +8,7 @@ from steerwatch.scenarios.backends import open_simulator
 from steerwatch.scenarios.scenario import load_scenario
 from steerwatch.scenarios.weather import WEATHERS
 from steerwatch.training import pipeline
-from steerwatch.training.calibration.calibrate import calibrate_by_driving
+from steerwatch.training.calibration.by_driving import calibrate_by_driving
 from steerwatch.training.data import collection
 from steerwatch.training.data.collection import collect, scenario_episodes
 
