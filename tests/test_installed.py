@@ -48,7 +48,8 @@ def test_the_client_beside_it_needs_no_setup(python, tmp_path):
 def test_the_example_drives_and_cleans_up(python, carla_server):
     carla_server.enter("Town01")
     before = carla_server.world()
-    output = printed(python, ROOT / "examples" / "own_carla_loop.py", SHIPPED, carla_server.port)
+    quickly_compiled = os.environ | {"NUMBA_OPT": "0"}
+    output = printed(python, ROOT / "examples" / "own_carla_loop.py", SHIPPED, carla_server.port, env=quickly_compiled)
     speeds = [float(line.split()[2]) for line in output.splitlines()]
     assert len(speeds) == 10 and max(speeds) > 5
     assert carla_server.world() == before

@@ -35,7 +35,7 @@ def data(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def trained(data):
-    return train([data], data.with_name("model"), posterior="mcd", recipe="thesis", effort=0.3)
+    return train([data], data.with_name("model"), posterior="mcd", recipe="thesis", effort=0.15)
 
 
 def test_a_model_learns_to_steer_and_says_what_from(data, trained):
@@ -110,7 +110,6 @@ def test_a_failed_calibration_keeps_the_model(data, tmp_path):
 
 def test_calibration_by_driving_refuses_a_model_that_cannot_drive():
     model, simulator = load_model(), EmbeddedSimulator()
-    assert calibrate_by_driving(model, simulator, rate=0.25, samples=50).card.calibration.units == 7
     member = model.members[0]
     *hidden, last = member.posterior.mean
     biased = Dense(last.weight, last.bias + 500 * np.eye(21, dtype="f4")[0])

@@ -30,6 +30,7 @@ STANDING = np.array([HEAP] * 15 + [VEHICLE] * 5 + [PERSON] * 9 + [RIDER] * 1)
 MOST_STANDING = 10
 TURN = 14  # pixels by which a strip may lie to either side of the path
 SIGHTED = {FAR: 14, NEAR: 4}  # the point of a path at which that is judged
+PATTERNED = 0.1  # the share of roads that get a pattern
 FIELD = 256  # pixels a side of a random texture
 
 
@@ -52,7 +53,7 @@ def example(road: Pixels, path: Floats, rng: Generator) -> Example:
     if mirrored < 0.4:  # twice the scenery, or the detector learns each odd bush and lamp post by heart
         pixels = np.asarray(cv2.flip(pixels, 1), np.uint8)
         path = path * np.array([1, -1], np.float32)
-    pixels = _cluttered(pixels, moved.horizon, rng)
+    pixels = _patterned(_cluttered(pixels, moved.horizon, rng), moved, rng)
     if varied < 0.2:  # before painting, so that the labels know what the noise hides
         pixels = vary(pixels, rng)
     pixels, labels = _painted(pixels, path, moved, DISTANCES[strip], rng)
@@ -100,7 +101,8 @@ def _view(strip: Strip) -> View:
 
 def _light(skyline: Pixels, rng: Generator) -> Light:
     """In which flat ground shows its own colour."""
-    bearing, altitude, direct, haze = rng.uniform((0, radians(12), -0.3, 0), (2 * np.pi, radians(60), 0.6, 1)).tolist()
+    limits = (0, radians(12), -0.25, 0), (2 * np.pi, radians(60), 0.68, 1)
+    bearing, altitude, direct, haze = rng.uniform(*limits).tolist()
     light = np.zeros(1, LIGHT)[0]
     light["towards_sun"] = cos(altitude) * cos(bearing), cos(altitude) * sin(bearing), sin(altitude)
     light["sun"] = max(direct, 0.02) / max(sin(altitude), 0.4)
@@ -133,6 +135,34 @@ def _cluttered(pixels: Pixels, horizon: float, rng: Generator) -> Pixels:
     gain = _texture(3.5 * strength - 2.7, rng)[:rows, :, None] * np.float32(rng.uniform(0.3, 1.1))
     cluttered[:rows] = np.minimum(pixels[:rows] * gain, 255)
     return cluttered
+
+
+def _patterned(pixels: Pixels, strip: Strip, rng: Generator) -> Pixels:
+    """Paving, patches and dappled shade: a random pattern that lies on the ground."""
+    chance, size, strength, blocky, turned, fine = rng.random(6).tolist()
+    if chance > PATTERNED:
+        return pixels
+    texel = 0.05 * 10**size  # metres
+    yaw = np.pi * max(2 * turned - 1, 0)
+    samples = 1 + int(3 * fine)  # each way in a pixel
+    first = max(int(strip.horizon) + 3, 0)
+    shape = ROWS - first, COLUMNS
+    to_pixels = np.array([(1 / samples, 0, -COLUMNS / 2), (0, 1 / samples, first - strip.horizon), (0, 0, 1)])
+    to_ground = np.array([(1, 0, 0), (0, 0, strip.focal_length), (0, texel / SHARP_CAMERA.above, 0)])
+    to_field = np.array([(cos(yaw), sin(yaw), rng.integers(FIELD)), (-sin(yaw), cos(yaw), 0), (0, 0, 1)])
+    pattern = cv2.warpPerspective(
+        _fields()[rng.integers(len(_fields()))],
+        to_field @ to_ground @ to_pixels,
+        (samples * shape[1], samples * shape[0]),
+        flags=cv2.WARP_INVERSE_MAP | (cv2.INTER_NEAREST if blocky < 0.5 else cv2.INTER_LINEAR),
+        borderMode=cv2.BORDER_WRAP,
+    )
+    pattern = cv2.resize(pattern, shape[::-1], interpolation=cv2.INTER_AREA)
+    nearness = (np.arange(first, ROWS) - strip.horizon) / ROWS  # haze and the lens smooth what is far off
+    gain = 1 + (0.1 + 0.35 * strength) * np.sqrt(nearness)[:, None] * pattern
+    patterned = pixels.copy()
+    patterned[first:] = np.minimum(pixels[first:] * gain[..., None], 255)
+    return patterned
 
 
 def _tone_curve(gamma: float) -> Pixels:

@@ -52,7 +52,7 @@ def counting_clock(monkeypatch):
 
 
 def test_warnings_get_proofs_that_attacks_cannot_break_and_the_report_shows(counting_clock, run, tmp_path):
-    options = {"warnings": True, "about": "steering", "eps": "least", "timeout": 6, "workers": 1}
+    options = {"warnings": True, "about": "steering", "eps": "least", "timeout": 2.5, "workers": 1}
     found = explain(run, **options).to_dict()["explanations"]
     model = load_model()
     steps = Run(run).steps()

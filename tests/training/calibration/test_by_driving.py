@@ -15,6 +15,7 @@ def calibrated(model, **keys):
 def test_the_thresholds_are_the_same_on_one_core_and_on_two(monkeypatch):
     model = load_model()
     alone = calibrated(model)
+    assert alone.card.calibration.units == 7
     monkeypatch.setattr(by_driving, "cpu_count", lambda: 2)
     monkeypatch.setattr(by_driving, "WORTH_A_WORKER", 1)
     with monkeypatch.context() as here:

@@ -105,3 +105,13 @@ def test_painting_reads_no_memory_that_it_did_not_write(monkeypatch):
         litter = [np.full((3, fine * ROWS, fine * COLUMNS + 2), np.nan, np.float32) for fine in (1, 2) * 8]
         del litter
         assert (painted(monkeypatch, FAR, van, seed=seed)[0] == first).all()
+
+
+def test_a_pattern_lies_on_the_ground_and_grows_coarser_towards_the_car(monkeypatch):
+    monkeypatch.setattr(examples, "PATTERNED", 1)
+    strip = NEAR._replace(columns=COLUMNS)
+    rng = np.random.default_rng(0)
+    gains = np.array([examples._patterned(GREY, strip, rng)[..., 0] for _ in range(200)]) / 90 - 1
+    assert not gains[:, : int(strip.horizon) + 1].any()
+    far, near = (np.corrcoef(gains[:, row, 1:].ravel(), gains[:, row, :-1].ravel())[0, 1] for row in (8, ROWS - 1))
+    assert near > far + 0.2
