@@ -83,6 +83,8 @@ def advance(tracks: Doubles, speed: float, tick: float) -> None:
         if is_beneath_sight(track):
             track[DISTANCE] -= tick * speed
         elif track[UNSEEN] < FORGOTTEN:
+            if track[UNSEEN] > 0:  # or a reflection that seemed to come nearer would coast out of sight, and stay
+                track[SPEED] = max(track[SPEED], 0.0)
             track[DISTANCE] += tick * (track[SPEED] - speed)
             track[DISTANCE_VARIANCE] += tick * (2 * track[COVARIANCE] + tick * track[SPEED_VARIANCE])
             track[COVARIANCE] += tick * track[SPEED_VARIANCE]

@@ -105,6 +105,12 @@ def test_a_thing_that_faded_on_the_way_is_not_taken_to_be_beneath_sight():
     assert ahead.speed_limit == inf
 
 
+def test_a_thing_that_vanishes_on_its_way_towards_a_standing_car_has_left():
+    coming = [[(10 - step * TICK * 5, -0.3, 0.3)] for step in range(RATE)]
+    assert watched(coming, speed=0).closing_speed > 4
+    assert watched(coming + [[]] * 2 * RATE, speed=0).speed_limit == inf
+
+
 @pytest.mark.parametrize(("right", "stands"), [(0, False), (1.6, True)])
 def test_a_piece_of_a_vehicle_that_pulls_away_does_not_stay_behind(right, stands):
     """A thing that the vehicle never covered does."""
