@@ -1,6 +1,6 @@
 """Every command and its library call, on a small input and on one ten times the usual size.
 
-python tests/benchmarks/commands.py SCRATCH_FOLDER [JOB...]
+python tests/benchmarks/commands.py SCRATCH_FOLDER [small|large] [JOB...]
 
 A command's time includes its start-up. Library calls are made in this process, after one call that is not timed.
 """
@@ -14,14 +14,30 @@ from time import perf_counter
 
 import numpy as np
 import pandas as pd
-from steerwatch import calibrate, collect, drive, export, replay, report, safety, search, sweep, train
+import torch
+from own_networks import pilotnet
+from steerwatch import (
+    boundary,
+    calibrate,
+    collect,
+    compare,
+    drive,
+    export,
+    import_network,
+    replay,
+    report,
+    safety,
+    search,
+    sweep,
+    train,
+)
 from steerwatch.tools.library.check import check
 from steerwatch.tools.library.concepts import concepts
 from steerwatch.tools.library.explain import explain
 
 SIZES = {
-    "small": {"metres": 110, "drives": 6, "episodes": 8, "frames": 1, "rows": 500},
-    "large": {"metres": 1100, "drives": 100, "episodes": 1040, "frames": 30, "rows": 100_000},
+    "small": {"metres": 110, "drives": 6, "episodes": 8, "frames": 1, "rows": 500, "delta": 0.8},
+    "large": {"metres": 1100, "drives": 100, "episodes": 1040, "frames": 30, "rows": 100_000, "delta": 0.99},
 }
 
 
@@ -31,6 +47,7 @@ def write_inputs(size):
         Path(f"{name}.toml").write_text(f"[route]\npoints = {points}\n")
     table = pd.DataFrame(np.random.default_rng(0).random((size["rows"], 24)) < 0.4).add_prefix("C")
     table.assign(Goal=table.C1 & ~table.C2 | table.C3 & table.C4).astype(int).to_csv("table.csv", index=False)
+    torch.onnx.export(pilotnet().eval(), (torch.zeros(1, 3, 66, 200),), "net.onnx", verbose=False)
 
 
 def jobs(size):
@@ -66,6 +83,15 @@ def jobs(size):
             f"search stub.toml --vary speed=20..60 --episodes {2 * drives} --out OUT",
             lambda out: search("stub.toml", vary="speed=20..60", episodes=2 * drives, out=out),
         ),
+        "boundary": (
+            f"boundary stub.toml --vary speed=20..60 --delta {size['delta']} --out OUT",
+            lambda out: boundary("stub.toml", vary="speed=20..60", delta=size["delta"], out=out),
+        ),
+        "compare": ("compare sweep sweep-library", lambda _: compare(["sweep", "sweep-library"])),
+        "import": (
+            "import net.onnx --no-check --data collect --out OUT",
+            lambda out: import_network("net.onnx", check=False, data="collect", out=out),
+        ),
         "safety": ("safety sweep", lambda _: safety("sweep")),
         "report": ("report sweep --out OUT.html", lambda out: report("sweep", out=out)),
     }
@@ -81,12 +107,14 @@ if __name__ == "__main__":
     scratch = Path(sys.argv[1]).resolve()
     program = Path(sys.executable).with_name("steerwatch")
     times = {}
-    for label, size in SIZES.items():
+    names = [word for word in sys.argv[2:] if word not in SIZES]
+    for label in [word for word in sys.argv[2:] if word in SIZES] or SIZES:
+        size = SIZES[label]
         (scratch / label).mkdir(parents=True)
         with chdir(scratch / label):
             write_inputs(size)
             for name, (command, call) in jobs(size).items():
-                if name not in (sys.argv[2:] or [name]):
+                if names and name not in names:
                     continue
                 words = [program, *command.replace("OUT", name).split()]
                 times[name, label, "command"] = seconds(subprocess.run, words, check=True, capture_output=True)

@@ -4,9 +4,7 @@ const embedded = JSON.parse(document.getElementById("resources").textContent);
 const loaded = new Map();
 
 function unpacked(base64) {
-  const text = atob(base64);
-  const bytes = new Uint8Array(text.length).map((_, at) => text.charCodeAt(at));
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
+  return new Response(new Blob([Uint8Array.fromBase64(base64)]).stream().pipeThrough(new DecompressionStream("gzip")));
 }
 
 // The address of a library that the page holds.
