@@ -89,8 +89,8 @@ def jobs(size):
         ),
         "compare": ("compare sweep sweep-library", lambda _: compare(["sweep", "sweep-library"])),
         "import": (
-            "import net.onnx --no-check --data collect --out OUT",
-            lambda out: import_network("net.onnx", check=False, data="collect", out=out),
+            "import net.onnx --colour rgb --range 0,1 --no-check --data collect --out OUT",
+            lambda out: import_network("net.onnx", colour="rgb", range="0,1", check=False, data="collect", out=out),
         ),
         "safety": ("safety sweep", lambda _: safety("sweep")),
         "report": ("report sweep --out OUT.html", lambda out: report("sweep", out=out)),
