@@ -21,7 +21,7 @@ from steerwatch.monitor.replay.hindsight import Hindsight
 from steerwatch.tools.library.explain import explain
 
 TROUBLE = {
-    "barrier": 'extends = "straight"\nhorizon = 2.5\n[[obstacles]]\nkind = "barrier"\nalong = 32\nshade = 0.7',
+    "barrier": 'extends = "straight"\nhorizon = 2.5\n[[obstacles]]\nkind = "barrier"\nalong = 32\nshade = 0.45',
     "askew": 'extends = "straight"\nhorizon = 0.6\nspeed = 50\n[start]\noffset = 0.8\nheading = 16',
     "snow": 'extends = "curves"\nhorizon = 1.5\n[impairment]\nkind = "snow"\nseverity = 1\nonset = 0\nramp = 0.1',
 }
